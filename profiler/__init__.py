@@ -1,0 +1,1 @@
+"""A mock execution-trace profiler, and tools for real PyTorch traces."""

@@ -1,0 +1,3 @@
+from profiler.cli.main import main
+
+main(prog_name="symprof")

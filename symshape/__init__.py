@@ -1,0 +1,1 @@
+"""An executable model of PyTorch's tensor metadata that needs no PyTorch."""

@@ -1,0 +1,3 @@
+from symshape.cli.main import main
+
+main(prog_name="symshape")

@@ -1,0 +1,49 @@
+"""What every other folder needs: errors, files and safe text."""
+
+from symshape.base.errors import (
+    InputError,
+    LimitError,
+    Position,
+    RejectedError,
+    SymshapeError,
+    UndecidableError,
+    UnsupportedError,
+    did_you_mean,
+)
+from symshape.base.files import (
+    MIB,
+    PathLike,
+    atomic_output,
+    decode_text,
+    detect_encoding,
+    read_bytes,
+    read_text,
+    source_name,
+    write_bytes,
+    write_text,
+)
+from symshape.base.text import plural, printable, shorten
+
+__all__ = [
+    "MIB",
+    "InputError",
+    "LimitError",
+    "PathLike",
+    "Position",
+    "RejectedError",
+    "SymshapeError",
+    "UndecidableError",
+    "UnsupportedError",
+    "atomic_output",
+    "decode_text",
+    "detect_encoding",
+    "did_you_mean",
+    "plural",
+    "printable",
+    "read_bytes",
+    "read_text",
+    "shorten",
+    "source_name",
+    "write_bytes",
+    "write_text",
+]

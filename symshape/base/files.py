@@ -1,0 +1,134 @@
+"""Read files as people save them, and write files so that a failure loses nothing."""
+
+import codecs
+import gzip
+import io
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from symshape.base.errors import InputError, LimitError, Position
+
+PathLike = str | os.PathLike[str]
+
+MIB = 1 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
+# UTF-32 comes first: its little-endian mark begins with UTF-16's.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def source_name(path: PathLike) -> str:
+    """What messages call the file."""
+    return "<stdin>" if path == "-" else os.fspath(path)
+
+
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    """The content of a file, or of standard input for `-`, unpacked if it is gzip."""
+    where = Position(source_name(path))
+    try:
+        if path == "-":
+            data = _read_at_most(sys.stdin.buffer, limit, where)
+        else:
+            with open(path, "rb") as file:
+                data = _read_at_most(file, limit, where)
+    except OSError as error:
+        raise InputError("unreadable-file", f"cannot read it: {error.strerror}", where) from None
+    if not data.startswith(_GZIP_MAGIC):
+        return data
+    try:
+        return _read_at_most(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, where)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError("damaged-gzip", f"the gzip data is damaged: {error}", where) from None
+
+
+def _read_at_most(file: BinaryIO | gzip.GzipFile, limit: int, where: Position) -> bytes:
+    content = io.BytesIO()
+    while chunk := file.read(MIB):
+        content.write(chunk)
+        if content.tell() > limit:
+            raise LimitError(f"the content is larger than the limit of {limit // MIB} MiB", where)
+    return content.getvalue()
+
+
+def detect_encoding(start: bytes) -> str:
+    """The encoding that a byte-order mark announces, or that the zero bytes of UTF-16 betray."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if start.startswith(mark):
+            return encoding
+    zeros = tuple(byte == 0 for byte in start[:4])
+    if zeros == (False, True, False, True):
+        return "utf-16-le"
+    return "utf-16-be" if zeros == (True, False, True, False) else "utf-8"
+
+
+def decode_text(data: bytes, source: str) -> str:
+    """Text with `\\n` line ends and no byte-order mark."""
+    encoding = detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        where = Position(source, data.count(b"\n", 0, error.start) + 1)
+        message = f"byte 0x{error.object[error.start]:02x} is not {encoding} text; save the file as UTF-8"
+        raise InputError("bad-encoding", message, where) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: PathLike, limit: int) -> str:
+    return decode_text(read_bytes(path, limit), source_name(path))
+
+
+@contextmanager
+def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
+    """A stream whose content replaces `path` only if the block succeeds. `-` is standard output."""
+    if path == "-":
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    target = Path(path)
+    try:
+        # A device or a pipe must be written to, never replaced.
+        is_stream = target.exists() and not target.is_file()
+        with open(target, "wb") if is_stream else _replacing(target.resolve()) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        where = Position(source_name(path))
+        raise InputError("unwritable-file", f"cannot write it: {error.strerror}", where) from None
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+        if target.exists():
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    """Write all or nothing. A name that ends in `.gz` is compressed."""
+    if os.fspath(path).endswith(".gz"):
+        data = gzip.compress(data, compresslevel=6, mtime=0)
+    with atomic_output(path) as file:
+        file.write(data)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
