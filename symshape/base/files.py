@@ -44,6 +44,11 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
                 data = _read_at_most(file, limit, where)
     except OSError as error:
         raise InputError("unreadable-file", f"cannot read it: {error.strerror}", where) from None
+    return gunzip(data, limit, where)
+
+
+def gunzip(data: bytes, limit: int, where: Position) -> bytes:
+    """The unpacked content of gzip data. Other data comes back as it is."""
     if not data.startswith(_GZIP_MAGIC):
         return data
     try:

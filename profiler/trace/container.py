@@ -1,0 +1,80 @@
+"""Get at the JSON of a trace, whatever it is wrapped in. The content decides, never the file's name."""
+
+import io
+import os
+import tarfile
+
+from symshape.base import (
+    MIB,
+    InputError,
+    LimitError,
+    PathLike,
+    Position,
+    decode_text,
+    detect_encoding,
+    gunzip,
+    read_bytes,
+    shorten,
+    source_name,
+)
+
+DEFAULT_LIMIT_MIB = 512
+LIMIT_VARIABLE = "SYMPROF_MAX_TRACE_MIB"
+MAX_MEMBERS = 10_000
+
+
+def read_json_bytes(path: PathLike) -> bytes:
+    """UTF-8 without a byte-order mark, from a plain file, gzip or a tar archive."""
+    limit = _size_limit()
+    try:
+        data = read_bytes(path, limit)
+        return unwrap(data, source_name(path), limit)
+    except LimitError as error:
+        raise LimitError(f"{error.message}; {LIMIT_VARIABLE} sets the size limit", error.where) from None
+
+
+def unwrap(data: bytes, source: str, limit: int = DEFAULT_LIMIT_MIB * MIB) -> bytes:
+    if data[257:262] != b"ustar" or b"\0" not in data[:257]:
+        return _as_utf8(data, source)
+    try:
+        return _trace_in_archive(data, Position(source), limit)
+    except (tarfile.TarError, OverflowError, RecursionError) as error:
+        raise InputError("damaged-archive", f"the archive is damaged: {error}", Position(source)) from None
+
+
+def _size_limit() -> int:
+    setting = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_LIMIT_MIB)
+    if not setting.isdecimal() or len(setting) > 9:
+        raise InputError("bad-setting", f"{LIMIT_VARIABLE} must be a number of MiB, not {shorten(setting)!r}")
+    return int(setting) * MIB
+
+
+def _as_utf8(data: bytes, source: str) -> bytes:
+    return data if detect_encoding(data) == "utf-8" else decode_text(data, source).encode()
+
+
+def _trace_in_archive(data: bytes, where: Position, limit: int) -> bytes:
+    traces: dict[str, bytes] = {}
+    kineto = None
+    with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+        for count, member in enumerate(archive):
+            if count == MAX_MEMBERS:
+                raise LimitError(f"the archive has more members than the limit of {MAX_MEMBERS:,}", where)
+            file = archive.extractfile(member) if member.isreg() and not member.issparse() else None
+            content = gunzip(file.read(), limit, where) if file else b""
+            limit -= len(content)
+            start = content[:4096].decode(detect_encoding(content), errors="ignore").lstrip()
+            if not start.startswith("{"):
+                continue
+            if '"nodes"' in start:
+                traces[member.name] = content
+            elif b'"traceEvents"' in content:
+                kineto = content
+    if len(traces) > 1:
+        names = shorten(", ".join(traces), 200)
+        message = f"the archive holds {len(traces)} traces ({names}); pick one with `tar -xOf ARCHIVE NAME`"
+        raise InputError("several-traces", message, where)
+    chosen = next(iter(traces.values()), kineto)
+    if chosen is None:
+        raise InputError("not-a-trace", "the archive holds no execution trace", where)
+    return _as_utf8(chosen, where.source)

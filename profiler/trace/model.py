@@ -1,0 +1,217 @@
+"""A trace: a header, and nodes that form a tree through their parents' ids."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import attrs
+import msgspec
+
+from profiler.trace.values import Operands, Value
+from symshape.base import InputError, shorten
+
+SCHEMA = "1.1.1-chakra.0.0.4"
+PROCESS_ID = 1
+PROCESS_NAME = "[pytorch|profiler|execution_trace|process]"
+THREAD_NAME = "[pytorch|profiler|execution_trace|thread]"
+
+OPERATOR_SCOPE = 0
+BACKWARD_SCOPE = 1
+LABEL_SCOPE = 7
+
+_STANDARD_ATTRS = {
+    "rf_id": 0,
+    "fw_parent": 0,
+    "seq_id": -1,
+    "scope": OPERATOR_SCOPE,
+    "tid": 1,
+    "fw_tid": 0,
+    "op_schema": "",
+    "kernel_backend": "",
+    "kernel_file": "",
+    "tensor_range": "",
+}
+
+
+class Attr(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    name: str
+    type: str
+    value: Any
+    extra: dict[str, Any] | None = msgspec.field(default=None, name="<unknown fields>")
+
+    @classmethod
+    def of(cls, name: str, value: int | str) -> "Attr":
+        integer_type = "int64" if name == "seq_id" else "uint64"
+        return cls(name, "string" if isinstance(value, str) else integer_type, value)
+
+
+class Node(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """One call, label, thread or process."""
+
+    id: int
+    name: str
+    parent: int = msgspec.field(name="ctrl_deps")
+    inputs: Operands
+    outputs: Operands
+    attrs: list[Attr]
+    extra: dict[str, Any] | None = msgspec.field(default=None, name="<unknown fields>")
+
+    @classmethod
+    def of(
+        cls,
+        id: int,
+        name: str,
+        parent: int,
+        arguments: Sequence[Value] = (),
+        results: Sequence[Value] = (),
+        attributes: Mapping[str, int | str] | None = None,
+    ) -> "Node":
+        """A node with the ten attrs of PyTorch 2.13, and any further ones after them."""
+        merged = {**_STANDARD_ATTRS, **(attributes or {})}
+        node_attrs = [Attr.of(key, value) for key, value in merged.items()]  # type: ignore[arg-type]
+        return cls(id, name, parent, Operands.of(arguments), Operands.of(results), node_attrs)
+
+    def __str__(self) -> str:
+        return f"node {self.id} ({shorten(self.name)})"
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        """An attr's value. If a default is given, it also stands in for a value of another type."""
+        for attr in self.attrs:
+            if attr.name == name:
+                return attr.value if default is None or type(attr.value) is type(default) else default
+        return default
+
+    @property
+    def scope(self) -> int:
+        return int(self.attr("scope", OPERATOR_SCOPE))
+
+    @property
+    def tid(self) -> int:
+        return int(self.attr("tid", 0))
+
+    @property
+    def op_schema(self) -> str:
+        """Empty for whatever is not an operator."""
+        return str(self.attr("op_schema", ""))
+
+    @property
+    def overload(self) -> str:
+        """Such as `aten::add.Tensor`; the bare name for a default overload and for a label."""
+        return self.op_schema.partition("(")[0] or self.name
+
+    @property
+    def is_aten(self) -> bool:
+        return self.name.startswith("aten::")
+
+    @property
+    def is_process(self) -> bool:
+        return self.name.startswith("[pytorch|profiler|") and self.name.endswith("|process]")
+
+    @property
+    def is_thread(self) -> bool:
+        return self.name.startswith("[pytorch|profiler|") and self.name.endswith("|thread]")
+
+    def arguments(self) -> list[Value]:
+        """The inputs, decoded afresh, in the schema's order with keyword arguments included."""
+        return self._decode(self.inputs, "inputs")
+
+    def results(self) -> list[Value]:
+        return self._decode(self.outputs, "outputs")
+
+    def _decode(self, operands: Operands, side: str) -> list[Value]:
+        try:
+            return operands.decode()
+        except InputError as error:
+            error.operator = f"{side} of {self}"
+            raise
+
+
+def process_node() -> Node:
+    return Node.of(PROCESS_ID, PROCESS_NAME, PROCESS_ID, attributes={"scope": LABEL_SCOPE, "tid": 0})
+
+
+def thread_node(id: int, tid: int, parent: int = PROCESS_ID) -> Node:
+    return Node.of(id, THREAD_NAME, parent, attributes={"scope": LABEL_SCOPE, "tid": tid})
+
+
+def timestamp() -> int:
+    return time.monotonic_ns() // 1_000_000
+
+
+def new_header() -> dict[str, Any]:
+    now = timestamp()
+    clock = time.strftime("%Y-%m-%d %H:%M:%S")
+    return {"schema": SCHEMA, "pid": os.getpid(), "time": clock, "start_ts": now, "finish_ts": now}
+
+
+@attrs.frozen
+class Problem:
+    """Something wrong with a trace: what, where, and what probably led to it."""
+
+    code: str
+    message: str
+    cause: str
+    node: int | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = "" if self.line is None else f"line {self.line}: "
+        return f"{place}{self.message}; likely cause: {self.cause} [{self.code}]"
+
+
+@attrs.frozen(repr=False)
+class Trace:
+    """An execution trace. Do not change its nodes: the tree is worked out once."""
+
+    nodes: list[Node]
+    """In file order, in which PyTorch puts children before their parents."""
+    header: dict[str, Any] = attrs.Factory(new_header)
+    """Every top-level key but `nodes`."""
+    source: str = "<trace>"
+    problems: tuple[Problem, ...] = ()
+    """The damage that reading found, and repaired as far as it could."""
+    nodes_read: int = attrs.Factory(lambda self: len(self.nodes), takes_self=True)
+    """How many nodes the file held, before repairs added or dropped any."""
+
+    def __repr__(self) -> str:
+        return f"<Trace {self.source}: {len(self.nodes)} nodes>"
+
+    @property
+    def schema(self) -> str:
+        return str(self.header["schema"])
+
+    @cached_property
+    def by_id(self) -> dict[int, Node]:
+        return {node.id: node for node in self.nodes}
+
+    @cached_property
+    def _children(self) -> dict[int | None, list[Node]]:
+        children: dict[int | None, list[Node]] = {}
+        for node in sorted(self.nodes, key=attrgetter("id")):
+            has_parent = node.parent != node.id and node.parent in self.by_id
+            children.setdefault(node.parent if has_parent else None, []).append(node)
+        return children
+
+    def parent(self, node: Node) -> Node | None:
+        return None if node.parent == node.id else self.by_id.get(node.parent)
+
+    def children(self, node: Node | None) -> Sequence[Node]:
+        """In call order. The children of None are the roots: in a sound trace, the process alone."""
+        return self._children.get(None if node is None else node.id, ())
+
+    def walk(self, under: Node | None = None, *, into_calls: bool = True) -> Iterator[tuple[int, Node]]:
+        """The depth and the node of each descendant, parents first, one thread after another."""
+        pending = [(0, node) for node in reversed(self.children(under))]
+        while pending:
+            depth, node = pending.pop()
+            yield depth, node
+            if into_calls or not node.is_aten:
+                pending.extend([(depth + 1, child) for child in reversed(self.children(node))])
+
+    def top_level_calls(self) -> list[Node]:
+        """The `aten::` nodes with no `aten::` ancestor, in call order across all threads."""
+        calls = [node for _, node in self.walk(into_calls=False) if node.is_aten]
+        return sorted(calls, key=attrgetter("id"))
