@@ -1,10 +1,22 @@
-"""How the commands open a trace."""
+"""What the commands that read a trace have in common."""
 
 import gc
 
+import click
+
 from profiler.trace import Trace, read_trace
 from symshape.base import plural, source_name
-from symshape.cli import progress, warn
+from symshape.cli import echo, progress, warn
+
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(min=0),
+    default=20,
+    show_default=True,
+    callback=lambda ctx, param, value: value or None,
+    metavar="N",
+    help="Show this many entries of each list, or all for 0. JSON always has all.",
+)
 
 
 def open_trace(path: str, *, warn_of_damage: bool = True) -> Trace:
@@ -16,3 +28,8 @@ def open_trace(path: str, *, warn_of_damage: bool = True) -> Trace:
         found = plural(len(trace.problems), "problem")
         warn(f"{trace.source} is damaged and was read with repairs; `symprof check` lists {found}")
     return trace
+
+
+def echo_omitted(total: int, limit: int | None) -> None:
+    if limit is not None and total > limit:
+        echo(f"... and {total - limit:,} more (--limit 0 shows all)")

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -11,7 +12,7 @@ import attrs
 import msgspec
 
 from profiler.trace.values import Operands, Value
-from symshape.base import InputError, shorten
+from symshape.base import InputError, Position, shorten
 
 SCHEMA = "1.1.1-chakra.0.0.4"
 PROCESS_ID = 1
@@ -182,6 +183,15 @@ class Trace:
     @property
     def schema(self) -> str:
         return str(self.header["schema"])
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Name this file in the errors of values that cannot be decoded."""
+        try:
+            yield
+        except InputError as error:
+            error.where = error.where or Position(self.source)
+            raise
 
     @cached_property
     def by_id(self) -> dict[int, Node]:

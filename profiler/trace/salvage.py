@@ -38,9 +38,8 @@ def salvage(data: bytes) -> Salvage | None:
     text = data.decode(errors="replace")
     opening = _NODES.search(text)
     header = _parse(text[: opening.start()] + '"nodes": []}')[0] if opening else None
-    if opening is None or not isinstance(header, dict):
+    if opening is None or not isinstance(header, dict) or header.pop("nodes", None) is None:
         return None
-    del header["nodes"]
     found = Salvage(header)
     _check_encoding(data, found)
     line, rest = text.count("\n", 0, opening.end()) + 1, text[opening.end() : opening.end() + 4096]
@@ -83,19 +82,18 @@ def _parse(text: str) -> tuple[Any, str]:
     return value, text.lstrip()[end:]
 
 
-def _read_node(piece: str, line: int, is_last: bool, found: Salvage) -> str:
+def _parse_node(piece: str) -> tuple[dict[str, Any] | None, str]:
+    # A label such as `"}` closes the object early.
     record, rest = _parse(piece)
+    is_whole = isinstance(record, dict) and ("outputs" in record or '"outputs"' not in rest)
+    return (record, rest) if is_whole else (None, piece)
+
+
+def _read_node(piece: str, line: int, is_last: bool, found: Salvage) -> str:
+    """Add the node that the piece starts with, and return the text after it."""
+    record, rest = _parse_node(piece)
     if record is None:
-        record, rest = _parse(escaped := _escape_name(piece))
-        if record is not None:
-            message = f"the label {shorten(str(record.get('name')))!r} makes the file invalid JSON"
-            cause = "PyTorch does not escape quotes, backslashes and line breaks in labels"
-            found.report("unescaped-label", message, cause, line + 1, record)
-        else:
-            record, rest = _parse(_BARE_FLOAT.sub(r'"\1"', escaped))
-            if record is not None:
-                cause = "old releases of PyTorch write inf and nan without quotes"
-                found.report("bare-float", "a float that JSON cannot spell", cause, line, record)
+        record, rest = _mend_node(piece, line, found)
     if record is not None:
         found.records.append((line, record))
         return rest
@@ -104,6 +102,21 @@ def _read_node(piece: str, line: int, is_last: bool, found: Salvage) -> str:
         return ""
     found.report("bad-json", "a node is not valid JSON, and is dropped", _EDITED, line)
     return piece[ending:] if is_last else ","
+
+
+def _mend_node(piece: str, line: int, found: Salvage) -> tuple[dict[str, Any] | None, str]:
+    escaped = _escape_name(piece)
+    record, rest = _parse_node(escaped)
+    if record is not None:
+        message = f"the label {shorten(str(record.get('name')))!r} makes the file invalid JSON"
+        cause = "PyTorch does not escape quotes, backslashes and line breaks in labels"
+        found.report("unescaped-label", message, cause, line + 1, record)
+        return record, rest
+    record, rest = _parse_node(_BARE_FLOAT.sub(r'"\1"', escaped))
+    if record is not None:
+        cause = "the writer did not put inf and nan in quotes"
+        found.report("bare-float", "a float that JSON cannot spell", cause, line, record)
+    return record, rest
 
 
 def _escape_name(piece: str) -> str:

@@ -269,18 +269,18 @@ def format_dims(dims: tuple[Dim, ...] | None) -> str:
     return "[?]" if dims is None else f"[{', '.join(map(str, dims))}]"
 
 
-def format_value(value: Value, strides: bool = False) -> str:
+def format_shape(tensor: TensorValue) -> str:
+    """PyTorch gives a symbolic tensor the shape of a scalar, which is not to be believed."""
+    return format_dims(tensor.shape if tensor.has_storage or tensor.shape else None)
+
+
+def format_value(value: Value) -> str:
     """A value for people to read, without ids."""
     match value:
-        case TensorValue(dtype=None):
-            return "undefined"
-        case TensorValue(has_storage=False, shape=()):
-            return f"{value.dtype}[?]"
         case TensorValue():
-            text = f"{value.dtype}{format_dims(value.shape)}"
-            return f"{text}@{format_dims(value.strides)}" if strides and value.strides else text
+            return f"{value.dtype}{format_shape(value)}" if value.is_defined else "undefined"
         case list() | tuple():
-            items = ", ".join(format_value(item, strides) for item in value)
+            items = ", ".join(map(format_value, value))
             return f"[{items}]" if isinstance(value, list) else f"({items})"
         case DeviceValue():
             return value.name
