@@ -1,0 +1,69 @@
+"""Symbolic dims: their values, their environment, the prover, and their text."""
+
+from symshape.dims.algebra import evaluate, substitute
+from symshape.dims.conditions import Condition, holds, symbols_in
+from symshape.dims.env import ShapeEnv, ambient_env
+from symshape.dims.expr import Expr, Poly, symbols_of
+from symshape.dims.guards import Guard, forbid_guards
+from symshape.dims.parsing import condition_from_ast, expr_from_ast, parse_condition, parse_expr
+from symshape.dims.printing import format_condition, format_expr
+from symshape.dims.questions import (
+    env_of,
+    expect,
+    form_of,
+    guard_if_true,
+    instantiate,
+    instantiate_condition,
+    known,
+    product,
+    sym_all,
+    sym_any,
+    sym_equal,
+)
+from symshape.dims.symbolic import Bool, Int, SymBool, SymInt, mixed_environments, sym_max, sym_min, sym_not
+from symshape.dims.symfloat import SymFloat
+from symshape.dims.trials import is_speculating, knowledge, run_trial
+
+__all__ = [
+    "Bool",
+    "Condition",
+    "Expr",
+    "Guard",
+    "Int",
+    "Poly",
+    "ShapeEnv",
+    "SymBool",
+    "SymFloat",
+    "SymInt",
+    "ambient_env",
+    "condition_from_ast",
+    "env_of",
+    "evaluate",
+    "expect",
+    "expr_from_ast",
+    "forbid_guards",
+    "form_of",
+    "format_condition",
+    "format_expr",
+    "guard_if_true",
+    "holds",
+    "instantiate",
+    "instantiate_condition",
+    "is_speculating",
+    "knowledge",
+    "known",
+    "mixed_environments",
+    "parse_condition",
+    "parse_expr",
+    "product",
+    "run_trial",
+    "substitute",
+    "sym_all",
+    "sym_any",
+    "sym_equal",
+    "sym_max",
+    "sym_min",
+    "sym_not",
+    "symbols_in",
+    "symbols_of",
+]

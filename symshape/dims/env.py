@@ -1,0 +1,265 @@
+"""`ShapeEnv`: the symbols, what is known about them, and the record of what was assumed."""
+
+from __future__ import annotations
+
+import keyword
+import threading
+import unicodedata
+from collections.abc import Mapping
+from contextvars import ContextVar
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from symshape.base import InputError, Position, RejectedError, UndecidableError, shorten
+from symshape.dims import algebra, prover
+from symshape.dims.conditions import Condition, Junction, conjuncts, equal, holds, join, negate, symbols_in
+from symshape.dims.expr import MEMO_SIZE, Atom, Expr, symbol, symbols_of
+from symshape.dims.guards import Guard, calling_line, refuse_if_forbidden
+from symshape.dims.printing import format_condition, format_expr
+from symshape.dims.prover import Declaration, Facts, intervals
+from symshape.dims.symbolic import Bool, Int, SymBool, SymInt
+
+_GENERIC_SIZE = 1009
+
+
+class Assumption(NamedTuple):
+    """One thing assumed while a rule runs.
+
+    A `branch` followed the hints, and a `guess` stands in for missing hints. Either is dropped if the
+    other way leads to the same answer. A `requirement` stays.
+    """
+
+    condition: Condition
+    kind: Literal["branch", "guess", "requirement"]
+
+
+class ShapeEnv:
+    """Declares symbols and answers questions about them without guessing.
+
+    `guards` lists what was decided from hints, and `checks` what was deferred to run time for lack
+    of them. Results hold wherever both do. Inside `with env:`, a data-dependent operator on concrete
+    tensors makes its symbols here.
+    """
+
+    def __init__(self) -> None:
+        self.guards: list[Guard] = []
+        self.checks: list[Guard] = []
+        self.position: Position | None = None
+        """Where new guards say they come from. By default, the calling line of Python."""
+        self._declarations: dict[str, Declaration] = {}
+        self._hints: dict[str, int] = {}
+        self._hint_memo: dict[Atom, int] = {}
+        self._nested: set[str] = set()
+        self._fresh_counts: dict[str, int] = {}
+        self._facts = self._settled_facts = Facts(self._declarations)
+        self._trial: list[Assumption] | None = None
+        # A trial swaps the facts for a while, and no other thread may see that.
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> ShapeEnv:
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def __repr__(self) -> str:
+        counts = f"guards={len(self.guards)}, checks={len(self.checks)}"
+        return f"ShapeEnv(symbols=[{shorten(', '.join(self._declarations))}], {counts})"
+
+    @property
+    def symbols(self) -> Mapping[str, SymInt]:
+        return MappingProxyType({name: SymInt(symbol(name), self) for name in self._declarations})
+
+    def symbol(
+        self, name: str, *, min: int | None = 0, max: int | None = None, hint: int | None = None
+    ) -> SymInt:
+        """A new symbol. With a `hint`, open questions are decided from it and guarded."""
+        for label, value in (("min", min), ("max", max), ("hint", hint)):
+            if value is not None and type(value) is not int:
+                raise InputError("bad-symbol", f"{label} of {name} must be an integer, not {value!r}")
+        if intervals.is_empty((min, max)):
+            raise InputError("bad-symbol", f"{name} has no possible value: min={min} exceeds max={max}")
+        if hint is not None and intervals.clamp(hint, (min, max)) != hint:
+            raise InputError("bad-symbol", f"the hint {hint} of {name} is outside min={min}, max={max}")
+        return self._declare(name, Declaration((min, max), hint))
+
+    def unbacked(self, *, min: int | None = 0, max: int | None = None) -> SymInt:
+        """A new symbol without a hint, named `u0`, `u1` and so on."""
+        with self._lock:
+            return self.symbol(self._fresh_name("u"), min=min, max=max)
+
+    def nested_int(self, name: str | None = None) -> SymInt:
+        """The size of a ragged dimension. As in PyTorch, it is at least 2 and equals only itself."""
+        with self._lock:
+            return self._declare(name or self._fresh_name("j"), Declaration((2, None), nested=True))
+
+    def _fresh_name(self, prefix: str) -> str:
+        count = self._fresh_counts.get(prefix, 0)
+        while f"{prefix}{count}" in self._declarations:
+            count += 1
+        self._fresh_counts[prefix] = count
+        return f"{prefix}{count}"
+
+    def _declare(self, name: str, declaration: Declaration) -> SymInt:
+        if (
+            not isinstance(name, str)
+            or not name.isidentifier()
+            or keyword.iskeyword(name)
+            or name in ("min", "max")
+        ):
+            raise InputError("bad-symbol", f"{shorten(repr(name))} cannot name a symbol; use an identifier")
+        name = unicodedata.normalize("NFKC", name)  # as Python does, so that printed text reads back
+        refuse_if_forbidden(f"declaring {name}")
+        with self._lock:
+            if name in self._declarations:
+                raise InputError("bad-symbol", f"the symbol {name} is already declared")
+            self._declarations[name] = declaration
+            if declaration.hint is not None:
+                self._hints[name] = declaration.hint
+            if declaration.nested:
+                self._nested.add(name)
+        return SymInt(symbol(name), self)
+
+    def bounds(self, value: Int) -> tuple[int | None, int | None]:
+        """Limits that the value is known to stay within. `None` is unbounded."""
+        with self._lock:
+            self._facts.forget_if_large()
+            return self._facts.bounds(self._facts.simplify(SymInt.form_of(value, self)))
+
+    def prove(self, condition: Bool) -> bool | None:
+        """True if it always holds, False if never, `None` if unknown. Uses no hint and records nothing."""
+        return self._prove(SymBool.form_of(condition, self))
+
+    def check(self, condition: Bool) -> None:
+        """Require the condition: proved, guarded if the hints satisfy it, or deferred if there are none."""
+        if not self._require(SymBool.form_of(condition, self)):
+            raise RejectedError("check-failed", f"{condition} does not hold{self._describe_hints(condition)}")
+
+    def _describe_hints(self, condition: Bool) -> str:
+        names = sorted(self._hints.keys() & symbols_in(SymBool.form_of(condition, self)))
+        return " at " + ", ".join(f"{name}={self._hints[name]}" for name in names) if names else ""
+
+    def _prove(self, condition: Condition) -> bool | None:
+        with self._lock:
+            return prover.decide(self._facts, condition)
+
+    def _hint(self, expr: Expr) -> int | None:
+        with self._lock:
+            if not symbols_of(expr) <= self._hints.keys():
+                expr = self._facts.simplify(expr)
+                if not symbols_of(expr) <= self._hints.keys():
+                    return None
+            if len(self._hint_memo) > MEMO_SIZE:
+                self._hint_memo.clear()
+            return algebra.evaluate(expr, self._hints, self._hint_memo)
+
+    def _at_hints(self, condition: Condition) -> bool | None:
+        if not symbols_in(condition) <= self._hints.keys():
+            condition = self._facts.reduce(condition)
+            if not symbols_in(condition) <= self._hints.keys():
+                return None
+        try:
+            return holds(condition, self._hints)
+        except ZeroDivisionError:
+            return None
+
+    def _branch(self, condition: Condition) -> bool:
+        """Which way a program goes on the condition."""
+        with self._lock:
+            outcome = prover.decide(self._facts, condition)
+            if outcome is not None:
+                return outcome
+            outcome = self._at_hints(condition)
+            if outcome is not None:
+                return self._take(condition, outcome, "branch")
+            if isinstance(condition, Junction) and (part := self._decisive_part(condition)):
+                return self._branch(part)
+            if self._trial is None:
+                raise self._undecidable(condition)
+            return self._take(condition, self._at_generic_sizes(condition), "guess")
+
+    def _decisive_part(self, junction: Junction) -> Condition | None:
+        return next((part for part in junction.parts if self._at_hints(part) is (junction.op == "or")), None)
+
+    def _at_generic_sizes(self, condition: Condition) -> bool:
+        point = {}
+        for index, name in enumerate(sorted(symbols_in(condition))):
+            generic = intervals.clamp(_GENERIC_SIZE + 2 * index, self._facts.bounds(symbol(name)))
+            point[name] = self._hints.get(name, generic)
+        try:
+            return holds(condition, point)
+        except ZeroDivisionError:
+            raise self._undecidable(condition) from None
+
+    def _require(self, condition: Condition) -> bool:
+        """Assume the condition unless it is false, always or at the hints. Returns whether it holds."""
+        with self._lock:
+            outcome = prover.decide(self._facts, condition)
+            if outcome is None:
+                return self._take(condition, self._at_hints(condition) is not False, "requirement")
+            return outcome
+
+    def _specialize(self, expr: Expr) -> int:
+        """The value as a plain integer, guarded unless it can have no other."""
+        with self._lock:
+            value = intervals.only_value(self._facts.bounds(self._facts.simplify(expr)))
+            if value is None:
+                value = self._hint(expr)
+            if value is None or not self._require(equal(expr, value)):
+                raise self._no_value(
+                    f"{format_expr(expr)} has no integer value", symbols_of(expr), "== VALUE"
+                )
+            return value
+
+    def _take(
+        self, condition: Condition, outcome: bool, kind: Literal["branch", "guess", "requirement"]
+    ) -> bool:
+        """Assume the outcome and return it, or the other one if it turns out to be impossible."""
+        assumed = self._without_settled_parts(condition if outcome else negate(condition))
+        refuse_if_forbidden(assumed)
+        facts = prover.assume(self._facts, assumed)
+        if facts is None:
+            return not outcome
+        if self._trial is None:
+            self._record(assumed)
+        else:
+            self._trial.append(Assumption(assumed, kind))
+        self._facts = facts
+        facts.verdicts.update({condition: outcome, negate(condition): not outcome})
+        return outcome
+
+    def _without_settled_parts(self, condition: Condition) -> Condition:
+        if isinstance(condition, Junction):
+            return join(condition.op, map(self._without_settled_parts, condition.parts))
+        verdict = prover.decide(self._facts, condition)
+        return condition if verdict is None else verdict
+
+    def _record(self, condition: Condition, operator: str | None = None) -> None:
+        for part in conjuncts(condition):
+            if part is not True:
+                log = self.guards if symbols_in(part) <= self._hints.keys() else self.checks
+                log.append(Guard(part, self.position or calling_line(), operator))
+
+    def _undecidable(self, condition: Condition) -> UndecidableError:
+        question = f"cannot tell whether {format_condition(condition)}"
+        return self._no_value(question, symbols_in(condition), "")
+
+    def _no_value(self, problem: str, names: frozenset[str], comparison: str) -> UndecidableError:
+        if nested := sorted(names & self._nested):
+            way_out = "keep it symbolic, as the sym_* accessors do"
+            return UndecidableError("nested-int", f"{problem}: {nested[0]} is a ragged size; {way_out}")
+        unhinted = ", ".join(sorted(names - self._hints.keys()) or sorted(names))
+        check = f"env.check({unhinted.partition(',')[0]} {comparison})" if comparison else "env.check(...)"
+        way_out = f"give a hint or a tighter min and max, or state the answer with {check}"
+        return UndecidableError("undecidable", f"{problem}: there is no hint for {unhinted}; {way_out}")
+
+
+_entered: ContextVar[tuple[ShapeEnv, ...]] = ContextVar("entered_envs", default=())
+_default_env = ShapeEnv()
+
+
+def ambient_env() -> ShapeEnv:
+    """The environment of the innermost `with env:`, or else one shared by the process."""
+    entered = _entered.get()
+    return entered[-1] if entered else _default_env

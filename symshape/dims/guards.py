@@ -1,0 +1,75 @@
+"""What an answer assumed, where it was assumed, and a way to forbid assuming anything."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any
+
+import attrs
+
+from symshape.base import Position, UndecidableError
+from symshape.dims.conditions import Condition, holds
+from symshape.dims.printing import format_condition
+
+_PACKAGES = ("symshape", "profiler", "contextlib")
+_forbidden = ContextVar("guards_forbidden", default=False)
+
+
+@attrs.frozen(repr=False)
+class Guard:
+    """A condition that an answer relies on. `str(guard)` is the condition as Python text."""
+
+    condition: Condition
+    where: Position | None
+    operator: str | None = None
+
+    @property
+    def origin(self) -> str:
+        """The operator that needed it, if one did, and the line that called it."""
+        return " at ".join(str(part) for part in (self.operator, self.where) if part)
+
+    @property
+    def expr(self) -> Any:
+        from symshape.dims.sympy_form import condition_to_sympy
+
+        return condition_to_sympy(self.condition)
+
+    def holds(self, values: Mapping[str, int]) -> bool:
+        """Whether the condition is true when the symbols have these values."""
+        try:
+            return holds(self.condition, values)
+        except ZeroDivisionError:
+            return False
+
+    def __str__(self) -> str:
+        return format_condition(self.condition)
+
+    def __repr__(self) -> str:
+        return f"Guard({self}, from {self.origin})"
+
+
+def calling_line() -> Position | None:
+    """The innermost line on the stack that is not ours."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PACKAGES:
+        frame = frame.f_back
+    return Position(os.path.basename(frame.f_code.co_filename), frame.f_lineno) if frame else None
+
+
+@contextmanager
+def forbid_guards() -> Iterator[None]:
+    """Within the block, whatever would change a `ShapeEnv` raises `UndecidableError` instead."""
+    token = _forbidden.set(True)
+    try:
+        yield
+    finally:
+        _forbidden.reset(token)
+
+
+def refuse_if_forbidden(change: Condition | str) -> None:
+    if _forbidden.get():
+        text = change if isinstance(change, str) else f"assuming {format_condition(change)}"
+        raise UndecidableError("guard-forbidden", f"{text} is forbidden here; use the sym_* accessors")

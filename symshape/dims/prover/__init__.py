@@ -1,0 +1,7 @@
+"""The prover: it answers always, never or unknown, within a fixed budget, and is never wrong."""
+
+from symshape.dims.prover.facts import Declaration, Facts
+from symshape.dims.prover.learning import assume
+from symshape.dims.prover.search import decide
+
+__all__ = ["Declaration", "Facts", "assume", "decide"]

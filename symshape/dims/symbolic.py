@@ -1,0 +1,315 @@
+"""`SymInt` and `SymBool`: values that behave as Python's own do, whatever their symbols stand for.
+
+Neither is hashable, as in PyTorch: `B in {1, 2}` would answer without looking at the value.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from symshape.base import InputError
+from symshape.dims import algebra
+from symshape.dims.conditions import (
+    Condition,
+    Junction,
+    Relation,
+    all_of,
+    any_of,
+    at_least,
+    equal,
+    greater,
+    negate,
+    unequal,
+)
+from symshape.dims.expr import Expr, Poly, add, mul, neg, power, sub, symbols_of
+from symshape.dims.printing import format_condition, format_expr
+from symshape.dims.symfloat import SymFloat
+
+if TYPE_CHECKING:
+    from symshape.dims.env import ShapeEnv
+
+
+def mixed_environments(what: str) -> InputError:
+    advice = "declare the symbols in one, and call data-dependent operators inside `with env:`"
+    return InputError("mixed-environments", f"{what} mixes symbols of two ShapeEnvs; {advice}")
+
+
+def _arithmetic(on_forms: Callable[[Expr, Expr], Expr], name: str) -> tuple[Arithmetic, Arithmetic]:
+    """The method for an operator, and its reflected twin."""
+    on_numbers = getattr(operator, name)
+    divides = name in ("floordiv", "mod")
+
+    def apply(env: ShapeEnv, a: Expr, b: Expr) -> Int:
+        if divides and not (b != 0 if isinstance(b, int) else env._require(unequal(b, 0))):
+            raise ZeroDivisionError(f"division by {format_expr(b)}, which is zero")
+        result = on_forms(a, b)
+        return SymInt(result, env) if isinstance(result, Poly) else result
+
+    def forward(self: SymInt, other: Any) -> Any:
+        if type(other) is int or isinstance(other, _INTEGRAL):
+            return apply(self.env, self.form, SymInt.form_of(other, self.env))
+        return SymFloat(on_numbers, (self, other)) if isinstance(other, _REAL) else NotImplemented
+
+    def reflected(self: SymInt, other: Any) -> Any:
+        if type(other) is int or isinstance(other, _INTEGRAL):
+            return apply(self.env, SymInt.form_of(other, self.env), self.form)
+        return SymFloat(on_numbers, (other, self)) if isinstance(other, _REAL) else NotImplemented
+
+    return forward, reflected
+
+
+def _comparison(on_forms: Callable[[Expr, Expr], Condition], name: str) -> Callable[[SymInt, Any], Bool]:
+    on_numbers = getattr(operator, name)
+    is_equality = name in ("eq", "ne")
+    to_integer = math.ceil if name in ("ge", "lt") else math.floor
+
+    def method(self: SymInt, other: Any) -> Any:
+        env = self.env
+        if type(other) is int or isinstance(other, _INTEGRAL):
+            form = SymInt.form_of(other, env)
+        elif not isinstance(other, numbers.Real):
+            return NotImplemented
+        elif not math.isfinite(other):
+            return on_numbers(0, other)
+        elif (form := int(to_integer(other))) != other and is_equality:
+            return name == "ne"
+        if is_equality and env._nested and not env._nested.isdisjoint(symbols_of(sub(self.form, form))):
+            return name == "ne"
+        result = on_forms(self.form, form)
+        return result if isinstance(result, bool) else SymBool(result, env)
+
+    return method
+
+
+def _specializing(name: str) -> tuple[Arithmetic, Arithmetic]:
+    """An operator with no symbolic form: it takes the operands' integer values, and so guards."""
+    on_numbers = getattr(operator, name)
+    return (
+        lambda self, other: on_numbers(int(self), other),
+        lambda self, other: on_numbers(other, int(self)),
+    )
+
+
+class SymInt:
+    """An integer that depends on symbols. Arithmetic that cancels gives a plain `int`."""
+
+    __slots__ = ("env", "form")
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, form: Poly, env: ShapeEnv) -> None:
+        self.form = form
+        self.env = env
+
+    @staticmethod
+    def form_of(value: Any, env: ShapeEnv) -> Expr:
+        if type(value) is not SymInt:
+            return operator.index(value)
+        if value.env is not env:
+            raise mixed_environments(f"using {value} here")
+        return value.form
+
+    @property
+    def expr(self) -> Any:
+        """The value as a sympy expression."""
+        from symshape.dims.sympy_form import expr_to_sympy
+
+        return expr_to_sympy(self.form)
+
+    @property
+    def hint(self) -> int | None:
+        """The value at the symbols' hints, if they have them. Adds no guard."""
+        return self.env._hint(self.form)
+
+    @property
+    def is_nested(self) -> bool:
+        return not self.env._nested.isdisjoint(self.form.symbols)
+
+    __add__, __radd__ = _arithmetic(add, "add")
+    __sub__, __rsub__ = _arithmetic(sub, "sub")
+    __mul__, __rmul__ = _arithmetic(mul, "mul")
+    __floordiv__, __rfloordiv__ = _arithmetic(algebra.floordiv, "floordiv")
+    __mod__, __rmod__ = _arithmetic(algebra.mod, "mod")
+    __and__, __rand__ = _specializing("and_")
+    __or__, __ror__ = _specializing("or_")
+    __xor__, __rxor__ = _specializing("xor")
+    __eq__ = _comparison(equal, "eq")  # type: ignore[assignment]
+    __ne__ = _comparison(unequal, "ne")  # type: ignore[assignment]
+    __ge__ = _comparison(at_least, "ge")
+    __gt__ = _comparison(greater, "gt")
+    __le__ = _comparison(lambda a, b: at_least(b, a), "le")
+    __lt__ = _comparison(lambda a, b: greater(b, a), "lt")
+
+    def _with(self, form: Expr) -> Int:
+        return SymInt(form, self.env) if isinstance(form, Poly) else form
+
+    def __neg__(self) -> Int:
+        return self._with(neg(self.form))
+
+    def __abs__(self) -> Int:
+        return sym_max(self, -self)
+
+    def __invert__(self) -> Int:
+        return -1 - self
+
+    def __divmod__(self, other: Int) -> tuple[Int, Int]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: int) -> tuple[Int, Int]:
+        return other // self, other % self
+
+    def __truediv__(self, other: Int | float | SymFloat) -> SymFloat:
+        return SymFloat(operator.truediv, (self, other)) if isinstance(other, _NUMBER) else NotImplemented
+
+    def __rtruediv__(self, other: float) -> SymFloat:
+        return SymFloat(operator.truediv, (other, self)) if isinstance(other, _NUMBER) else NotImplemented
+
+    def __pow__(self, exponent: Int | float) -> Any:
+        if isinstance(exponent, _INTEGRAL) and exponent >= 0:
+            return self._with(power(self.form, operator.index(exponent)))
+        return SymFloat(operator.pow, (self, exponent)) if isinstance(exponent, _NUMBER) else NotImplemented
+
+    def __rpow__(self, base: float) -> Any:
+        return SymFloat(operator.pow, (base, self)) if isinstance(base, float) else base ** int(self)
+
+    def __lshift__(self, bits: Int) -> Int:
+        return self * (1 << int(bits))
+
+    def __rshift__(self, bits: Int) -> Int:
+        return self // (1 << int(bits))
+
+    def __rlshift__(self, value: int) -> int:
+        return value << int(self)
+
+    def __rrshift__(self, value: int) -> int:
+        return value >> int(self)
+
+    def __round__(self, digits: int | None = None) -> Int:
+        if digits is None or digits >= 0:
+            return self
+        step: int = 10**-digits
+        # Adding the parity of the quotient sends a tie to the even multiple.
+        return (self + step // 2 - 1 + self // step % 2) // step * step
+
+    def __pos__(self) -> SymInt:
+        return self
+
+    __floor__ = __ceil__ = __trunc__ = __copy__ = __pos__
+
+    def __deepcopy__(self, memo: object) -> SymInt:
+        return self
+
+    def __index__(self) -> int:
+        return self.env._specialize(self.form)
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __repr__(self) -> str:
+        return format_expr(self.form)
+
+
+class SymBool:
+    """A truth value that depends on symbols. `bool()` proves it, guards on the hints, or raises."""
+
+    __slots__ = ("env", "form")
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, form: Relation | Junction, env: ShapeEnv) -> None:
+        self.form = form
+        self.env = env
+
+    @staticmethod
+    def form_of(value: Any, env: ShapeEnv) -> Condition:
+        if isinstance(value, bool):
+            return value
+        if not isinstance(value, SymBool):
+            raise InputError("bad-condition", f"expected a bool or a SymBool, not {type(value).__name__}")
+        if value.env is not env:
+            raise mixed_environments(f"using {value} here")
+        return value.form
+
+    @property
+    def expr(self) -> Any:
+        """The value as a sympy expression."""
+        from symshape.dims.sympy_form import condition_to_sympy
+
+        return condition_to_sympy(self.form)
+
+    @property
+    def hint(self) -> bool | None:
+        """The value at the symbols' hints, if they have them. Adds no guard."""
+        with self.env._lock:
+            return self.env._at_hints(self.form)
+
+    def _with(self, form: Condition) -> Bool:
+        return form if isinstance(form, bool) else SymBool(form, self.env)
+
+    def __and__(self, other: Bool) -> Bool:
+        return self._with(all_of([self.form, SymBool.form_of(other, self.env)]))
+
+    def __or__(self, other: Bool) -> Bool:
+        return self._with(any_of([self.form, SymBool.form_of(other, self.env)]))
+
+    def __xor__(self, other: Bool) -> Bool:
+        return (self & sym_not(other)) | (~self & other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __invert__(self) -> Bool:
+        return self._with(negate(self.form))
+
+    def __eq__(self, other: object) -> Bool:  # type: ignore[override]
+        return sym_not(self ^ other) if isinstance(other, bool | SymBool) else bool(self) == other
+
+    def __ne__(self, other: object) -> Bool:  # type: ignore[override]
+        return sym_not(self == other)
+
+    def __bool__(self) -> bool:
+        return self.env._branch(self.form)
+
+    def __index__(self) -> int:
+        return int(bool(self))
+
+    def __deepcopy__(self, memo: object) -> SymBool:
+        return self
+
+    def __repr__(self) -> str:
+        return format_condition(self.form)
+
+
+Int: TypeAlias = int | SymInt
+Bool: TypeAlias = bool | SymBool
+Arithmetic: TypeAlias = Callable[[SymInt, Int], Int]
+_INTEGRAL = (SymInt, int, SymBool, numbers.Integral)
+_REAL = (SymFloat, numbers.Real)
+_NUMBER = (*_INTEGRAL, *_REAL)
+
+
+def sym_not(condition: Bool) -> Bool:
+    return ~condition if isinstance(condition, SymBool) else not condition
+
+
+def sym_max(a: Int, b: Int) -> Int:
+    """`max` that adds no guard."""
+    return _extremum(a, b, a >= b, "max")
+
+
+def sym_min(a: Int, b: Int) -> Int:
+    """`min` that adds no guard."""
+    return _extremum(a, b, a <= b, "min")
+
+
+def _extremum(a: Int, b: Int, first_wins: Bool, kind: Any) -> Int:
+    if not isinstance(first_wins, SymBool):
+        return a if first_wins else b
+    env = first_wins.env
+    if (verdict := env._prove(first_wins.form)) is not None:
+        return a if verdict else b
+    if env.prove(b >= a if kind == "max" else b <= a):
+        return b
+    form = algebra.extremum(kind, SymInt.form_of(a, env), SymInt.form_of(b, env))
+    return SymInt(form, env) if isinstance(form, Poly) else form
