@@ -1,1 +1,77 @@
 """An executable model of PyTorch's tensor metadata that needs no PyTorch."""
+
+from symshape import ops
+from symshape.base import (
+    InputError,
+    LimitError,
+    RejectedError,
+    SymshapeError,
+    UndecidableError,
+    UnsupportedError,
+)
+from symshape.devices import Device, device
+from symshape.dims import Guard, ShapeEnv, SymBool, SymFloat, SymInt, forbid_guards, sym_max, sym_min, sym_not
+from symshape.ops import Tensor, record_function, register_op
+from symshape.tensor import (
+    DType,
+    Layout,
+    MemoryFormat,
+    SizesStridesPolicy,
+    Storage,
+    SymbolicStatus,
+    TensorImpl,
+    channels_last,
+    channels_last_3d,
+    contiguous_format,
+    preserve_format,
+    strided,
+)
+
+bool = DType.bool
+uint8 = DType.uint8
+int8 = DType.int8
+int16 = short = DType.int16
+int32 = int = DType.int32
+int64 = long = DType.int64
+float16 = half = DType.float16
+bfloat16 = DType.bfloat16
+float32 = float = DType.float32
+float64 = double = DType.float64
+complex64 = cfloat = DType.complex64
+complex128 = cdouble = DType.complex128
+
+__all__ = [
+    "DType",
+    "Device",
+    "Guard",
+    "InputError",
+    "Layout",
+    "LimitError",
+    "MemoryFormat",
+    "RejectedError",
+    "ShapeEnv",
+    "SizesStridesPolicy",
+    "Storage",
+    "SymBool",
+    "SymFloat",
+    "SymInt",
+    "SymbolicStatus",
+    "SymshapeError",
+    "Tensor",
+    "TensorImpl",
+    "UndecidableError",
+    "UnsupportedError",
+    "channels_last",
+    "channels_last_3d",
+    "contiguous_format",
+    "device",
+    "forbid_guards",
+    "ops",
+    "preserve_format",
+    "record_function",
+    "register_op",
+    "strided",
+    "sym_max",
+    "sym_min",
+    "sym_not",
+]

@@ -29,9 +29,13 @@ class SymshapeError(Exception):
         self.message = message
         self.where = where
         self.operator = operator
+        self.part: str | None = None
+        """The operator that failed, if a composite `operator` called it."""
 
     def __str__(self) -> str:
-        places = [str(place) for place in (self.where, self.operator) if place]
+        places = [
+            str(place) for place in (self.where, self.operator, self.part and f"in {self.part}") if place
+        ]
         return ": ".join([*places, f"{self.message} [{self.code}]"])
 
 

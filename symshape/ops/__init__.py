@@ -1,0 +1,52 @@
+"""Operators: `ops.aten.add.Tensor(x, y)`, the dispatcher behind it, and the user's `Tensor`."""
+
+from symshape.ops import rules as _rules  # noqa: F401  (registers them)
+from symshape.ops.dispatcher import OpOverload
+from symshape.ops.hooks import (
+    DEFAULT_UNOBSERVED,
+    Observer,
+    limited_to,
+    observing,
+    record_function,
+    unobserved_operators,
+    using_unobserved,
+)
+from symshape.ops.namespace import Namespace, OpPacket, aten
+from symshape.ops.registry import find_op, overload_names, register_op, supported_ops
+from symshape.ops.results import leaves, tensors_in
+from symshape.ops.schema import Argument, Schema, parse_schema, pytorch_schemas
+from symshape.ops.tensor import Tensor
+
+
+def __getattr__(name: str) -> Namespace:
+    """Any other namespace that has an operator, such as `ops.c10d` or your own."""
+    if not any(base_name.startswith(f"{name}::") for base_name in pytorch_schemas()):
+        raise AttributeError(f"no operator is in a namespace called {name!r}")
+    namespace = globals()[name] = Namespace(name)
+    return namespace
+
+
+__all__ = [
+    "DEFAULT_UNOBSERVED",
+    "Argument",
+    "Namespace",
+    "Observer",
+    "OpOverload",
+    "OpPacket",
+    "Schema",
+    "Tensor",
+    "aten",
+    "find_op",
+    "leaves",
+    "limited_to",
+    "observing",
+    "overload_names",
+    "parse_schema",
+    "pytorch_schemas",
+    "record_function",
+    "register_op",
+    "supported_ops",
+    "tensors_in",
+    "unobserved_operators",
+    "using_unobserved",
+]

@@ -1,0 +1,60 @@
+"""In-place and `out=` forms, derived from the rule of the functional operator."""
+
+from collections.abc import Callable
+from typing import Any
+
+from symshape.dims import sym_equal
+from symshape.ops.mechanisms.checks import require, require_distinct_elements
+from symshape.ops.mechanisms.outputs import view
+from symshape.ops.schema import Schema
+from symshape.ops.tensor import Tensor
+from symshape.tensor import can_cast
+
+
+def adapt(function: Callable[..., Any], schema: Schema, casts: bool) -> Callable[..., Any]:
+    """The rule for this schema, given the rule of its functional form."""
+    if outs := len(schema.outs):
+        return lambda *args: _into_outs(function(*args[:-outs]), args[-outs:], casts)
+    if schema.is_in_place and schema.arguments[0].type == "Tensor":
+        return lambda self, *args: write_in_place(self, function(self, *args), casts)
+    return function
+
+
+def write_in_place(target: Tensor, result: Tensor, casts: bool) -> Tensor:
+    """What `target` becomes when it receives `result`. A view of it replaces its sizes and strides."""
+    if result.impl.storage is target.impl.storage:
+        return result
+    same_shape = sym_equal(target.shape, result.shape)
+    require(
+        same_shape,
+        "the result's shape {} must be self's shape {}",
+        result.shape,
+        target.shape,
+        code="size-mismatch",
+    )
+    _require_writable(target, result, casts)
+    return target
+
+
+def _into_outs(results: Any, outs: tuple[Tensor, ...], casts: bool) -> Any:
+    if len(outs) == 1:
+        return _into_out(results, outs[0], casts)
+    return tuple(_into_out(result, out, casts) for result, out in zip(results, outs))
+
+
+def _into_out(result: Tensor, out: Tensor, casts: bool) -> Tensor:
+    _require_writable(out, result, casts)
+    if sym_equal(out.shape, result.shape):
+        return out
+    return view(out, result.shape, result.stride())
+
+
+def _require_writable(target: Tensor, result: Tensor, casts: bool) -> None:
+    fits = can_cast(result.dtype, target.dtype) if casts else result.dtype is target.dtype
+    require(fits, "a {} result cannot be written to a {} tensor", result.dtype, target.dtype, code="dtype")
+    same_device = target.device == result.device
+    require(
+        same_device, "a result on {} cannot be written to {}", result.device, target.device, code="device"
+    )
+    if casts:
+        require_distinct_elements(target)

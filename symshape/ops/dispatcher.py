@@ -1,0 +1,218 @@
+"""One operator call, from its arguments to its result.
+
+The order is: bind to the schema, tell the hooks, offer the call to subclasses, run the rule. A call
+that was seen before skips to its result, unless that would skip a hook or an override.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import attrs
+
+from symshape.base import RejectedError, SymshapeError, UnsupportedError
+from symshape.devices import CPU
+from symshape.dims import ShapeEnv, SymBool, SymInt, is_speculating, knowledge, mixed_environments, run_trial
+from symshape.ops import hooks, memo
+from symshape.ops.binding import Binder
+from symshape.ops.memo import describe, recipes
+from symshape.ops.results import leaves, results_agree, tensors_in
+from symshape.ops.schema import Schema
+from symshape.ops.tensor import Tensor
+from symshape.tensor import SizesStridesPolicy, strided
+
+
+@attrs.frozen
+class Rule:
+    function: Callable[..., Any]
+    family: str
+    is_composite: bool = False
+    """Whether observers see the operators that it calls."""
+    is_pure: bool = True
+    """Whether its result depends on nothing but its arguments' metadata, so that it may be remembered."""
+    mixes_devices: bool = False
+    accepts_any_layout: bool = False
+
+
+_impure_calls = 0
+"""Counted so that a rule is not remembered if anything that it called could not be."""
+
+
+class OpOverload:
+    """One overload of an operator, such as `aten.add.Tensor`."""
+
+    def __init__(self, schema: Schema, rule: Rule | None) -> None:
+        self.schema = schema
+        self.rule = rule
+        self.name = schema.name
+        self.base_name = schema.base_name
+        self.binder = Binder(schema)
+        self._written = [index for index, argument in enumerate(schema.arguments) if argument.is_written]
+        self._returns_written = bool(schema.returns) and all(each.is_written for each in schema.returns)
+
+    def __repr__(self) -> str:
+        return f"{self.base_name.replace('::', '.')}.{self.schema.overload or 'default'}"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        parts: list[Any] = [self]
+        tensors: list[Tensor] = []
+        if not describe(args, parts, tensors) or (kwargs and not describe(kwargs.items(), parts, tensors)):
+            return self._dispatch(args, kwargs, None, tensors)
+        key = (*parts, len(args))
+        remembered = None if hooks.active else recipes.get(key)
+        if remembered is not None:
+            recipe, env, known_then = remembered
+            if env is None or knowledge(env) is known_then:
+                return recipe(tensors)
+        return self._dispatch(args, kwargs, key, tensors)
+
+    def redispatch(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the rule without offering the call to subclasses, or telling observers, again."""
+        return self._run_rule(self.binder.bind(args, kwargs), None, [])
+
+    def split_arguments(self, bound: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Arguments in schema order, as the positional and keyword arguments of a call."""
+        pairs = list(zip(self.schema.arguments, bound))
+        args = tuple(value for argument, value in pairs if not argument.keyword_only)
+        return args, {argument.name: value for argument, value in pairs if argument.keyword_only}
+
+    def _dispatch(
+        self, args: Sequence[Any], kwargs: dict[str, Any], key: memo.Key | None, tensors: list[Tensor]
+    ) -> Any:
+        try:
+            bound = self.binder.bind(args, kwargs)
+            if hooks.are_in_force():
+                return hooks.call_watched(self, bound, lambda: self._answer(bound, key, tensors))
+            return self._answer(bound, key, tensors)
+        except SymshapeError as error:
+            _blame(error, self.name)
+            raise
+
+    def _answer(self, bound: tuple[Any, ...], key: memo.Key | None, tensors: list[Tensor]) -> Any:
+        if key is None:
+            if subclasses := _intercepting_subclasses(bound):
+                return self._offer(subclasses, bound)
+        elif hooks.active and (remembered := recipes.get(key)):
+            recipe, env, known_then = remembered
+            shows_parts = self.rule is not None and self.rule.is_composite and hooks.are_in_force()
+            if not shows_parts and (env is None or knowledge(env) is known_then):
+                return recipe(tensors)
+        return self._run_rule(bound, key, tensors)
+
+    def _offer(self, subclasses: list[type[Tensor]], bound: tuple[Any, ...]) -> Any:
+        args, kwargs = self.split_arguments(bound)
+        with hooks.scope("PythonSubclass", is_subclass=True):
+            for subclass in subclasses:
+                result = subclass.__torch_dispatch__(self, tuple(subclasses), args, kwargs)
+                if result is not NotImplemented:
+                    return result
+        names = ", ".join(subclass.__name__ for subclass in subclasses)
+        raise UnsupportedError("not-intercepted", f"__torch_dispatch__ of {names} returned NotImplemented")
+
+    def _run_rule(self, bound: tuple[Any, ...], key: memo.Key | None, tensors: list[Tensor]) -> Any:
+        global _impure_calls
+        rule = self.rule
+        if rule is None:
+            raise UnsupportedError("no-rule", "it has no rule; add one with register_op", operator=self.name)
+        if key is None:
+            tensors = tensors_in(bound)
+        _check_placement(rule, tensors)
+        env = _environment(bound)
+        impure_before, known_before = _impure_calls, env and knowledge(env)
+        result = _evaluate(rule, bound, tensors, env, self.name)
+        if not rule.is_pure:
+            _impure_calls += 1
+        if self._returns_written:
+            result, changed = self._write_back(bound, result)
+            if changed:
+                return result
+        settled = env is None or (knowledge(env) is known_before and not is_speculating(env))
+        if key is not None and settled and _impure_calls == impure_before:
+            memo.remember(key, result, tensors, env)
+        return result
+
+    def _write_back(self, bound: tuple[Any, ...], result: Any) -> tuple[Any, bool]:
+        """Rules change nothing: they return what a written argument becomes, and it is stored here."""
+        targets = [bound[index] for index in self._written[-len(self.schema.returns) :]]
+        changed = False
+        for target, new in zip(tensors_in(targets), tensors_in(result)):
+            meta = new.impl.meta
+            if meta is not target.impl.meta:
+                target.impl.sym_set_sizes_and_strides(meta.sizes, meta.strides, meta.offset)
+                target.impl.storage.grow_to_hold(meta)
+                changed = True
+        return (targets[0] if len(targets) == 1 else tuple(targets)), changed
+
+
+def _evaluate(
+    rule: Rule, bound: tuple[Any, ...], tensors: list[Tensor], env: ShapeEnv | None, name: str
+) -> Any:
+    def run_unwatched() -> Any:
+        return hooks.call_unwatched(rule.function, *bound)
+
+    def run() -> Any:
+        return rule.function(*bound) if rule.is_composite or not hooks.active else run_unwatched()
+
+    if env is None:
+        return run()
+    return run_trial(
+        env, name, run, run_unwatched, lambda a, b, guessed: results_agree(a, b, tensors, guessed)
+    )
+
+
+def _blame(error: SymshapeError, operator: str) -> None:
+    """Name the operator that the user called, and keep the innermost part of it that failed."""
+    if error.operator != operator:
+        error.part = error.part or error.operator
+    error.operator = operator
+
+
+def _intercepting_subclasses(bound: tuple[Any, ...]) -> list[type[Tensor]]:
+    """From left to right, but a subclass before its base, as in PyTorch."""
+    ordered: list[type[Tensor]] = []
+    for kind in dict.fromkeys(type(tensor) for tensor in tensors_in(bound)):
+        if kind.intercepts_operators():
+            bases = (index for index, earlier in enumerate(ordered) if issubclass(kind, earlier))
+            ordered.insert(next(bases, len(ordered)), kind)
+    return ordered
+
+
+def _check_placement(rule: Rule, tensors: list[Tensor]) -> None:
+    common = None
+    for tensor in tensors:
+        meta = tensor.impl.meta
+        if meta.layout is not strided and not rule.accepts_any_layout:
+            raise UnsupportedError("no-rule", f"its rule is for strided tensors, not {meta.layout} ones")
+        if meta.device == common or rule.mixes_devices or (not meta.sizes and meta.device == CPU):
+            continue
+        if common is not None:
+            raise RejectedError(
+                "device", f"all tensors must be on one device, got {common} and {meta.device}"
+            )
+        common = meta.device
+
+
+def _environment(bound: tuple[Any, ...]) -> ShapeEnv | None:
+    found = None
+    for value in leaves(bound):
+        if isinstance(value, Tensor):
+            env = value.impl.meta.env or _reported_environment(value)
+        else:
+            env = value.env if type(value) is SymInt or type(value) is SymBool else None
+        if env is not None and env is not found:
+            if found is not None:
+                raise mixed_environments("this call")
+            found = env
+    return found
+
+
+def _reported_environment(tensor: Tensor) -> ShapeEnv | None:
+    """The environment of symbols that only overrides report."""
+    if tensor.impl.policy.effective is SizesStridesPolicy.DEFAULT:
+        return None
+    # An override that fails will fail again in the rule, if the rule needs it.
+    with suppress(Exception):
+        return _environment((tensor.shape, tensor.stride(), tensor.storage_offset()))
+    return None

@@ -1,0 +1,1 @@
+"""What PyTorch's operators share, so that most rules are a table row or ten lines."""

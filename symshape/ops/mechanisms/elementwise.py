@@ -1,0 +1,69 @@
+"""The result of an elementwise operator, as PyTorch's `TensorIterator` lays it out on the CPU."""
+
+from collections.abc import Sequence
+
+from symshape.devices import CPU, Device
+from symshape.dims import known, sym_equal
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes, broadcast_strides
+from symshape.ops.mechanisms.outputs import allocate, fresh_like
+from symshape.ops.mechanisms.stride_order import stride_order
+from symshape.ops.tensor import Tensor
+from symshape.tensor import (
+    DType,
+    Shape,
+    channels_last,
+    contiguous_strides,
+    has_contiguous_strides,
+    packed_strides,
+    strides_for,
+)
+
+
+def elementwise(operands: Sequence[Tensor], dtype: DType, computed_in: DType | None = None) -> Tensor:
+    """A new tensor of the operands' broadcast shape, with strides in their order.
+
+    Operands that are not of the dtype `computed_in` are first copied to it, which closes their gaps.
+    """
+    shape = broadcast_shapes(*[operand.shape for operand in operands])
+    device = common_device(operands)
+    if _is_plainly_contiguous(operands, shape):
+        return allocate(shape, contiguous_strides(shape), dtype, device)
+    if computed_in is not None and device == CPU:
+        operands = [each if each.dtype is computed_in else fresh_like(each) for each in operands]
+    return allocate(shape, _shared_layout(operands, shape) or _sorted_layout(operands, shape), dtype, device)
+
+
+def common_device(operands: Sequence[Tensor]) -> Device:
+    """A 0-d CPU tensor goes along with any device."""
+    for operand in operands:
+        if operand.device != CPU:
+            return operand.device
+    return CPU
+
+
+def _is_plainly_contiguous(operands: Sequence[Tensor], shape: Shape) -> bool:
+    """The common case, recognised without a question that could need a guard."""
+    if not all(has_contiguous_strides(each.shape, each.stride()) for each in operands):
+        return False
+    return all(each.shape is shape for each in operands) or all(known(size > 0) for size in shape)
+
+
+def _shared_layout(operands: Sequence[Tensor], shape: Shape) -> Shape | None:
+    """Operands of one shape and one dense layout pass it on."""
+    if not all(sym_equal(each.shape, shape) for each in operands):
+        return None
+    if all(each.is_contiguous() for each in operands):
+        return contiguous_strides(shape)
+    if all(each.is_contiguous(channels_last) for each in operands):
+        return strides_for(shape, channels_last)
+    strides = operands[0].stride()
+    if all(
+        each.impl.is_non_overlapping_and_dense() and sym_equal(each.stride(), strides) for each in operands
+    ):
+        return strides
+    return None
+
+
+def _sorted_layout(operands: Sequence[Tensor], shape: Shape) -> Shape:
+    order = stride_order(shape, [broadcast_strides(each.shape, each.stride(), shape) for each in operands])
+    return contiguous_strides(shape) if order == sorted(order, reverse=True) else packed_strides(shape, order)

@@ -1,0 +1,101 @@
+"""Remember what a call answered, so that a model pays once for each distinct call.
+
+What is kept is a recipe, never a tensor: each hit builds new tensors on new storages, or on those of
+its own arguments. A recipe holds only while its `ShapeEnv` learns nothing new.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from symshape.devices import Device
+from symshape.dims import ShapeEnv, SymBool, SymInt, knowledge
+from symshape.ops.tensor import Tensor, new_tensor
+from symshape.tensor import CONCRETE, SYMBOLIC, DType, Layout, MemoryFormat, Storage, TensorImpl
+
+Key: TypeAlias = tuple[Any, ...]
+Recipe: TypeAlias = Callable[[Sequence[Tensor]], Any]
+
+_PLAIN_VALUES = frozenset({bool, float, complex, str, type(None), DType, Layout, MemoryFormat, Device})
+_capacity = 1 << 13
+recipes: dict[Key, tuple[Recipe, ShapeEnv | None, object]] = {}
+
+
+def describe(values: Iterable[Any], key: list[Any], tensors: list[Tensor]) -> bool:
+    """Append all that a rule can see of the values to `key`, and their tensors to `tensors`.
+
+    Returns False if they cannot be described without running an override, or are of unknown types.
+    """
+    for value in values:
+        kind = type(value)
+        if kind is Tensor:
+            impl = value.impl
+            if impl.policy is not CONCRETE and (impl.policy is not SYMBOLIC or type(impl) is not TensorImpl):
+                return False
+            key.append(impl.meta)
+            tensors.append(value)
+        elif kind is int:
+            key.append(value)
+        elif kind is list or kind is tuple:
+            key += (list, len(value))
+            if not describe(value, key, tensors):
+                return False
+        elif kind is SymInt or kind is SymBool:
+            key += (value.env, value.form)
+        elif kind in _PLAIN_VALUES:
+            key += (kind, value)  # the type tells 1, 1.0 and True apart
+        else:
+            return False
+    return True
+
+
+class _NoRecipe(Exception):
+    """The result's aliasing is more than a recipe can express."""
+
+
+def remember(key: Key, result: Any, tensors: Sequence[Tensor], env: ShapeEnv | None) -> None:
+    if not _capacity:
+        return
+    try:
+        recipe = _recipe(result, tensors, [])
+    except _NoRecipe:
+        return
+    if len(recipes) >= _capacity:
+        recipes.clear()
+    recipes[key] = (recipe, env, env and knowledge(env))
+
+
+def _recipe(result: Any, tensors: Sequence[Tensor], new_storages: list[Storage]) -> Recipe:
+    if isinstance(result, Tensor):
+        return _tensor_recipe(result, tensors, new_storages)
+    if isinstance(result, (list, tuple)):
+        kind, parts = type(result), [_recipe(item, tensors, new_storages) for item in result]
+        return lambda arguments: kind([part(arguments) for part in parts])
+    return lambda arguments: result
+
+
+def _tensor_recipe(result: Tensor, tensors: Sequence[Tensor], new_storages: list[Storage]) -> Recipe:
+    meta, storage = result.impl.meta, result.impl.storage
+    sources = [index for index, tensor in enumerate(tensors) if tensor.impl.storage is storage]
+    if len(sources) > 1 or storage in new_storages or type(result) is not Tensor:
+        raise _NoRecipe
+    if not sources:
+        new_storages.append(storage)
+        extent = storage.extent
+        return lambda arguments: new_tensor(meta, Storage(extent))
+    source = sources[0]
+    if tensors[source] is result:
+        return lambda arguments: arguments[source]
+    return lambda arguments: new_tensor(meta, arguments[source].impl.storage)
+
+
+@contextmanager
+def memo_disabled() -> Iterator[None]:
+    """Run every rule anew, in all threads. For checking that the memo changes nothing."""
+    global _capacity
+    capacity, _capacity = _capacity, 0
+    recipes.clear()
+    try:
+        yield
+    finally:
+        _capacity = capacity

@@ -1,0 +1,101 @@
+"""`aten.add.Tensor` and `aten.add`: operators as attributes, as in `torch.ops`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from symshape.base import RejectedError, UnsupportedError
+
+if TYPE_CHECKING:
+    from symshape.ops.dispatcher import OpOverload
+
+_MAX_CHOICES = 256
+
+
+class UnknownOperatorError(UnsupportedError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr` works."""
+
+
+def _registry() -> Any:
+    # Imported late: the registry needs `Tensor`, whose methods need this module.
+    from symshape.ops import registry
+
+    return registry
+
+
+def _find(name: str) -> OpOverload:
+    try:
+        op: OpOverload = _registry().find_op(name)
+    except UnsupportedError as error:
+        raise UnknownOperatorError(error.code, error.message) from None
+    return op
+
+
+class OpPacket:
+    """All overloads of an operator. Calling it picks the first whose schema fits the arguments."""
+
+    def __init__(self, base_name: str) -> None:
+        self.base_name = base_name
+        self._choices: dict[tuple[Any, ...], OpOverload] = {}
+
+    def __repr__(self) -> str:
+        return self.base_name.replace("::", ".")
+
+    def __getattr__(self, overload: str) -> OpOverload:
+        if overload.startswith("__"):
+            raise AttributeError(overload)
+        op = _find(f"{self.base_name}.{overload}")
+        setattr(self, overload, op)
+        return op
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        types = (*map(_type_of, args), *kwargs, *map(_type_of, kwargs.values()))
+        op = self._choices.get(types)
+        if op is None:
+            op = self.resolve(args, kwargs)
+            if len(self._choices) < _MAX_CHOICES:
+                self._choices[types] = op
+        return op(*args, **kwargs)
+
+    def overloads(self) -> list[OpOverload]:
+        return [_find(name) for name in _registry().overload_names(self.base_name)]
+
+    def resolve(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> OpOverload:
+        """The overload that a call means. Only the arguments' types matter."""
+        fitting, errors = [], []
+        for op in sorted(self.overloads(), key=lambda each: (bool(each.schema.outs), each.rule is None)):
+            try:
+                op.binder.bind(args, kwargs)
+                fitting.append(op)
+            except RejectedError as error:
+                errors.append(error)
+        if fitting:
+            return next((op for op in fitting if op.binder.fits_exactly(args, kwargs)), fitting[0])
+        if len(errors) == 1 or errors[0].code != "schema-mismatch":
+            raise errors[0]
+        reasons = " | ".join(error.message for error in errors[:4])
+        raise RejectedError("schema-mismatch", f"no overload fits: {reasons}", operator=self.base_name)
+
+
+def _type_of(value: object) -> object:
+    return frozenset(map(type, value)) if isinstance(value, (list, tuple)) else type(value)
+
+
+class Namespace:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"ops.{self._name}"
+
+    def __getattr__(self, name: str) -> OpPacket:
+        base_name = f"{self._name}::{name}"
+        if not _registry().overload_names(base_name):
+            _find(base_name)  # raises, with a suggestion
+        packet = OpPacket(base_name)
+        setattr(self, name, packet)
+        return packet
+
+
+aten = Namespace("aten")

@@ -1,0 +1,114 @@
+"""Which operators exist, and the decorators that give them rules."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import attrs
+
+from symshape.base import InputError, UnsupportedError, did_you_mean, shorten
+from symshape.ops import memo
+from symshape.ops.derived import adapt
+from symshape.ops.dispatcher import OpOverload, Rule
+from symshape.ops.schema import parse_schema, pytorch_schemas
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_rules: dict[str, tuple[Rule, bool]] = {}
+"""By full name: the rule as it was written, and whether its derived forms cast."""
+_operators: dict[str, OpOverload] = {}
+
+
+def rule(
+    *names: str,
+    casts: bool = False,
+    pure: bool = True,
+    mixes_devices: bool = False,
+    any_layout: bool = False,
+    composite: bool = False,
+) -> Callable[[Function], Function]:
+    """Make a function the rule of each named overload, such as `"add.Tensor"`; `aten::` is implied.
+
+    It takes all the schema's arguments by position, changes none, and returns the result. Name the
+    in-place and `out=` overloads too, and their rules are derived from it.
+
+    casts: the derived forms work elementwise, so they cast the result and refuse an expanded target.
+    pure: false if the answer depends on more than the arguments' metadata, such as a storage's size.
+    composite: observers see the operators that it calls, as its children.
+    """
+
+    def register(function: Function) -> Function:
+        family = function.__module__.rpartition(".")[2]
+        for name in names:
+            full_name = _qualified(name)
+            assert full_name not in _rules, f"{full_name} has two rules"
+            _rules[full_name] = Rule(function, family, composite, pure, mixes_devices, any_layout), casts
+        return function
+
+    return register
+
+
+def composite(*names: str, mixes_devices: bool = False) -> Callable[[Function], Function]:
+    """A rule that PyTorch, too, writes in terms of other operators."""
+    return rule(*names, mixes_devices=mixes_devices, composite=True)
+
+
+def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Function], Function]:
+    """Give a rule to an operator of your own, or to one of PyTorch's that has none.
+
+    Pass a schema such as `"mylib::twice(Tensor x) -> Tensor"`, or the name of a PyTorch overload. The
+    function gets every argument by position. It may run more than once per call, to learn which
+    guards it needs. `pure=True` promises that its answer may be remembered.
+    """
+
+    def register(function: Function) -> Function:
+        name = _declare(schema_or_name) if "(" in schema_or_name else schema_or_name
+        op = find_op(name)
+        if op.rule is not None and op.rule.family != "custom":
+            raise InputError("operator-exists", f"{op.name} already has a built-in rule")
+        op.rule = Rule(function, "custom", is_composite=True, is_pure=pure)
+        _rules[op.name] = op.rule, False
+        memo.recipes.clear()
+        return function
+
+    return register
+
+
+def _declare(text: str) -> str:
+    schema = parse_schema(text)
+    known = pytorch_schemas().setdefault(schema.base_name, {}).setdefault(schema.overload, schema.text)
+    if parse_schema(known).arguments != schema.arguments:
+        raise InputError("operator-exists", f"{schema.name} is already declared as {known}")
+    return schema.name
+
+
+def _qualified(name: str) -> str:
+    return (name if "::" in name else f"aten::{name}").removesuffix(".default")
+
+
+def overload_names(base_name: str) -> list[str]:
+    """The full names of an operator's overloads, in PyTorch's order. Empty if there is no such operator."""
+    return [f"{base_name}.{overload}".rstrip(".") for overload in pytorch_schemas().get(base_name, ())]
+
+
+def find_op(name: str) -> OpOverload:
+    """The overload with a name such as `aten::add.Tensor`. Its `rule` is `None` if it has none."""
+    full_name = _qualified(name)
+    if op := _operators.get(full_name):
+        return op
+    base_name, _, overload = full_name.partition(".")
+    text = pytorch_schemas().get(base_name, {}).get(overload)
+    if text is None:
+        overloads = overload_names(base_name)
+        help_text = (
+            f"; it has {', '.join(overloads)}" if overloads else did_you_mean(base_name, pytorch_schemas())
+        )
+        raise UnsupportedError("unknown-operator", f"there is no operator {shorten(full_name)}{help_text}")
+    schema = parse_schema(text)
+    written, casts = _rules.get(full_name, (None, False))
+    adapted = written and attrs.evolve(written, function=adapt(written.function, schema, casts))
+    return _operators.setdefault(full_name, OpOverload(schema, adapted))
+
+
+def supported_ops() -> Iterator[OpOverload]:
+    """Every overload that has a rule, by name."""
+    return map(find_op, sorted(_rules))

@@ -1,0 +1,1 @@
+"""The program IR: parse, print, run and plan devices."""

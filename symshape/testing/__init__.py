@@ -1,0 +1,1 @@
+"""Hypothesis strategies, checkers and the optional bridge to torch."""
