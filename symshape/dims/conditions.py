@@ -74,6 +74,10 @@ def at_least(a: Expr, b: Expr) -> Condition:
                 difference = add(dividend, constant * divisor)
             case Atom(kind="//", args=(dividend, int(divisor))):
                 difference = sub((constant + 1) * divisor - 1, dividend)
+            case Atom(kind="min" | "max" as kind, args=(inner, int(limit))):
+                sign = 1 if scale > 0 else -1
+                parts = [at_least(add(constant, operand, sign), 0) for operand in (inner, limit)]
+                return any_of(parts) if (kind == "max") == (sign > 0) else all_of(parts)
             case _:
                 return _relation(">=", add(constant, core, 1 if scale > 0 else -1))
     return difference >= 0
@@ -91,6 +95,11 @@ def equal(a: Expr, b: Expr) -> Condition:
     scale, core, constant = primitive_part(difference)
     if constant % scale:
         return False
+    match as_atom(core):
+        case Atom(kind="min" | "max" as kind, args=(inner, int(limit))):
+            value = -constant // scale
+            reached = at_least(limit, inner) if kind == "max" else at_least(inner, limit)
+            return reached if value == limit else (value > limit) == (kind == "max") and equal(inner, value)
     factor = () if constant or as_atom(core) else common_factor(list(core.terms))
     if factor:
         factors = [*map(from_atom, factor), split_multiples(core, factor, 1)[0]]
