@@ -17,7 +17,9 @@ IMPORTS_TORCH = re.compile(r"^(>>> )?(import|from) (torch|transformers)", re.MUL
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
 
 
 def pages_with(language):
@@ -34,7 +36,9 @@ def scratch(tmp_path, monkeypatch):
     commands = tmp_path / "bin"
     commands.mkdir()
     for name, package in (("symshape", "symshape"), ("symprof", "profiler")):
-        (commands / name).write_text(f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec "{sys.executable}" -m {package} "$@"\n')
+        (commands / name).write_text(
+            f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec "{sys.executable}" -m {package} "$@"\n'
+        )
         (commands / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{commands}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.chdir(tmp_path)
@@ -61,9 +65,13 @@ def test_console_examples(page, scratch):
         for step in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
             command, _, expected = step.partition("\n")
             status = re.search(r"# exit (\d+)$", command)
-            done = subprocess.run(command, shell=True, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+            done = subprocess.run(
+                command, shell=True, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            )
             assert done.returncode == int(status[1] if status else 0), f"{command}\n{done.stdout}"
-            assert doctest.OutputChecker().check_output(expected, done.stdout, FLAGS), f"{command}\n{done.stdout}"
+            assert doctest.OutputChecker().check_output(expected, done.stdout, FLAGS), (
+                f"{command}\n{done.stdout}"
+            )
 
 
 @pytest.mark.parametrize("page", pages_with("sym"))

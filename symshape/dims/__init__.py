@@ -5,7 +5,7 @@ from symshape.dims.conditions import Condition, holds, symbols_in
 from symshape.dims.env import ShapeEnv, ambient_env
 from symshape.dims.expr import Expr, Poly, symbols_of
 from symshape.dims.guards import Guard, forbid_guards
-from symshape.dims.parsing import condition_from_ast, expr_from_ast, parse_condition, parse_expr
+from symshape.dims.parsing import condition_from_ast, expr_from_ast, parse_condition, parse_expr, parse_exprs
 from symshape.dims.printing import format_condition, format_expr
 from symshape.dims.questions import (
     env_of,
@@ -55,6 +55,7 @@ __all__ = [
     "mixed_environments",
     "parse_condition",
     "parse_expr",
+    "parse_exprs",
     "product",
     "run_trial",
     "substitute",

@@ -1,6 +1,8 @@
 """Read expressions and conditions from Python text. The text is parsed with `ast` and never run."""
 
 import ast
+import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,6 +44,15 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Expr, Expr], Condition]] = {
 def parse_expr(text: str) -> Expr:
     """An integer expression of `+ - * // % **`, `min` and `max`. Every name is a symbol."""
     return expr_from_ast(_parse(text))
+
+
+def parse_exprs(text: str) -> list[Expr]:
+    """A list of expressions as people type one: `B,3`, `[B, 3]`, `(B, 3)`, `B 3` or `torch.Size([2, 3])`."""
+    text = unicodedata.normalize("NFKC", text).strip().removeprefix("torch.Size")
+    if re.fullmatch(r"[\[(]?[\w\s]*[\])]?", text):
+        text = re.sub(r"(?<=\w)\s+(?=\w)", ",", text) or "()"
+    node = _parse(text)
+    return [expr_from_ast(item) for item in (node.elts if isinstance(node, ast.List | ast.Tuple) else [node])]
 
 
 def parse_condition(text: str) -> Condition:

@@ -9,7 +9,17 @@ from symshape.dims import algebra
 from symshape.dims.conditions import Condition, all_of, any_of, compare_with_zero, map_relations, symbols_in
 from symshape.dims.env import ShapeEnv
 from symshape.dims.expr import Atom, Expr, Kind, Poly, inner_first, symbols_of
-from symshape.dims.symbolic import Bool, Int, SymBool, SymInt, mixed_environments, sym_max, sym_min
+from symshape.dims.printing import format_expr
+from symshape.dims.symbolic import (
+    Bool,
+    DivisionByZeroError,
+    Int,
+    SymBool,
+    SymInt,
+    mixed_environments,
+    sym_max,
+    sym_min,
+)
 
 
 def known(condition: Bool) -> bool:
@@ -112,10 +122,10 @@ def instantiate(expr: Expr, values: Mapping[str, Int]) -> Int:
         return reduce(operator.add, terms)
 
     for atom in inner_first(expr):
-        is_symbol = atom.kind == "symbol"
-        results[atom] = (
-            values[atom.name] if is_symbol else reduce(_OPERATIONS[atom.kind], map(add_up, atom.args))
-        )
+        operands = [add_up(arg) for arg in atom.args]
+        if atom.kind in ("//", "%") and type(operands[1]) is int and operands[1] == 0:
+            raise DivisionByZeroError("division-by-zero", f"the divisor {format_expr(atom.args[1])} is zero")
+        results[atom] = reduce(_OPERATIONS[atom.kind], operands) if operands else values[atom.name]
     return add_up(expr)
 
 
@@ -124,9 +134,12 @@ def instantiate_condition(condition: Condition, values: Mapping[str, Int]) -> Bo
     names = symbols_in(condition)
     _require_values(names, values)
     forms = {name: form_of(values[name]) for name in names}
-    result = map_relations(
-        condition, lambda each: compare_with_zero(each.op, algebra.substitute(each.expr, forms))
-    )
+    try:
+        result = map_relations(
+            condition, lambda each: compare_with_zero(each.op, algebra.substitute(each.expr, forms))
+        )
+    except ZeroDivisionError:
+        raise DivisionByZeroError("division-by-zero", "a condition divides by zero") from None
     if isinstance(result, bool):
         return result
     env = env_of(values[name] for name in names)

@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from symshape.base import InputError
+from symshape.base import InputError, RejectedError
 from symshape.dims import algebra
 from symshape.dims.conditions import (
     Condition,
@@ -33,6 +33,10 @@ if TYPE_CHECKING:
     from symshape.dims.env import ShapeEnv
 
 
+class DivisionByZeroError(RejectedError, ZeroDivisionError):
+    pass
+
+
 def mixed_environments(what: str) -> InputError:
     advice = "declare the symbols in one, and call data-dependent operators inside `with env:`"
     return InputError("mixed-environments", f"{what} mixes symbols of two ShapeEnvs; {advice}")
@@ -45,7 +49,7 @@ def _arithmetic(on_forms: Callable[[Expr, Expr], Expr], name: str) -> tuple[Arit
 
     def apply(env: ShapeEnv, a: Expr, b: Expr) -> Int:
         if divides and not (b != 0 if isinstance(b, int) else env._require(unequal(b, 0))):
-            raise ZeroDivisionError(f"division by {format_expr(b)}, which is zero")
+            raise DivisionByZeroError("division-by-zero", f"the divisor {format_expr(b)} is zero")
         result = on_forms(a, b)
         return SymInt(result, env) if isinstance(result, Poly) else result
 

@@ -14,7 +14,7 @@ from symshape.dims import Int, SymInt, expect
 from symshape.tensor.accessors import Accessors, wrap_index
 from symshape.tensor.dtypes import DType
 from symshape.tensor.formats import Layout, MemoryFormat, Shape, contiguous_strides, strided, strides_for
-from symshape.tensor.meta import INT64_MAX, Storage, as_int, checked_sizes, make_meta
+from symshape.tensor.meta import Storage, as_int, checked_sizes, make_meta
 from symshape.tensor.policy import (
     CONCRETE,
     CUSTOM_SIZES,
@@ -151,10 +151,6 @@ class TensorImpl(Accessors):
         self.policy = attrs.evolve(self.policy, symbolic_bit=source.policy.symbolic_bit)
 
     def _store(self, sizes: Shape, strides: Shape, offset: Int) -> None:
-        if any(isinstance(value, int) and abs(value) > INT64_MAX for value in (*sizes, *strides, offset)):
-            raise RejectedError(
-                "overflow", f"sizes {list(sizes)} and strides {list(strides)} must fit in 64 bits"
-            )
         self.meta = self.meta.with_geometry(sizes, strides, offset)
         if self.meta.env is not None and not self.policy.symbolic_bit:
             self.policy = attrs.evolve(self.policy, symbolic_bit=True)

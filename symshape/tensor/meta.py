@@ -73,7 +73,7 @@ def make_meta(
         key = (env, len(sizes), *key[3:], *[each.form if type(each) is SymInt else each for each in numbers])
         meta = _interned.get(key)
     if meta is None:
-        _validate(sizes, strides, env)
+        _validate(sizes, strides, offset, env)
         if len(_interned) >= _MAX_INTERNED:
             _interned.clear()
         meta = _interned[key] = TensorMeta(
@@ -82,11 +82,18 @@ def make_meta(
     return meta
 
 
-def _validate(sizes: Any, strides: Shape, env: ShapeEnv | None) -> None:
+def _validate(sizes: Any, strides: Any, offset: Any, env: ShapeEnv | None) -> None:
     if len(sizes) != len(strides):
         raise RejectedError("rank", f"{len(sizes)} sizes need as many strides, got {len(strides)}")
     if len(sizes) > MAX_RANK:
         raise LimitError(f"a tensor may have {MAX_RANK} dims, got {len(sizes):,}")
+    plain = (
+        (*sizes, *strides, offset)
+        if env is None
+        else [n for n in (*sizes, *strides, offset) if type(n) is int]
+    )
+    if plain and not -INT64_MAX - 1 <= min(plain) <= max(plain) <= INT64_MAX:
+        raise RejectedError("overflow", "each size, stride and offset must fit in int64")
     examples = sizes if env is None else [_example(size) for size in sizes]
     if sizes and min(examples) < 0:
         raise _negative(sizes)
