@@ -27,7 +27,9 @@ def test_status(symshape_cli, options, status, policy):
     assert (report["status"], report["effective_policy"]) == (status, policy)
 
 
-@pytest.mark.parametrize("typed", ["[B, 3]", "(B, 3)", " B , 3, ", "B 3", "[B 3]", "torch.Size([B, 3])", "B\uff0c3"])
+@pytest.mark.parametrize(
+    "typed", ["[B, 3]", "(B, 3)", " B , 3, ", "B 3", "[B 3]", "torch.Size([B, 3])", "B\uff0c3"]
+)
 def test_sizes_as_people_type_them(symshape_cli, typed):
     assert explained(symshape_cli, "--sizes", typed) == explained(symshape_cli, "--sizes", "B,3")
 
@@ -41,7 +43,15 @@ def test_a_hidden_hinted_size_is_pinned_by_the_int_accessor(symshape_cli):
 
 @pytest.mark.parametrize(
     "options",
-    ["--sizes 2,-3", "--sizes 2,3 --strides 1", "--sizes 2,,3", "--sizes 1.5", "--sizes 9**9**9", "--sizes B --hint C=1", "--sizes 4//n --hint n=0"],
+    [
+        "--sizes 2,-3",
+        "--sizes 2,3 --strides 1",
+        "--sizes 2,,3",
+        "--sizes 1.5",
+        "--sizes 9**9**9",
+        "--sizes B --hint C=1",
+        "--sizes 4//n --hint n=0",
+    ],
 )
 def test_bad_options(symshape_cli, options):
     result = symshape_cli("explain", *options.split())

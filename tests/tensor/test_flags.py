@@ -71,7 +71,9 @@ def test_density_of_a_large_all_symbolic_tensor():
     env = ss.ShapeEnv()
     sizes = [env.symbol(f"n{i}", hint=2) for i in range(12)]
     assert ss.TensorImpl(sizes).is_non_overlapping_and_dense() and env.guards == []
-    assert ss.TensorImpl(sizes, [env.symbol(f"t{i}", hint=2**i) for i in range(12)]).is_non_overlapping_and_dense()
+    assert ss.TensorImpl(
+        sizes, [env.symbol(f"t{i}", hint=2**i) for i in range(12)]
+    ).is_non_overlapping_and_dense()
 
 
 @pytest.mark.parametrize("sizes", [(2**40, 2**40), (2**62, 2), (2**21,) * 3, (2**63, 0)])

@@ -73,7 +73,9 @@ def test_cpp_accessors():
         value = row.get("value", THROWS).replace("((1*s0)*3)", "3*s0")
         return value, row["virtuals_called"], bool(row["guard_calls"])
 
-    hold_to_rows(RECORDED["cpp_accessors"], observe, recorded, lambda row: row["guard_calls"] and "exact-flags")
+    hold_to_rows(
+        RECORDED["cpp_accessors"], observe, recorded, lambda row: row["guard_calls"] and "exact-flags"
+    )
 
 
 def mutate(impl, spelling, s0, s1):
@@ -91,7 +93,13 @@ def mutate(impl, spelling, s0, s1):
     elif name == "set_allow_tensor_metadata_change":  # PyTorch ignores it, so the model lacks it
         impl.set_storage_offset(9)
     else:
-        words = {"s1": s1, "k6": s1 - s1 + 6, "c6": s1 - s1 + 6, "Contiguous": ss.contiguous_format, "Default": "default"}
+        words = {
+            "s1": s1,
+            "k6": s1 - s1 + 6,
+            "c6": s1 - s1 + 6,
+            "Contiguous": ss.contiguous_format,
+            "Default": "default",
+        }
         arguments = re.sub(r"SymInt|int|all plain|offset", "", rest[: rest.index(")")]).replace("^", "**")
         name = f"sym_{name}" if name == "set_sizes_and_strides" and "SymInt" in rest else name
         getattr(impl, name)(*eval(f"({arguments},)", words))
@@ -114,7 +122,13 @@ def test_cpp_mutators():
             outcome = THROWS
         values = [*impl.sym_sizes(), *impl.sym_strides(), impl.sym_storage_offset(), impl.sym_numel()]
         numbers = [evaluate(form_of(value), point) for value in values]
-        return outcome, impl.has_symbolic_sizes_strides(), impl.policy.effective, numbers, call(impl, "sizes") == THROWS
+        return (
+            outcome,
+            impl.has_symbolic_sizes_strides(),
+            impl.policy.effective,
+            numbers,
+            call(impl, "sizes") == THROWS,
+        )
 
     def recorded(row):
         after = row["state_after"]
@@ -150,7 +164,11 @@ def overriding_subclass(state, env, asked):
                 return constants[returns]
             if query.startswith("is_") or query == "sym_is_contiguous":
                 return {"int": False, "nested": False, "float_items": 1.5}.get(returns, value == 7)
-            shapes = {"size": (value, 5, 1), "stride": (value, 1, 1), "dim": 3.0 if returns == "float_items" else 3}
+            shapes = {
+                "size": (value, 5, 1),
+                "stride": (value, 1, 1),
+                "dim": 3.0 if returns == "float_items" else 3,
+            }
             return shapes.get(query.removeprefix("sym_"), value)
 
     tensor = Overriding([stored, 3], [3, 1])
@@ -171,7 +189,11 @@ def test_python_subclasses():
             return re.sub(r"Eq\((\w+), (\d+)\)", r"\1 == \2", text)
 
         value = plain(row.get("value", THROWS)).replace("(", "[").replace(")", "]").lower()
-        return value, [op.split(".")[1] for op in row["ops_dispatched"]], [plain(each) for each in row["guards_added"]]
+        return (
+            value,
+            [op.split(".")[1] for op in row["ops_dispatched"]],
+            [plain(each) for each in row["guards_added"]],
+        )
 
     def difference(row):
         if "NestedIntNode" in row.get("error_gist", "") and "offset" not in row["accessor"]:
@@ -182,7 +204,9 @@ def test_python_subclasses():
     hold_to_rows(RECORDED["python_subclass"], observe, recorded, difference)
 
 
-@pytest.mark.parametrize("row", RECORDED["layout_edge_cases_concrete"], ids=lambda row: f"{row['sizes']}{row['strides']}")
+@pytest.mark.parametrize(
+    "row", RECORDED["layout_edge_cases_concrete"], ids=lambda row: f"{row['sizes']}{row['strides']}"
+)
 def test_layout_flags(row):
     impl = ss.TensorImpl(row["sizes"], row["strides"])
     flags = {name: value for name, value in row.items() if name.startswith("is_")}

@@ -85,7 +85,11 @@ def maybe_covers_every_other_case(check, recipe):
     assert (check(tensor) is SymbolicStatus.MAYBE) == (customized and not stores_a_symbol(tensor))
 
 
-PROMISES = [definitely_means_a_stored_symbol, definitely_not_means_safe_int_accessors, maybe_covers_every_other_case]
+PROMISES = [
+    definitely_means_a_stored_symbol,
+    definitely_not_means_safe_int_accessors,
+    maybe_covers_every_other_case,
+]
 
 
 def raw_bit(tensor):
