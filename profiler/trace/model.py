@@ -6,23 +6,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import msgspec
 
-from profiler.trace.values import Operands, Value
+from profiler.trace.values import Operands, Value, tensors_in
 from symshape.base import InputError, Position, shorten
+from symshape.tensor import SymbolicStatus
 
 SCHEMA = "1.1.1-chakra.0.0.4"
 PROCESS_ID = 1
 PROCESS_NAME = "[pytorch|profiler|execution_trace|process]"
 THREAD_NAME = "[pytorch|profiler|execution_trace|thread]"
 
+ERROR_ATTR = "error"  # What the mock observer puts on a call that did not return.
+
 OPERATOR_SCOPE = 0
 BACKWARD_SCOPE = 1
 LABEL_SCOPE = 7
 
+_STATUSES = {status.value: status for status in SymbolicStatus}
 _STANDARD_ATTRS = {
     "rf_id": 0,
     "fw_parent": 0,
@@ -122,6 +126,17 @@ class Node(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     def results(self) -> list[Value]:
         return self._decode(self.outputs, "outputs")
 
+    def statuses(self, side: Literal["input", "output"]) -> list[SymbolicStatus]:
+        """The symbolic status of each of `tensors_in` the arguments or the results.
+
+        Only the three-state observer records them. Elsewhere a tensor is taken as it appears.
+        """
+        tensors = list(tensors_in(self.arguments() if side == "input" else self.results()))
+        recorded = self.attr(f"{side}_status", "").split(",")
+        if len(recorded) == len(tensors) and all(word in _STATUSES for word in recorded):
+            return [_STATUSES[word] for word in recorded]
+        return [_STATUSES["definitely_not" if tensor.is_concrete else "maybe"] for tensor in tensors]
+
     def _decode(self, operands: Operands, side: str) -> list[Value]:
         try:
             return operands.decode()
@@ -157,10 +172,6 @@ class Problem:
     cause: str
     node: int | None = None
     line: int | None = None
-
-    def __str__(self) -> str:
-        place = "" if self.line is None else f"line {self.line}: "
-        return f"{place}{self.message}; likely cause: {self.cause} [{self.code}]"
 
 
 @attrs.frozen(repr=False)

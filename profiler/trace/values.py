@@ -10,36 +10,14 @@ from typing import Any, TypeAlias
 import msgspec
 
 from symshape.base import InputError, LimitError, shorten
+from symshape.tensor import DType
 
 MAX_NESTING = 32
 LIST_CAP = 4097  # PyTorch drops the elements of a list after this many.
 UNKNOWN = "<Unknown>"
 
 _NO_DTYPE = "nullptr (uninitialized)"
-_CPP_TYPES = {
-    "bool": "bool",
-    "uint8": "unsigned char",
-    "uint16": "short unsigned int",
-    "uint32": "unsigned int",
-    "uint64": "long unsigned int",
-    "int8": "signed char",
-    "int16": "short int",
-    "int32": "int",
-    "int64": "long int",
-    "float16": "c10::Half",
-    "bfloat16": "c10::BFloat16",
-    "float32": "float",
-    "float64": "double",
-    "complex32": "c10::complex<c10::Half>",
-    "complex64": "c10::complex<float>",
-    "complex128": "c10::complex<double>",
-    "float8_e4m3fn": "c10::Float8_e4m3fn",
-    "float8_e4m3fnuz": "c10::Float8_e4m3fnuz",
-    "float8_e5m2": "c10::Float8_e5m2",
-    "float8_e5m2fnuz": "c10::Float8_e5m2fnuz",
-    "float8_e8m0fnu": "c10::Float8_e8m0fnu",
-    "float4_e2m1fn_x2": "c10::Float4_e2m1fn_x2",
-}
+_CPP_TYPES = {dtype.name: dtype.cpp_name for dtype in DType}
 # Clang and MSVC spell the integer types differently from GCC.
 _DTYPES = {cpp: dtype for dtype, cpp in _CPP_TYPES.items()} | {
     "long": "int64",

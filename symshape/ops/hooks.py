@@ -144,7 +144,7 @@ def call_watched(op: OpOverload, args: tuple[Any, ...], run: Callable[[], Value]
 @contextmanager
 def scope(name: str, *, is_subclass: bool) -> Iterator[None]:
     observers = _observers if are_in_force() else ()
-    entered = [(observer, observer.enter_label(name, is_subclass)) for observer in observers]
+    entered = [(each, call_unwatched(each.enter_label, name, is_subclass)) for each in observers]
     try:
         yield
     finally:

@@ -1,0 +1,104 @@
+"""From what a node records to a call of the dispatcher.
+
+    op, recorded = recorded_call(node)
+    results = run_call(op, [to_argument(value) for value in recorded])
+
+What a trace cannot record raises `UnsupportedError`, whose code says why.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from profiler.trace import LIST_CAP, DeviceValue, Node, OpaqueValue, SymbolicValue, TensorValue, Value
+from profiler.trace.model import ERROR_ATTR
+from symshape.base import InputError, RejectedError, UnsupportedError, shorten
+from symshape.ops import OpOverload, Tensor, find_op, parse_schema
+from symshape.tensor import DType, Storage
+
+_MAX_SCHEMA_LENGTH = 4096
+
+
+def recorded_call(node: Node) -> tuple[OpOverload, list[Value]]:
+    """The node's overload, which may have no rule, and one value for each argument of its 2.13 schema."""
+    if error := node.attr(ERROR_ATTR, ""):
+        raise UnsupportedError("did-not-return", f"the call did not return ({shorten(error)})")
+    op, names = _operator(node.overload, node.op_schema)
+    values = node.arguments()
+    if len(values) != len(names):
+        raise UnsupportedError("not-recorded", f"{len(values)} of its {len(names)} arguments are recorded")
+    by_name = dict(zip(names, values))
+    return op, [by_name.get(argument.name, argument.default) for argument in op.schema.arguments]
+
+
+@lru_cache(maxsize=4096)
+def _operator(overload: str, schema_text: str) -> tuple[OpOverload, list[str]]:
+    """Another release's schema is matched by the arguments' names."""
+    try:
+        op = find_op(overload)
+    except UnsupportedError:
+        raise UnsupportedError("no-rule", "PyTorch 2.13 has no such operator") from None
+    current = [argument.name for argument in op.schema.arguments]
+    if schema_text in ("", op.schema.text):
+        return op, current
+    try:
+        names = [argument.name for argument in parse_schema(schema_text[:_MAX_SCHEMA_LENGTH]).arguments]
+    except InputError:
+        return op, current
+    required = {argument.name for argument in op.schema.arguments if not argument.has_default}
+    if not required <= set(names) <= set(current):
+        raise UnsupportedError("other-schema", "its arguments are not those of PyTorch 2.13")
+    return op, names
+
+
+def require_recorded(value: Value) -> None:
+    """Raise unless the trace holds all of the value."""
+    match value:
+        case list() | tuple():
+            if len(value) == LIST_CAP:
+                raise UnsupportedError("capped-list", f"PyTorch cut a list off after {LIST_CAP:,} elements")
+            for item in value:
+                require_recorded(item)
+        case TensorValue(is_defined=True, has_storage=False) if value.shape:
+            raise UnsupportedError("sparse", "a tensor is sparse, or has no strided storage")
+        case TensorValue(is_defined=True, is_concrete=False) | SymbolicValue():
+            raise UnsupportedError("symbolic", "a shape or a number is symbolic or unknown")
+        case OpaqueValue():
+            raise UnsupportedError("opaque", f"only the kind of a {shorten(value.kind)} is recorded")
+
+
+def to_dtype(value: TensorValue) -> DType:
+    if value.dtype is None or value.dtype not in DType.__members__:
+        raise UnsupportedError("other-dtype", f"the dtype {shorten(str(value.dtype))} is not modelled")
+    return DType[value.dtype]
+
+
+def to_tensor(value: TensorValue) -> Tensor:
+    """A tensor on a storage of its own, of unknown size. Strides that are not recorded are contiguous."""
+    require_recorded(value)
+    geometry: tuple[Any, Any, Any] = value.shape, value.strides, value.offset
+    try:
+        return Tensor(*geometry, dtype=to_dtype(value), device=value.device, storage=Storage())
+    except (InputError, RejectedError) as error:
+        raise UnsupportedError("other-tensor", f"a tensor cannot be modelled: {error.message}") from None
+
+
+def to_argument(value: Value, make_tensor: Callable[[TensorValue], Any] = to_tensor) -> Any:
+    """What the dispatcher takes for a value. It accepts dtypes, layouts and formats by number."""
+    match value:
+        case TensorValue():
+            return make_tensor(value) if value.is_defined else None
+        case list() | tuple():
+            return [to_argument(item, make_tensor) for item in value]
+        case DeviceValue():
+            return value.name
+    require_recorded(value)
+    return value
+
+
+def run_call(op: OpOverload, arguments: Sequence[Any]) -> list[Any]:
+    """Call with every argument by position, and list the results as a node's outputs do."""
+    args, kwargs = op.split_arguments(arguments)
+    result = op(*args, **kwargs)
+    count = len(op.schema.returns)
+    return list(result) if count > 1 else [result][:count]

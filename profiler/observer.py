@@ -1,0 +1,230 @@
+"""The mock execution-trace observer: operator calls and labels in, PyTorch 2.13's trace out."""
+
+import itertools
+import threading
+import warnings
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any, Literal, Self, get_args
+
+import attrs
+
+from profiler.recorders import BitOnlyRecorder, Ids, Recorder, ThreeStateRecorder
+from profiler.trace import LABEL_SCOPE, OPERATOR_SCOPE, Node, Trace, Value, write_trace
+from profiler.trace.model import ERROR_ATTR, new_header, process_node, thread_node, timestamp
+from symshape.base import InputError, PathLike, SymshapeError
+from symshape.ops import Observer, OpOverload, Tensor, observing, tensors_in
+from symshape.tensor import SymbolicStatus
+
+Check = Literal["three-state", "bit-only"]
+CHECKS: tuple[Check, ...] = get_args(Check)
+
+
+class ObserverWarning(UserWarning):
+    """The `bit-only` check damaged the trace, or added a guard."""
+
+
+class ExecutionTraceObserver:
+    """Records the operator calls and `record_function` labels of every thread, within a `with` block.
+
+    The trace is written to `path`, if one is given, when the block ends without an exception.
+    `check="bit-only"` reads tensors as PyTorch does, with its faults.
+    """
+
+    def __init__(self, path: PathLike | None = None, *, check: Check = "three-state") -> None:
+        if check not in CHECKS:
+            raise InputError("bad-argument", f"check must be {' or '.join(CHECKS)}, got {check!r}")
+        self._path = path
+        self._check = check
+        self._running: tuple[_Recording, ExitStack] | None = None
+        self._trace: Trace | None = None
+
+    @property
+    def trace(self) -> Trace:
+        """What the last block recorded, even if it ended with an exception."""
+        if self._trace is None:
+            raise InputError("no-trace", "the trace is ready only after the observer's `with` block")
+        return self._trace
+
+    def __enter__(self) -> Self:
+        if self._running:
+            raise InputError("already-observing", "this observer is running; use another for a nested block")
+        recording, hook = _Recording() if self._check == "three-state" else _BitOnlyRecording(), ExitStack()
+        hook.enter_context(observing(recording))
+        self._running, self._trace = (recording, hook), None
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
+        assert self._running
+        (recording, hook), self._running = self._running, None
+        hook.close()
+        self._trace = recording.finish()
+        if self._path is not None and error_type is None:
+            write_trace(self._trace, self._path)
+        # Only now: a filter that turns warnings into errors must not change what the program does.
+        for message in recording.warnings:
+            warnings.warn(message, ObserverWarning, stacklevel=2)
+
+
+@attrs.define(eq=False)
+class _Thread:
+    tid: int
+    parents: list[int] = attrs.Factory(list)
+    """The ids of the thread's node and of the frames that are open on it."""
+
+
+@attrs.define(eq=False)
+class _Frame:
+    """A call or a label that has begun."""
+
+    id: int
+    name: str
+    thread: _Thread
+    attributes: dict[str, int | str]
+    op: OpOverload | None = None
+    args: tuple[Any, ...] = ()
+    parent: int = 0
+    inputs: list[Value] = attrs.Factory(list)
+
+
+class _Recording(Observer):
+    """One run of the three-state observer. The lock is never held while an override runs."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+        self._header = new_header()
+        self._ids = Ids()
+        self._recorder: Recorder = ThreeStateRecorder(self._ids)
+        self._rf_ids, self._tids = itertools.count(1), itertools.count(1)
+        self._nodes: list[Node] = []
+        self._open: dict[int, _Frame] = {}
+        self._local = threading.local()
+        self._lock = threading.RLock()
+
+    def enter_call(self, op: OpOverload, args: tuple[Any, ...]) -> _Frame:
+        frame = self._begin(op.base_name, {"scope": OPERATOR_SCOPE, "op_schema": op.schema.text})
+        frame.op, frame.args = op, args
+        self._local.latest_call = frame
+        self._enter(frame, frame)
+        return frame
+
+    def exit_call(self, token: _Frame, result: Any, error: BaseException | None) -> None:
+        assert token.op
+        self._local.latest_call = None
+        if error is not None:
+            code = error.code if isinstance(error, SymshapeError) else type(error).__name__
+            token.attributes[ERROR_ATTR] = code
+            self._end(token, [])
+        else:
+            self._exit(token, result if len(token.op.schema.returns) > 1 else [result])
+
+    def enter_label(self, name: str, is_subclass: bool) -> _Frame:
+        frame = self._begin(str(name), {"scope": OPERATOR_SCOPE if is_subclass else LABEL_SCOPE})
+        # The scope of a subclass shows the arguments of the call that it intercepts.
+        self._enter(frame, getattr(self._local, "latest_call", None) if is_subclass else None)
+        self._local.latest_call = None
+        return frame
+
+    def exit_label(self, token: _Frame) -> None:
+        self._end(token, [])
+
+    def finish(self) -> Trace:
+        """Frames that are still open, on any thread, are closed, so that no child is orphaned."""
+        with self._lock:
+            for frame in reversed(list(self._open.values())):
+                if frame.op:
+                    frame.attributes[ERROR_ATTR] = "unfinished"
+                self._end(frame, [])
+            return Trace([*self._nodes, process_node()], self._header | {"finish_ts": timestamp()})
+
+    def _begin(self, name: str, attributes: dict[str, int | str]) -> _Frame:
+        with self._lock:
+            if not hasattr(self._local, "thread"):
+                self._local.thread = _Thread(next(self._tids))
+            thread: _Thread = self._local.thread
+            if not thread.parents:
+                thread.parents.append(self._ids.new())
+                self._nodes.append(thread_node(thread.parents[0], thread.tid))
+            numbers = {"rf_id": next(self._rf_ids), "tid": thread.tid}
+            return _Frame(self._ids.new(), name, thread, attributes | numbers)
+
+    def _enter(self, frame: _Frame, call: _Frame | None) -> None:
+        if call and call.op:
+            frame.inputs = self._recorder.values(call.op.schema.arguments, call.args)
+            self._note_statuses(frame, "input_status", call.args)
+        with self._lock:
+            frame.parent = frame.thread.parents[-1]
+            frame.thread.parents.append(frame.id)
+            self._open[frame.id] = frame
+
+    def _exit(self, frame: _Frame, results: Iterable[Any]) -> None:
+        assert frame.op
+        outputs = self._recorder.values(frame.op.schema.returns, results)
+        self._note_statuses(frame, "output_status", results if outputs else ())
+        self._end(frame, outputs)
+
+    def _note_statuses(self, frame: _Frame, attr: str, values: Iterable[Any]) -> None:
+        statuses = [tensor.symbolic_status() for tensor in tensors_in(values)]
+        if any(status is not SymbolicStatus.DEFINITELY_NOT for status in statuses):
+            frame.attributes[attr] = ",".join(status.value for status in statuses)
+
+    def _end(self, frame: _Frame, outputs: list[Value]) -> None:
+        with self._lock:
+            if self._open.pop(frame.id, None):
+                self._leave(frame)
+                self._nodes.append(
+                    Node.of(frame.id, frame.name, frame.parent, frame.inputs, outputs, frame.attributes)
+                )
+
+    def _leave(self, frame: _Frame) -> None:
+        frame.thread.parents.remove(frame.id)  # Not the last, if generators interleave their labels.
+
+
+class _BitOnlyRecording(_Recording):
+    """PyTorch's observer, when reading a tensor throws.
+
+    On entry, the node gets no inputs and no parent, and is not pushed on the stack of parents. On
+    exit, it is neither popped nor written. So one failure without the other unbalances the stack.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._recorder = BitOnlyRecorder(self._ids, self._warn_of_guard)
+
+    def _warn_of_guard(self, assumption: str) -> None:
+        self.warnings.append(f"bit-only: reading a tensor added a guard to the program, {assumption}")
+
+    def _enter(self, frame: _Frame, call: _Frame | None) -> None:
+        try:
+            super()._enter(frame, call)
+        except Exception as error:
+            if _has_silent_subclass(frame.args):
+                self._warn_of_loss(frame, "is lost", error)
+                return
+            self._open[frame.id] = frame
+            self._warn_of_loss(frame, "has lost its inputs and its parent", error)
+
+    def _exit(self, frame: _Frame, results: Iterable[Any]) -> None:
+        try:
+            super()._exit(frame, results)
+        except Exception as error:
+            if self._open.pop(frame.id, None):
+                self._warn_of_loss(frame, "is lost", error)
+
+    def _warn_of_loss(self, frame: _Frame, loss: str, error: Exception) -> None:
+        self.warnings.append(f"bit-only: node {frame.id} ({frame.name}) {loss}: {error}")
+
+    def _note_statuses(self, frame: _Frame, attr: str, values: Iterable[Any]) -> None:
+        """PyTorch knows of none."""
+
+    def _leave(self, frame: _Frame) -> None:
+        del frame.thread.parents[-1:]
+
+
+def _has_silent_subclass(args: tuple[Any, ...]) -> bool:
+    """In PyTorch a subclass with a policy must intercept calls, and usually rewraps their results.
+
+    One of ours that does not intercept stands for that usual kind, whose calls are lost on exit.
+    """
+    kinds = {type(tensor) for tensor in tensors_in(args)} - {Tensor}
+    return any(not kind.intercepts_operators() for kind in kinds)

@@ -1,0 +1,140 @@
+"""How the observer turns arguments and results into a trace's values, under either check."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from profiler.trace import DeviceValue, Dim, OpaqueValue, SymbolicValue, TensorValue, Value
+from profiler.trace.values import UNKNOWN
+from symshape.base import UndecidableError
+from symshape.devices import Device
+from symshape.dims import Int, SymBool, SymFloat, SymInt, forbid_guards
+from symshape.ops import Argument, Tensor
+from symshape.tensor import DType, Layout, MemoryFormat, TensorImpl
+
+Answer = TypeVar("Answer")
+Dims = tuple[Dim, ...]
+
+
+class Ids:
+    """One counter for nodes, tensors and storages, as in PyTorch. Unlike there, no id is used twice."""
+
+    def __init__(self) -> None:
+        self._counter: Iterator[int] = itertools.count(2)
+        self._known: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+
+    def new(self) -> int:
+        return next(self._counter)
+
+    def of(self, thing: object) -> int:
+        return self._known.get(thing) or self._known.setdefault(thing, self.new())
+
+
+class Recorder:
+    def __init__(self, ids: Ids) -> None:
+        self._ids = ids
+
+    def values(self, declared: Iterable[Argument], values: Iterable[Any]) -> list[Value]:
+        return [self._value(value, argument) for argument, value in zip(declared, values)]
+
+    def _value(self, value: Any, declared: Argument) -> Value:
+        match value:
+            case Tensor():
+                return self._tensor(value.impl)
+            case None if declared.element_type == "Tensor" and not declared.type.endswith("?"):
+                return TensorValue(self._ids.of(self))  # All undefined tensors are one object.
+            case None | bool() | int() | float() | str() | OpaqueValue():
+                return value
+            case Device():
+                return DeviceValue(str(value))
+            case list() | tuple():
+                return [self._value(item, declared) for item in value]
+            case DType() | Layout() | MemoryFormat():
+                return value.code
+            case SymInt() | SymBool() | SymFloat():
+                return self._symbolic(value)
+            case complex():
+                return OpaqueValue("ComplexDouble")
+        return OpaqueValue(kind if (kind := declared.element_type) in ("Generator", "Storage") else "Object")
+
+    def _tensor(self, impl: TensorImpl) -> TensorValue:
+        raise NotImplementedError
+
+    def _symbolic(self, value: SymInt | SymBool | SymFloat) -> Value:
+        raise NotImplementedError
+
+    def _with_storage(
+        self, impl: TensorImpl, shape: Dims | None, strides: Dims | None, offset: Dim, numel: Dim
+    ) -> TensorValue:
+        meta = impl.meta
+        if meta.layout not in (Layout.strided, Layout.jagged):
+            return self._without_storage(impl, shape, strides)
+        ids = self._ids.of(impl), self._ids.of(impl.storage)
+        dtype = meta.dtype
+        return TensorValue(*ids, offset, numel, dtype.itemsize, str(meta.device), dtype.name, shape, strides)
+
+    def _without_storage(self, impl: TensorImpl, shape: Dims | None, strides: Dims | None) -> TensorValue:
+        return TensorValue(self._ids.of(impl), dtype=impl.meta.dtype.name, shape=shape, strides=strides)
+
+    def _from_int_accessors(self, impl: TensorImpl) -> TensorValue:
+        return self._with_storage(impl, impl.sizes(), impl.strides(), impl.storage_offset(), impl.numel())
+
+
+class ThreeStateRecorder(Recorder):
+    """Never raises and never guards: what cannot be read safely is recorded as unknown."""
+
+    def _tensor(self, impl: TensorImpl) -> TensorValue:
+        if impl.does_not_have_symbolic_sizes_strides():
+            return self._from_int_accessors(impl)
+        shape = _attempt(lambda: _dims(impl.sym_sizes()))
+        if shape is None or any(isinstance(size, int) and size < 0 for size in shape):
+            # What else is stored belongs to a placeholder, and would mislead.
+            return self._with_storage(impl, None, None, UNKNOWN, UNKNOWN)
+        strides = _attempt(lambda: _dims(impl.sym_strides()))
+        (offset,) = _attempt(lambda: _dims([impl.sym_storage_offset()])) or [UNKNOWN]
+        (numel,) = _attempt(lambda: _dims([impl.sym_numel()])) or [UNKNOWN]
+        fits = strides is not None and len(strides) == len(shape)
+        return self._with_storage(impl, shape, strides if fits else None, offset, numel)
+
+    def _symbolic(self, value: SymInt | SymBool | SymFloat) -> Value:
+        kind, text = type(value).__name__, _attempt(lambda: str(value))
+        return OpaqueValue(kind) if text is None else SymbolicValue(text, kind)
+
+
+def _dims(values: Sequence[Int]) -> Dims:
+    return tuple(str(value) if isinstance(value, SymInt) else int(value) for value in values)
+
+
+def _attempt(read: Callable[[], Answer]) -> Answer | None:
+    try:
+        with forbid_guards():
+            return read()
+    except Exception:  # An override may raise anything.
+        return None
+
+
+class BitOnlyRecorder(Recorder):
+    """As PyTorch: a clear bit is taken to mean that the int accessors are safe."""
+
+    def __init__(self, ids: Ids, on_guard: Callable[[str], None]) -> None:
+        super().__init__(ids)
+        self._on_guard = on_guard
+
+    def _tensor(self, impl: TensorImpl) -> TensorValue:
+        if impl.has_symbolic_sizes_strides():
+            return self._without_storage(impl, (), ())
+        try:
+            with forbid_guards():
+                return self._from_int_accessors(impl)
+        except UndecidableError as error:
+            if error.code != "guard-forbidden":
+                raise
+            assumption = error.message.partition(" is forbidden")[0]
+        # The first try only served to notice the guard, which PyTorch adds without a word.
+        value = self._from_int_accessors(impl)
+        self._on_guard(assumption)
+        return value
+
+    def _symbolic(self, value: SymInt | SymBool | SymFloat) -> Value:
+        return OpaqueValue(type(value).__name__)
