@@ -3,6 +3,8 @@
 import io
 import os
 import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from symshape.base import (
     MIB,
@@ -25,10 +27,20 @@ MAX_MEMBERS = 10_000
 
 def read_json_bytes(path: PathLike) -> bytes:
     """UTF-8 without a byte-order mark, from a plain file, gzip or a tar archive."""
-    limit = _size_limit()
+    with _within_limit() as limit:
+        return unwrap(read_bytes(path, limit), source_name(path), limit)
+
+
+def read_content(path: PathLike) -> bytes:
+    """The bytes of an input that may turn out to be a trace, under a trace's size limit."""
+    with _within_limit() as limit:
+        return read_bytes(path, limit)
+
+
+@contextmanager
+def _within_limit() -> Iterator[int]:
     try:
-        data = read_bytes(path, limit)
-        return unwrap(data, source_name(path), limit)
+        yield _size_limit()
     except LimitError as error:
         raise LimitError(f"{error.message}; {LIMIT_VARIABLE} sets the size limit", error.where) from None
 
