@@ -1,0 +1,98 @@
+"""Scaled dot-product attention: the choice of a kernel, and the kernels."""
+
+from typing import Any
+
+from symshape.dims import Bool, sym_all
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_dtype,
+    require_equal,
+    require_min_rank,
+    require_rank,
+    require_same_dtype,
+)
+from symshape.ops.mechanisms.outputs import allocate, fresh_like
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, Shape, contiguous_strides, promote_types
+
+
+@composite("scaled_dot_product_attention")
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None,
+    dropout_p: float,
+    is_causal: bool,
+    scale: float | None,
+    enable_gqa: bool,
+) -> Any:
+    require_same_dtype(query=query, key=key, value=value)
+    for name, tensor in (("query", query), ("key", key), ("value", value)):
+        require_min_rank(tensor, 2, name)
+    if attn_mask is not None:
+        require_dtype(attn_mask, (DType.bool, DType.float32, query.dtype), "attn_mask")
+    if dropout_p == 0 and _suits_flash_kernel(query, key, value, attn_mask, enable_gqa):
+        mask = attn_mask and _additive(attn_mask, query.dtype)
+        kernel = aten._scaled_dot_product_flash_attention_for_cpu.default
+        return kernel(query, key, value, dropout_p, is_causal, attn_mask=mask, scale=scale)[0]
+    mask = attn_mask and _additive(attn_mask, query.dtype)
+    kernel = aten._scaled_dot_product_attention_math.default
+    return kernel(query, key, value, mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)[0]
+
+
+def _additive(mask: Tensor, dtype: DType) -> Tensor:
+    """A boolean mask as one that is added to the scores."""
+    if mask.dtype is not DType.bool:
+        return mask
+    blocked = aten.scalar_tensor.default(float("-inf"), dtype=dtype, device=mask.device)
+    return aten.where.ScalarSelf(mask, 0.0, blocked)
+
+
+def _suits_flash_kernel(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, enable_gqa: bool
+) -> Bool:
+    operands = (query, key, value)
+    if not query.dtype.is_floating_point or any(each.dim() != 4 for each in operands):
+        return False
+    batch, heads, length, width = query.shape
+    key_heads, key_length = key.shape[1:3]
+    conditions = [length != 0, key_length != 0, key_heads == value.shape[1]]
+    conditions.append((key_heads != 0) and heads % key_heads == 0 if enable_gqa else heads == key_heads)
+    conditions += [
+        (each.shape[0] == batch) & (each.shape[3] == width) & (each.stride(3) == 1) for each in operands
+    ]
+    if mask is not None:
+        sizes = zip(reversed(mask.shape), (key_length, length, heads, batch))
+        conditions += [mask.dim() in (2, 4), *[(size == wanted) | (size == 1) for size, wanted in sizes]]
+    return sym_all(conditions)
+
+
+def _heads_second(like: Tensor, shape: Shape, dtype: DType) -> Tensor:
+    """A new tensor of shape (batch, heads, length, ...) that is stored as (batch, length, heads, ...)."""
+    batch, length, heads, *rest = contiguous_strides((shape[0], shape[2], shape[1], *shape[3:]))
+    return allocate(shape, (batch, heads, length, *rest), dtype, like.device)
+
+
+@rule("_scaled_dot_product_flash_attention_for_cpu")
+def flash_attention_for_cpu(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float,
+    is_causal: bool,
+    attn_mask: Tensor | None,
+    scale: float | None,
+) -> tuple[Tensor, Tensor]:
+    require(query.dtype.is_floating_point, "query must be floating, got {}", query.dtype, code="dtype")
+    require_same_dtype(query=query, key=key, value=value)
+    for name, tensor in (("query", query), ("key", key), ("value", value)):
+        require_rank(tensor, 4, name)
+        require_equal(query.shape[3], tensor.shape[3], f"the head sizes of query and {name}")
+    require(dropout_p == 0, "dropout_p must be 0, got {}", dropout_p)
+    if attn_mask is not None:
+        require_dtype(attn_mask, (DType.float32, query.dtype), "attn_mask")
+        require_rank(attn_mask, (2, 4), "attn_mask")
+    return fresh_like(query), _heads_second(query, query.shape[:3], promote_types(query.dtype, DType.float32))

@@ -1,0 +1,179 @@
+"""Max, average and adaptive pooling, and their backwards."""
+
+from typing import Any
+
+from symshape.dims import Int, sym_equal, sym_min
+from symshape.ops.mechanisms.checks import require, require_rank, require_same_dtype, require_shape
+from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format
+from symshape.ops.mechanisms.windows import (
+    per_dim,
+    require_at_least,
+    require_length,
+    rule_per_rank,
+    spatial_format,
+    window_count,
+    window_span,
+)
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, Shape, channels_last
+
+
+def _require_poolable(self: Tensor, rank: int, nonempty: int) -> None:
+    """The batch dim is optional, and the last `nonempty` dims must hold something."""
+    require_rank(self, (rank + 1, rank + 2), "self")
+    for size in self.shape[-nonempty:]:
+        require(size > 0, "the last {} sizes of self must not be 0, got {}", nonempty, self.shape)
+
+
+def _pooled_shape(
+    rank: int,
+    self: Tensor,
+    kernel_size: Shape,
+    stride: Shape,
+    padding: Shape,
+    dilation: Shape,
+    ceil_mode: bool,
+) -> Shape:
+    _require_poolable(self, rank, rank + 1)
+    kernel_size = per_dim(kernel_size, rank, "kernel_size")
+    settings = zip(
+        self.shape[-rank:],
+        kernel_size,
+        per_dim(stride or kernel_size, rank, "stride"),
+        per_dim(padding, rank, "padding", minimum=0),
+        per_dim(dilation, rank, "dilation"),
+    )
+    return (*self.shape[:-rank], *[_pooled_size(*setting, ceil_mode) for setting in settings])
+
+
+def _pooled_size(size: Int, kernel: Int, stride: Int, padding: Int, dilation: Int, ceil_mode: bool) -> Int:
+    require(2 * padding <= kernel, "padding must be at most half the kernel size {}, got {}", kernel, padding)
+    reach = 2 * padding - window_span(kernel, dilation)
+    if ceil_mode:
+        # A partial window counts, unless it starts in the padding after the input.
+        reach = sym_min(reach + stride - 1, padding - 1)
+    return window_count(size, reach, stride)
+
+
+def _values_and_indices(rank: int, self: Tensor, shape: Shape) -> tuple[Tensor, Tensor]:
+    memory_format = spatial_format(self, rank)
+    return fresh(self, shape, None, memory_format), fresh(self, shape, DType.int64, memory_format)
+
+
+def _input_gradient(rank: int, grad_output: Tensor, self: Tensor) -> Tensor:
+    require_same_dtype(grad_output=grad_output, self=self)
+    return fresh(self, memory_format=spatial_format(self, rank))
+
+
+def _require_pooled(rank: int, tensor: Tensor, shape: Shape, name: str) -> None:
+    """PyTorch does not compare the batch sizes."""
+    require_rank(tensor, len(shape), name)
+    require_shape(tensor, (*tensor.shape[: -rank - 1], *shape[-rank - 1 :]), name)
+
+
+@rule_per_rank("max_pool{}d_with_indices", ranks=(2, 3))
+def max_pool_with_indices(rank: int, self: Tensor, *window: Any) -> tuple[Tensor, Tensor]:
+    return _values_and_indices(rank, self, _pooled_shape(rank, self, *window))
+
+
+@rule_per_rank("max_pool{}d", ranks=(2, 3), composite=True)
+def max_pool(rank: int, self: Tensor, *window: Any) -> Any:
+    return getattr(aten, f"max_pool{rank}d_with_indices").default(self, *window)[0]
+
+
+@rule_per_rank("max_pool{}d_with_indices_backward", ranks=(2, 3))
+def max_pool_backward(rank: int, grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
+    *window, indices = rest
+    shape = _pooled_shape(rank, self, *window)
+    _require_pooled(rank, grad_output, shape, "grad_output")
+    _require_pooled(rank, indices, shape, "indices")
+    return _input_gradient(rank, grad_output, self)
+
+
+def _averaged_shape(
+    rank: int,
+    self: Tensor,
+    kernel_size: Shape,
+    stride: Shape,
+    padding: Shape,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: Int | None,
+) -> Shape:
+    require(divisor_override is None or divisor_override != 0, "divisor_override must not be 0")
+    shape = _pooled_shape(rank, self, kernel_size, stride, padding, (1,), ceil_mode)
+    if rank == 3:
+        for size, kernel in zip(self.shape[-3:], per_dim(kernel_size, 3, "kernel_size")):
+            require(size >= kernel, "the kernel size {} must not exceed the input size {}", kernel, size)
+    return shape
+
+
+@rule("avg_pool2d")
+def avg_pool2d(self: Tensor, *window: Any) -> Tensor:
+    return fresh(self, _averaged_shape(2, self, *window), None, spatial_format(self, 2))
+
+
+@rule("avg_pool3d")
+def avg_pool3d(self: Tensor, *window: Any) -> Tensor:
+    return fresh(self, _averaged_shape(3, self, *window))
+
+
+@rule("avg_pool2d_backward")
+def avg_pool2d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tensor:
+    _require_pooled(2, grad_output, _averaged_shape(2, self, *window), "grad_output")
+    return _input_gradient(2, grad_output, self)
+
+
+def _as_rows(self: Tensor, **settings: Shape) -> Tensor:
+    """A 1-d input as images of one row, for the 2-d operator."""
+    require_rank(self, (2, 3), "self")
+    for name, values in settings.items():
+        require_length(values, 1, name)
+    return aten.unsqueeze.default(self, -2)
+
+
+@composite("avg_pool1d")
+def avg_pool1d(self: Tensor, kernel_size: Shape, stride: Shape, padding: Shape, *flags: bool) -> Tensor:
+    stride = stride or kernel_size
+    rows = _as_rows(self, kernel_size=kernel_size, stride=stride, padding=padding)
+    pooled = aten.avg_pool2d.default(rows, (1, *kernel_size), (1, *stride), (0, *padding), *flags)
+    return aten.squeeze.dim(pooled, -2)
+
+
+def _adapted_shape(rank: int, self: Tensor, output_size: Shape, nonempty: int) -> Shape:
+    _require_poolable(self, rank, nonempty)
+    require_length(output_size, rank, "output_size")
+    require_at_least(output_size, 0, "output_size")
+    return (*self.shape[:-rank], *output_size)
+
+
+@rule_per_rank("_adaptive_avg_pool{}d", ranks=(2, 3))
+def adaptive_avg_pool_kernel(rank: int, self: Tensor, output_size: Shape) -> Tensor:
+    shape = _adapted_shape(rank, self, output_size, 2 if rank == 2 else self.dim() - 1)
+    return fresh(self, shape, None, spatial_format(self, rank))
+
+
+@rule("_adaptive_avg_pool2d_backward")
+def adaptive_avg_pool2d_backward(grad_output: Tensor, self: Tensor) -> Tensor:
+    _require_poolable(grad_output, 2, grad_output.dim() - 1)
+    require_rank(self, grad_output.dim(), "self")
+    return _input_gradient(2, grad_output, self)
+
+
+@composite("adaptive_avg_pool2d")
+def adaptive_avg_pool2d(self: Tensor, output_size: Shape) -> Tensor:
+    if not sym_equal(output_size, (1, 1)):
+        return aten._adaptive_avg_pool2d.default(self, output_size)
+    mean = aten.mean.dim(self, (-1, -2), True)
+    if suggest_memory_format(self) is channels_last:
+        channels = self.shape[1]
+        return aten.as_strided_.default(mean, mean.shape, (channels, 1, channels, channels))
+    return mean
+
+
+@composite("adaptive_avg_pool1d")
+def adaptive_avg_pool1d(self: Tensor, output_size: Shape) -> Tensor:
+    rows = _as_rows(self, output_size=output_size)
+    return aten.squeeze.dim(aten.adaptive_avg_pool2d.default(rows, (1, *output_size)), -2)
