@@ -4,11 +4,15 @@ from collections.abc import Sequence
 
 from symshape.devices import CPU, Device
 from symshape.dims import known, sym_equal
+from symshape.ops.binding import wrap_number
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, broadcast_strides
 from symshape.ops.mechanisms.outputs import allocate, fresh_like
+from symshape.ops.mechanisms.promotion import result_type, to_floating
+from symshape.ops.mechanisms.scalars import ANY, Scalar, require_kind
 from symshape.ops.mechanisms.stride_order import stride_order
 from symshape.ops.tensor import Tensor
 from symshape.tensor import (
+    Category,
     DType,
     Shape,
     channels_last,
@@ -31,6 +35,25 @@ def elementwise(operands: Sequence[Tensor], dtype: DType, computed_in: DType | N
     if computed_in is not None and device == CPU:
         operands = [each if each.dtype is computed_in else fresh_like(each) for each in operands]
     return allocate(shape, _shared_layout(operands, shape) or _sorted_layout(operands, shape), dtype, device)
+
+
+def promoted(
+    *operands: Tensor | Scalar,
+    kinds: frozenset[Category] = ANY,
+    floating: bool = False,
+    dtype: DType | None = None,
+) -> Tensor:
+    """The result for tensors and numbers that are brought to a common dtype, which must be of `kinds`.
+
+    floating: integers are computed as floats, as in `sin`.
+    dtype: the result's, if it is not the common one.
+    """
+    common = result_type(*operands)
+    if floating:
+        common = to_floating(common)
+    require_kind(common, kinds, "the operands")
+    tensors = [each if isinstance(each, Tensor) else wrap_number(each) for each in operands]
+    return elementwise(tensors, dtype or common, common)
 
 
 def common_device(operands: Sequence[Tensor]) -> Device:

@@ -1,0 +1,169 @@
+"""Activation functions, and the operators that compute their gradients."""
+
+from symshape.dims import sym_equal
+from symshape.ops.mechanisms.checks import require, require_min_rank, require_same_dtype, wrap_dim
+from symshape.ops.mechanisms.elementwise import elementwise, promoted
+from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
+from symshape.ops.mechanisms.scalars import (
+    FLOATING,
+    INEXACT,
+    REAL_NUMBERS,
+    Scalar,
+    integer_range,
+    require_fits,
+    require_kind,
+)
+from symshape.ops.mechanisms.variants import elementwise_rule, with_out
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+
+
+@elementwise_rule("relu")
+def relu(self: Tensor) -> Tensor:
+    return promoted(self, kinds=REAL_NUMBERS)
+
+
+@elementwise_rule(
+    *with_out("elu", "leaky_relu", "mish", "hardsigmoid", "hardswish", "softplus", "hardshrink"),
+    "selu",
+    casts_out=False,
+)
+def activation(self: Tensor, *_: Scalar) -> Tensor:
+    return promoted(self, kinds=FLOATING)
+
+
+@elementwise_rule(*with_out("silu"), casts_out=False)
+def silu(self: Tensor) -> Tensor:
+    return promoted(self, kinds=INEXACT)
+
+
+@elementwise_rule(*with_out("gelu"), casts_out=False)
+def gelu(self: Tensor, approximate: str) -> Tensor:
+    _require_approximation(approximate)
+    return activation(self)
+
+
+def _require_approximation(approximate: str) -> None:
+    require(approximate in ("none", "tanh"), "approximate must be 'none' or 'tanh', got {!r}", approximate)
+
+
+@elementwise_rule("celu")
+def celu(self: Tensor, alpha: Scalar) -> Tensor:
+    require(alpha != 0, "alpha must not be 0")
+    return activation(self)
+
+
+@rule("softshrink")
+def softshrink(self: Tensor, lambd: Scalar) -> Tensor:
+    require(not isinstance(lambd, complex) and lambd >= 0, "lambd must not be negative, got {}", lambd)
+    require_fits(lambd, self.dtype, "lambd")
+    return activation(self)
+
+
+@elementwise_rule(*with_out("threshold"))
+def threshold(self: Tensor, threshold: Scalar, value: Scalar) -> Tensor:
+    return relu(self)
+
+
+@elementwise_rule("hardtanh")
+def hardtanh(self: Tensor, min_val: Scalar, max_val: Scalar) -> Tensor:
+    require_kind(self.dtype, REAL_NUMBERS)
+    if self.dtype.is_integral and integer_range(self.dtype)[0] == 0:
+        message = "the limits for {} must not be negative, got {} and {}"
+        require((min_val > -1) & (max_val > -1), message, self.dtype, min_val, max_val)
+    return fresh_like(self)
+
+
+@composite("relu6")
+def relu6(self: Tensor) -> Tensor:
+    return aten.hardtanh.default(self, 0, 6)
+
+
+@composite("relu6_")
+def relu6_in_place(self: Tensor) -> Tensor:
+    return aten.hardtanh_.default(self, 0, 6)
+
+
+@composite("log_sigmoid")
+def log_sigmoid(self: Tensor) -> Tensor:
+    return aten.log_sigmoid_forward.default(self)[0]
+
+
+@rule("log_sigmoid_forward")
+def log_sigmoid_forward(self: Tensor) -> tuple[Tensor, Tensor]:
+    require_kind(self.dtype, FLOATING)
+    return fresh(self), fresh(self)
+
+
+@rule("glu")
+def glu(self: Tensor, dim: int) -> Tensor:
+    require_min_rank(self, 1, "self")
+    sizes = list(self.shape)
+    dim = wrap_dim(dim, self.dim())
+    require(
+        sizes[dim] % 2 == 0, "dim {} must have an even size, got {}", dim, sizes[dim], code="size-mismatch"
+    )
+    sizes[dim] //= 2
+    return activation(view(self, sizes, self.stride()))
+
+
+@composite("prelu")
+def prelu(self: Tensor, weight: Tensor) -> Tensor:
+    require(weight.dim() <= 1, "weight must have at most 1 dim, got shape {}", weight.shape, code="rank")
+    count, channels = weight.numel(), self.shape[1] if self.dim() > 1 else 1
+    message = "weight must have 1 element or one per channel, got {} for {} channels"
+    require((count == 1) | (count == channels), message, count, channels, code="size-mismatch")
+    if weight.dim() != self.dim():
+        weight = aten.reshape.default(weight, [count if dim == 1 else 1 for dim in range(self.dim())])
+    return aten._prelu_kernel.default(self, weight)
+
+
+@rule("_prelu_kernel")
+def prelu_kernel(self: Tensor, weight: Tensor) -> Tensor:
+    require_same_dtype(self=self, weight=weight)
+    require_kind(self.dtype, FLOATING)
+    result = elementwise([self, weight], self.dtype)
+    return fresh_like(self) if sym_equal(result.shape, self.shape) else result
+
+
+@rule("sigmoid_backward", "tanh_backward", "silu_backward")
+def analytic_backward(grad_output: Tensor, saved: Tensor) -> Tensor:
+    return promoted(grad_output, saved, kinds=INEXACT)
+
+
+@rule("hardtanh_backward", "hardsigmoid_backward", "hardswish_backward", "mish_backward", "softplus_backward")
+@rule("hardshrink_backward", "softshrink_backward", "logit_backward")
+def activation_backward(grad_output: Tensor, self: Tensor, *_: Scalar) -> Tensor:
+    return promoted(grad_output, self, kinds=FLOATING)
+
+
+@rule("gelu_backward")
+def gelu_backward(grad_output: Tensor, self: Tensor, approximate: str) -> Tensor:
+    _require_approximation(approximate)
+    return activation_backward(grad_output, self)
+
+
+@rule("threshold_backward")
+def threshold_backward(grad_output: Tensor, self: Tensor, threshold: Scalar) -> Tensor:
+    return promoted(self, grad_output, kinds=REAL_NUMBERS)
+
+
+@rule("leaky_relu_backward")
+def leaky_relu_backward(grad_output: Tensor, self: Tensor, negative_slope: Scalar, is_result: bool) -> Tensor:
+    _require_invertible(negative_slope, is_result)
+    return promoted(self, grad_output, kinds=FLOATING)
+
+
+@rule("elu_backward")
+def elu_backward(
+    grad_output: Tensor, alpha: Scalar, scale: Scalar, input_scale: Scalar, is_result: bool, saved: Tensor
+) -> Tensor:
+    _require_invertible(alpha, is_result)
+    return activation_backward(grad_output, saved)
+
+
+def _require_invertible(slope: Scalar, is_result: bool) -> None:
+    if is_result:
+        message = "a gradient taken from the result needs a slope that is not negative, got {}"
+        require(not isinstance(slope, complex) and slope >= 0, message, slope)

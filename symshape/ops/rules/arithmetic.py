@@ -1,0 +1,173 @@
+"""Elementwise arithmetic on two or three operands, each a tensor or a number."""
+
+from symshape.ops.binding import scalar_dtype
+from symshape.ops.mechanisms.checks import reject, require, require_same_dtype
+from symshape.ops.mechanisms.elementwise import elementwise, promoted
+from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.promotion import result_type
+from symshape.ops.mechanisms.scalars import (
+    FLOATING,
+    INEXACT,
+    INTEGRAL,
+    NUMBERS,
+    REAL,
+    REAL_NUMBERS,
+    Scalar,
+    require_fits,
+    require_kind,
+)
+from symshape.ops.mechanisms.variants import elementwise_rule, with_out
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import Category, DType
+
+rule("result_type.Tensor", "result_type.Scalar", mixes_devices=True)(result_type)
+
+
+@elementwise_rule("add.Tensor", "add.Scalar", "add.out")
+def add(self: Tensor | Scalar, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
+    result = promoted(self, other)
+    if type(alpha) is not int or alpha != 1:
+        _require_scale(alpha, result.dtype)
+    return result
+
+
+def _require_scale(alpha: Scalar, dtype: DType) -> None:
+    kind = scalar_dtype(alpha).category
+    suits = dtype is DType.bool if kind is Category.BOOL else kind <= max(dtype.category, Category.INTEGER)
+    require(suits, "alpha must be a number of the result's kind, got {} for {}", alpha, dtype, code="dtype")
+    require_fits(alpha, dtype, "alpha")
+
+
+@elementwise_rule("sub.Tensor", "sub.Scalar", "sub.out")
+def sub(self: Tensor | Scalar, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
+    require_kind(result_type(self), NUMBERS)
+    require_kind(result_type(other), NUMBERS, "other")
+    result = promoted(self, other)
+    if type(alpha) is not int or alpha != 1:
+        _require_scale(alpha if isinstance(alpha, bool) else -alpha, result.dtype)
+    return result
+
+
+@rule("rsub.Tensor", "rsub.Scalar")
+def rsub(self: Tensor, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
+    return sub(other, self, alpha)
+
+
+@elementwise_rule("mul.Tensor", "mul.Scalar", "mul.out")
+def mul(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return promoted(self, other)
+
+
+@elementwise_rule("div.Tensor", "div.Scalar", "div.out", "div.Tensor_mode", "div.Scalar_mode", "div.out_mode")
+def div(self: Tensor, other: Tensor | Scalar, rounding_mode: str | None = None) -> Tensor:
+    if rounding_mode is None:
+        return promoted(self, other, floating=True)
+    if rounding_mode not in ("trunc", "floor"):
+        reject("rounding_mode must be None, 'trunc' or 'floor', got {!r}", rounding_mode)
+    return whole_division(self, other)
+
+
+@elementwise_rule("fmod.Tensor", "fmod.Scalar", "fmod.Tensor_out")
+@elementwise_rule("remainder.Tensor", "remainder.Scalar", "remainder.Scalar_Tensor", "remainder.Tensor_out")
+@rule("floor_divide", "floor_divide.Scalar", "floor_divide.out", casts=True)
+@rule("floor_divide_.Tensor", "floor_divide_.Scalar", casts=True)
+def whole_division(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return promoted(self, other, kinds=REAL_NUMBERS)
+
+
+@elementwise_rule(*with_out("atan2"), "copysign.Tensor", "copysign.Scalar", "copysign.out")
+@elementwise_rule("xlogy.Tensor", "xlogy.Scalar_Other", "xlogy.Scalar_Self", "special_xlog1py")
+def real_function(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return promoted(self, other, kinds=FLOATING, floating=True)
+
+
+@elementwise_rule(*with_out("hypot", "nextafter", "igamma", "igammac"))
+def function_of_floats(self: Tensor, other: Tensor) -> Tensor:
+    return promoted(self, other, kinds=FLOATING)
+
+
+@rule(*with_out("logaddexp", "logaddexp2"), casts=True)
+def logaddexp(self: Tensor, other: Tensor) -> Tensor:
+    return promoted(self, other, kinds=INEXACT)
+
+
+@elementwise_rule(*with_out("gcd", "lcm"))
+def function_of_integers(self: Tensor, other: Tensor) -> Tensor:
+    return promoted(self, other, kinds=INTEGRAL & NUMBERS)
+
+
+@elementwise_rule("heaviside")
+def heaviside(self: Tensor, values: Tensor) -> Tensor:
+    require_same_dtype(self=self, values=values)
+    return promoted(self, values, kinds=REAL)
+
+
+@rule("complex", "polar")
+def make_complex(first: Tensor, second: Tensor) -> Tensor:
+    require_same_dtype(first=first, second=second)
+    dtype = first.dtype.to_complex()
+    message = "the parts must be float16, float32 or float64, got {}"
+    require(dtype.to_real() is first.dtype, message, first.dtype, code="dtype")
+    return elementwise([first, second], dtype)
+
+
+@rule("pow.Tensor_Tensor", "pow.Tensor_Tensor_out", "pow_.Tensor", casts=True)
+def power(self: Tensor, exponent: Tensor) -> Tensor:
+    return promoted(self, exponent, kinds=NUMBERS)
+
+
+@rule("pow.Tensor_Scalar", "pow_.Scalar", casts=True)
+def power_by_number(self: Tensor, exponent: Scalar) -> Tensor:
+    if self.dtype.is_integral and scalar_dtype(exponent) is DType.int64:
+        require(exponent >= 0, "the exponent of an integer must not be negative, got {}", exponent)
+    dtype = result_type(self, exponent)
+    return elementwise([self], dtype, dtype)
+
+
+@rule("pow.Scalar")
+def power_of_number(self: Scalar, exponent: Tensor) -> Tensor:
+    return fresh(exponent, dtype=result_type(self, exponent))
+
+
+@elementwise_rule(*with_out("addcmul"))
+def addcmul(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Scalar) -> Tensor:
+    return promoted(self, tensor1, tensor2, kinds=NUMBERS)
+
+
+@elementwise_rule(*with_out("addcdiv"))
+def addcdiv(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Scalar) -> Tensor:
+    if tensor1.dtype.is_integral and tensor2.dtype.is_integral:
+        message = "tensor1 and tensor2 must not both be integers, got {} and {}"
+        reject(message, tensor1.dtype, tensor2.dtype, code="dtype")
+    return promoted(self, tensor1, tensor2)
+
+
+@elementwise_rule("lerp.Scalar", "lerp.Tensor")
+def lerp(self: Tensor, end: Tensor, weight: Tensor | Scalar) -> Tensor:
+    if not isinstance(weight, Tensor):
+        require_same_dtype(self=self, end=end)
+        return promoted(self, end, kinds=INEXACT)
+    require_same_dtype(self=self, end=end, weight=weight if weight.dim() else None)
+    return promoted(self, end, weight, kinds=INEXACT)
+
+
+@composite("true_divide.Tensor", "divide.Tensor")
+def divide(self: Tensor, other: Tensor) -> Tensor:
+    return aten.div.Tensor(self, other)
+
+
+@composite("true_divide_.Tensor", "divide_.Tensor")
+def divide_in_place(self: Tensor, other: Tensor) -> Tensor:
+    return aten.div_.Tensor(self, other)
+
+
+@composite("multiply.Tensor")
+def multiply(self: Tensor, other: Tensor) -> Tensor:
+    return aten.mul.Tensor(self, other)
+
+
+@composite("subtract.Tensor")
+def subtract(self: Tensor, other: Tensor, alpha: Scalar) -> Tensor:
+    return aten.sub.Tensor(self, other, alpha=alpha)

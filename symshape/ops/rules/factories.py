@@ -1,0 +1,153 @@
+"""Operators that make a tensor from sizes, or in the likeness of another."""
+
+import math
+from typing import Any
+
+from symshape.devices import Device
+from symshape.dims import Int
+from symshape.ops.binding import scalar_dtype
+from symshape.ops.mechanisms.checks import reject, require
+from symshape.ops.mechanisms.options import create, placement
+from symshape.ops.mechanisms.outputs import fresh_like
+from symshape.ops.mechanisms.promotion import default_dtype_of, result_type
+from symshape.ops.mechanisms.scalars import REAL_NUMBERS, Scalar, require_fits, require_kind
+from symshape.ops.registry import rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import INT64_MAX, DType, Layout, MemoryFormat, Shape, checked_sizes, contiguous_strides
+
+
+@rule("empty.memory_format", "zeros", "ones")
+def empty(size: Shape, *options: Any) -> Tensor:
+    return create(size, *options)
+
+
+@rule("full")
+def full(size: Shape, fill_value: Scalar, dtype: DType | None, *options: Any) -> Tensor:
+    return _filled(create(size, dtype or default_dtype_of(fill_value), *options), fill_value)
+
+
+def _filled(tensor: Tensor, value: Scalar) -> Tensor:
+    require_fits(value, tensor.dtype, "the fill value")
+    return tensor
+
+
+@rule("scalar_tensor")
+def scalar_tensor(value: Scalar, *options: Any) -> Tensor:
+    return _filled(create((), *options), value)
+
+
+@rule("empty_strided")
+def empty_strided(
+    size: Shape,
+    stride: Shape,
+    dtype: DType | None,
+    layout: Layout | None,
+    device: Device | None,
+    _: bool | None,
+) -> Tensor:
+    return Tensor(size, stride, dtype=dtype or DType.float32, device=placement(layout, device))
+
+
+@rule("empty_permuted")
+def empty_permuted(size: Shape, physical_layout: tuple[int, ...], *options: Any) -> Tensor:
+    order = [int(dim) for dim in physical_layout]
+    message = "physical_layout must list each of the {} dims once, got {}"
+    require(sorted(order) == list(range(len(size))), message, len(size), order, code="dim-range")
+    strides = dict(zip(order, contiguous_strides(checked_sizes(size[dim] for dim in order))))
+    return empty_strided(size, tuple(strides[dim] for dim in range(len(size))), *options)
+
+
+@rule("empty_like", "zeros_like", "ones_like")
+def empty_like(
+    self: Tensor,
+    dtype: DType | None,
+    layout: Layout | None,
+    device: Device | None,
+    pin_memory: bool | None,
+    memory_format: MemoryFormat | None,
+) -> Tensor:
+    return fresh_like(self, dtype, memory_format, placement(layout, device, self.device))
+
+
+@rule("full_like")
+def full_like(self: Tensor, fill_value: Scalar, *options: Any) -> Tensor:
+    return _filled(empty_like(self, *options), fill_value)
+
+
+@rule("new_empty", "new_zeros", "new_ones")
+def new_empty(self: Tensor, size: Shape, *options: Any) -> Tensor:
+    return create(size, *_inherited(self, *options))
+
+
+@rule("new_full")
+def new_full(self: Tensor, size: Shape, fill_value: Scalar, *options: Any) -> Tensor:
+    return full(size, fill_value, *_inherited(self, *options))
+
+
+@rule("new_empty_strided")
+def new_empty_strided(self: Tensor, size: Shape, stride: Shape, *options: Any) -> Tensor:
+    return empty_strided(size, stride, *_inherited(self, *options))
+
+
+def _inherited(
+    like: Tensor, dtype: DType | None, layout: Layout | None, device: Device | None, pin_memory: bool | None
+) -> tuple[DType, Layout | None, Device, bool | None]:
+    return dtype or like.dtype, layout, device or like.device, pin_memory
+
+
+@rule("eye")
+def eye(n: Int, *options: Any) -> Tensor:
+    return create((n, n), *options)
+
+
+@rule("eye.m")
+def rectangular_eye(n: Int, m: Int, *options: Any) -> Tensor:
+    return create((n, m), *options)
+
+
+@rule("arange")
+def arange_to(end: Scalar, *options: Any) -> Tensor:
+    return arange(0, end, 1, *options)
+
+
+@rule("arange.start")
+def arange_between(start: Scalar, end: Scalar, *options: Any) -> Tensor:
+    return arange(start, end, 1, *options)
+
+
+@rule("arange.start_step")
+def arange(start: Scalar, end: Scalar, step: Scalar, dtype: DType | None, *options: Any) -> Tensor:
+    numbers = (start, end, step)
+    for number in numbers:
+        is_finite = not isinstance(number, complex) and (type(number) is not float or math.isfinite(number))
+        require(is_finite, "start, end and step must be real and finite, got {}", numbers)
+    dtype = dtype or result_type(0, *numbers)
+    require_kind(dtype, REAL_NUMBERS, "the result")
+    return create((_range_length(start, end, step),), dtype, *options)
+
+
+def _range_length(start: Scalar, end: Scalar, step: Scalar) -> Int:
+    require(step != 0, "step must not be 0")
+    if step < 0:
+        return _range_length(-start, -end, -step)
+    require(end >= start, "a range must run the way of its step, got {} to {} by {}", start, end, step)
+    if all(scalar_dtype(number).is_integral for number in (start, end, step)):
+        return (end - start + step - 1) // step
+    length = (end - start) / step
+    require(
+        length < INT64_MAX, "a range must have fewer than 2**63 elements, got {}", length, code="overflow"
+    )
+    return math.ceil(length)
+
+
+@rule("linspace")
+def linspace(start: Scalar, end: Scalar, steps: Int, dtype: DType | None, *options: Any) -> Tensor:
+    inferred = result_type(0.0, start, end)
+    if dtype and inferred.is_complex and not dtype.is_complex:
+        reject("complex ends need a complex dtype, got {}", dtype, code="dtype")
+    return create((steps,), dtype or inferred, *options)
+
+
+@rule("logspace")
+def logspace(start: Scalar, end: Scalar, steps: Int, base: float, *options: Any) -> Tensor:
+    return linspace(start, end, steps, *options)

@@ -1,0 +1,165 @@
+"""Random tensors."""
+
+from typing import Any
+
+from symshape.dims import Int
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
+from symshape.ops.mechanisms.checks import require, require_distinct_elements, require_rank
+from symshape.ops.mechanisms.options import create
+from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.scalars import FLOATING, INEXACT, REAL, require_kind
+from symshape.ops.registry import rule
+from symshape.ops.rules.factories import empty_like
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, Shape
+
+
+def _drawn(tensor: Tensor) -> Tensor:
+    """The tensor, filled from a continuous distribution."""
+    require_kind(tensor.dtype, INEXACT, "a random tensor")
+    require_distinct_elements(tensor)
+    return tensor
+
+
+@rule("rand", "randn")
+def rand(size: Shape, *options: Any) -> Tensor:
+    return _drawn(create(size, *options))
+
+
+@rule("rand.generator", "randn.generator")
+def rand_with_generator(size: Shape, generator: object, *options: Any) -> Tensor:
+    return rand(size, *options)
+
+
+@rule("rand_like", "randn_like")
+def rand_like(self: Tensor, *options: Any) -> Tensor:
+    return _drawn(empty_like(self, *options))
+
+
+@rule("randint")
+def randint_below(high: Int, size: Shape, *options: Any) -> Tensor:
+    return randint(0, high, size, *options)
+
+
+@rule("randint.generator")
+def randint_below_with_generator(high: Int, size: Shape, generator: object, *options: Any) -> Tensor:
+    return randint(0, high, size, *options)
+
+
+@rule("randint.low")
+def randint(low: Int, high: Int, size: Shape, *options: Any) -> Tensor:
+    return random_between(create(size, *options), low, high)
+
+
+@rule("randint.low_generator")
+def randint_with_generator(low: Int, high: Int, size: Shape, generator: object, *options: Any) -> Tensor:
+    return randint(low, high, size, *options)
+
+
+@rule("randint_like")
+def randint_below_like(self: Tensor, high: Int, *options: Any) -> Tensor:
+    return randint_like(self, 0, high, *options)
+
+
+@rule("randint_like.low_dtype")
+def randint_like(self: Tensor, low: Int, high: Int, *options: Any) -> Tensor:
+    return random_between(empty_like(self, *options), low, high)
+
+
+@rule("random_.from")
+def random_between(self: Tensor, low: Int, high: Int | None, generator: object = None) -> Tensor:
+    require_kind(self.dtype, REAL, "a tensor of random integers")
+    if high is not None:
+        require(low < high, "low must be less than high, got {} and {}", low, high)
+    require_distinct_elements(self)
+    return self
+
+
+@rule("random_", "random_.to")
+def random_below(self: Tensor, *high_and_generator: Any) -> Tensor:
+    return random_between(self, 0, high_and_generator[0] if len(high_and_generator) > 1 else None)
+
+
+@rule("randperm")
+def randperm(n: Int, dtype: DType | None, *options: Any) -> Tensor:
+    return create((n,), dtype or DType.int64, *options)
+
+
+@rule("randperm.generator")
+def randperm_with_generator(n: Int, generator: object, *options: Any) -> Tensor:
+    return randperm(n, *options)
+
+
+@rule("uniform_")
+def uniform(self: Tensor, low: float, high: float, generator: object) -> Tensor:
+    require(low <= high, "from must not exceed to, got {} and {}", low, high)
+    return _drawn(self)
+
+
+@rule("normal_")
+def normal_in_place(self: Tensor, mean: float, std: float, generator: object) -> Tensor:
+    require(std >= 0, "std must not be negative, got {}", std)
+    return _drawn(self)
+
+
+@rule("normal.float_float")
+def normal(mean: float, std: float, size: Shape, generator: object, *options: Any) -> Tensor:
+    return normal_in_place(create(size, *options), mean, std, generator)
+
+
+@rule("normal.Tensor_float")
+def normal_around(mean: Tensor, std: float, generator: object) -> Tensor:
+    return normal_in_place(fresh(mean), 0, std, generator)
+
+
+@rule("normal.float_Tensor")
+def normal_with_spread(mean: float, std: Tensor, generator: object) -> Tensor:
+    require_kind(std.dtype, FLOATING, "std")
+    return fresh(std)
+
+
+@rule("normal.Tensor_Tensor")
+def normal_around_with_spread(mean: Tensor, std: Tensor, generator: object) -> Tensor:
+    require_kind(std.dtype, REAL, "std")
+    return _drawn(fresh(mean, broadcast_shapes(mean.shape, std.shape)))
+
+
+@rule("exponential_")
+def exponential(self: Tensor, lambd: float, generator: object) -> Tensor:
+    require(lambd > 0, "lambd must be positive, got {}", lambd)
+    return _drawn(self)
+
+
+@rule("bernoulli")
+def bernoulli(self: Tensor, generator: object) -> Tensor:
+    return fresh(self)
+
+
+@rule("bernoulli.p")
+def bernoulli_like(self: Tensor, p: float, generator: object) -> Tensor:
+    return bernoulli_in_place(fresh(self), p, generator)
+
+
+@rule("bernoulli_.float", "bernoulli_.Tensor")
+def bernoulli_in_place(self: Tensor, p: Tensor | float, generator: object) -> Tensor:
+    if isinstance(p, Tensor):
+        require_broadcasts_to(p.shape, self.shape, "p")
+    else:
+        require_probability(p)
+    require_distinct_elements(self)
+    return self
+
+
+def require_probability(p: float) -> None:
+    require(0 <= p <= 1, "p must be between 0 and 1, got {}", p)
+
+
+@rule("multinomial")
+def multinomial(self: Tensor, num_samples: Int, replacement: bool, generator: object) -> Tensor:
+    require_rank(self, (1, 2), "self")
+    require_kind(self.dtype, FLOATING)
+    *batch, categories = self.shape
+    require(num_samples > 0, "num_samples must be positive, got {}", num_samples)
+    message = "{} samples cannot be drawn from {} categories with replacement={}"
+    require(categories >= (1 if replacement else num_samples), message, num_samples, categories, replacement)
+    return fresh(self, (*batch, num_samples), DType.int64)

@@ -1,0 +1,125 @@
+"""Sums, means, extremes, variances and norms."""
+
+from symshape.ops.mechanisms.checks import require, require_rank
+from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.promotion import to_floating
+from symshape.ops.mechanisms.reduction import Dims, accumulator_dtype, reduce, require_elements
+from symshape.ops.mechanisms.scalars import INEXACT, REAL, REAL_NUMBERS, Scalar, require_kind
+from symshape.ops.registry import rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, promote_types
+
+
+@rule("sum.dim_IntList", "nansum", "prod.dim_int")
+def accumulate(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
+    return reduce(self, dim, keepdim, accumulator_dtype(self, dtype))
+
+
+@rule("sum", "prod")
+def accumulate_all(self: Tensor, dtype: DType | None) -> Tensor:
+    return accumulate(self, None, False, dtype)
+
+
+@rule("trace")
+def trace(self: Tensor) -> Tensor:
+    require_rank(self, 2, "self")
+    return accumulate_all(self, None)
+
+
+@rule("mean.dim", "nanmean")
+def mean(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
+    require_kind(dtype or self.dtype, INEXACT, "a mean")
+    return reduce(self, dim, keepdim, dtype)
+
+
+@rule("mean")
+def mean_of_all(self: Tensor, dtype: DType | None) -> Tensor:
+    return mean(self, None, False, dtype)
+
+
+@rule("all", "all.dim", "all.dims", "any", "any.dim", "any.dims")
+def quantify(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    dtype = DType.uint8 if self.dtype is DType.uint8 else DType.bool
+    # Unlike other reductions, these take an empty list to name no dim.
+    if isinstance(dim, tuple) and not dim:
+        return fresh(self, dtype=dtype)
+    return reduce(self, dim, keepdim, dtype)
+
+
+@rule("count_nonzero", "count_nonzero.dim_IntList")
+def count_nonzero(self: Tensor, dim: Dims) -> Tensor:
+    return reduce(self, dim, False, DType.int64)
+
+
+@rule("max", "min", "amax", "amin")
+def extreme(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    require_kind(self.dtype, REAL)
+    require_elements(self, dim)
+    return reduce(self, dim, keepdim)
+
+
+@rule("aminmax")
+def both_extremes(self: Tensor, dim: Dims, keepdim: bool) -> tuple[Tensor, Tensor]:
+    least = extreme(self, dim, keepdim)
+    return least, fresh(least)
+
+
+@rule("argmax", "argmin")
+def index_of_extreme(self: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    require_kind(self.dtype, REAL_NUMBERS)
+    require_elements(self, dim)
+    return reduce(self, dim, keepdim, DType.int64)
+
+
+@rule("max.dim", "min.dim")
+def extreme_with_index(self: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
+    values = extreme(self, dim, keepdim)
+    return values, fresh(values, dtype=DType.int64)
+
+
+@rule("logsumexp")
+def logsumexp(self: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    return reduce(self, dim, keepdim, to_floating(self.dtype))
+
+
+@rule("var.correction", "std.correction", "var.dim", "std.dim")
+def spread(self: Tensor, dim: Dims, correction: Scalar, keepdim: bool) -> Tensor:
+    require_kind(self.dtype, INEXACT)
+    return reduce(self, dim, keepdim, self.dtype.to_real())
+
+
+@rule("var", "std")
+def spread_of_all(self: Tensor, unbiased: bool) -> Tensor:
+    return spread(self, None, unbiased, False)
+
+
+@rule("var_mean.correction", "std_mean.correction", "var_mean.dim", "std_mean.dim")
+def spread_and_mean(self: Tensor, dim: Dims, correction: Scalar, keepdim: bool) -> tuple[Tensor, Tensor]:
+    return spread(self, dim, correction, keepdim), reduce(self, dim, keepdim)
+
+
+@rule("var_mean", "std_mean")
+def spread_and_mean_of_all(self: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
+    return spread_and_mean(self, None, unbiased, False)
+
+
+@rule("linalg_vector_norm")
+def vector_norm(self: Tensor, order: Scalar, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
+    require_kind(self.dtype, INEXACT)
+    require(not isinstance(order, complex), "ord must be real, got {}", order)
+    if dtype is not None:
+        widens = dtype.category is self.dtype.category and promote_types(self.dtype, dtype) is dtype
+        require(
+            widens, "dtype must be a wider form of self's, got {} for {}", dtype, self.dtype, code="dtype"
+        )
+    if order < 0 or order == float("inf"):
+        require_elements(self, dim)
+    return reduce(self, dim, keepdim, (dtype or self.dtype).to_real())
+
+
+@rule("norm.Scalar", "norm.ScalarOpt_dim", "norm.ScalarOpt_dim_dtype")
+def norm(
+    self: Tensor, p: Scalar, dim: Dims = None, keepdim: bool = False, dtype: DType | None = None
+) -> Tensor:
+    require_kind(dtype or self.dtype, INEXACT)
+    return reduce(self, dim, keepdim, (dtype or self.dtype).to_real())

@@ -1,0 +1,93 @@
+"""Elementwise operators that pick one of their operands."""
+
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
+from symshape.ops.mechanisms.checks import require, require_dtype, require_rank
+from symshape.ops.mechanisms.elementwise import common_device, elementwise, promoted
+from symshape.ops.mechanisms.outputs import fresh, fresh_like
+from symshape.ops.mechanisms.promotion import result_type
+from symshape.ops.mechanisms.scalars import REAL, Scalar, require_fits, require_kind
+from symshape.ops.mechanisms.variants import elementwise_rule, with_out
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType
+
+
+@rule(*with_out("maximum", "minimum", "fmax", "fmin"), casts=True)
+@elementwise_rule("clamp_min.Tensor", "clamp_max.Tensor")
+def extremum(self: Tensor, other: Tensor) -> Tensor:
+    return promoted(self, other, kinds=REAL)
+
+
+@composite("max.other")
+def larger(self: Tensor, other: Tensor) -> Tensor:
+    return aten.maximum.default(self, other)
+
+
+@composite("min.other")
+def smaller(self: Tensor, other: Tensor) -> Tensor:
+    return aten.minimum.default(self, other)
+
+
+@elementwise_rule("clamp", "clamp_min", "clamp_max", "clip")
+def clamp_to_numbers(self: Tensor, *bounds: Scalar) -> Tensor:
+    given = _given_bounds(bounds)
+    dtype = result_type(self, *given)
+    require_kind(dtype, REAL, "self and the bounds")
+    for bound in given:
+        require_fits(bound, dtype, "a bound")
+    return elementwise([self], dtype, dtype)
+
+
+@elementwise_rule("clamp.Tensor", "clip.Tensor")
+def clamp_to_tensors(self: Tensor, *bounds: Tensor | None) -> Tensor:
+    return promoted(self, *_given_bounds(bounds), kinds=REAL)
+
+
+def _given_bounds(bounds: tuple[Scalar, ...]) -> list[Scalar]:
+    given = [bound for bound in bounds if bound is not None]
+    require(bool(given), "min or max must be given, got None for both")
+    return given
+
+
+@rule("where.self", "where.self_out")
+def where(condition: Tensor, self: Tensor, other: Tensor) -> Tensor:
+    require_dtype(condition, (DType.bool, DType.uint8), "condition")
+    dtype = result_type(self, other)
+    return elementwise([_cast(condition, DType.bool), _cast(self, dtype), _cast(other, dtype)], dtype)
+
+
+def _cast(tensor: Tensor, dtype: DType) -> Tensor:
+    return tensor if tensor.dtype is dtype else fresh_like(tensor, dtype)
+
+
+@composite("where.ScalarOther", "where.ScalarSelf", "where.Scalar")
+def where_with_numbers(condition: Tensor, *choices: Tensor | Scalar) -> Tensor:
+    dtype = result_type(*choices)
+    device = common_device([each for each in (condition, *choices) if isinstance(each, Tensor)])
+    tensors = [
+        each if isinstance(each, Tensor) else aten.scalar_tensor.default(each, dtype=dtype, device=device)
+        for each in choices
+    ]
+    return aten.where.self(condition, *tensors)
+
+
+@rule("masked_fill.Scalar", "masked_fill.Tensor")
+def masked_fill(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
+    _require_mask_and_value(self, mask, value)
+    return fresh(self, broadcast_shapes(self.shape, mask.shape))
+
+
+@rule("masked_fill_.Scalar", "masked_fill_.Tensor")
+def masked_fill_in_place(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
+    _require_mask_and_value(self, mask, value)
+    require_broadcasts_to(mask.shape, self.shape, "mask")
+    return self
+
+
+def _require_mask_and_value(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> None:
+    require_dtype(mask, DType.bool, "mask")
+    if isinstance(value, Tensor):
+        require_rank(value, 0, "value")
+    else:
+        require_fits(value, self.dtype, "value")

@@ -1,0 +1,50 @@
+"""Softmax and log-softmax, and their gradients."""
+
+from symshape.ops.mechanisms.checks import require, wrap_dim
+from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.namespace import OpPacket, aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType
+
+
+@rule("_softmax", "_log_softmax", "_softmax.out", "_log_softmax.out")
+def softmax_kernel(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    wrap_dim(dim, self.dim())
+    if half_to_float:
+        message = "half_to_float needs a float16 tensor on a GPU, got {} on {}"
+        require(_widens_in_kernel(self), message, self.dtype, self.device, code="dtype")
+    return fresh(self, dtype=DType.float32 if half_to_float else None)
+
+
+def _widens_in_kernel(tensor: Tensor) -> bool:
+    return tensor.dtype is DType.float16 and tensor.device.type != "cpu"
+
+
+@composite("softmax.int")
+def softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    return _in_dtype(aten._softmax, self, dim, dtype)
+
+
+@composite("log_softmax.int")
+def log_softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    return _in_dtype(aten._log_softmax, self, dim, dtype)
+
+
+def _in_dtype(kernel: OpPacket, self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    if dtype is DType.float32 and _widens_in_kernel(self):
+        return kernel.default(self, dim, True)
+    return kernel.default(self if dtype is None else aten.to.dtype(self, dtype), dim, False)
+
+
+@rule("_safe_softmax")
+def safe_softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    wrap_dim(dim, self.dim())
+    return fresh(self, dtype=dtype)
+
+
+@rule("_softmax_backward_data", "_log_softmax_backward_data")
+def softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
+    wrap_dim(dim, grad_output.dim())
+    narrows = grad_output.dtype is DType.float32 and input_dtype is DType.float16
+    return fresh(grad_output, dtype=input_dtype if narrows else None)

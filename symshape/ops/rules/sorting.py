@@ -1,0 +1,91 @@
+"""Sorting, picking by rank, and running totals along a dim."""
+
+from symshape.dims import Int
+from symshape.ops.mechanisms.checks import require, wrap_dim
+from symshape.ops.mechanisms.outputs import allocate, fresh, fresh_like
+from symshape.ops.mechanisms.reduction import accumulator_dtype, reduce, require_elements
+from symshape.ops.mechanisms.scalars import REAL, REAL_NUMBERS, require_kind
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType
+
+
+def _with_indices(values: Tensor) -> tuple[Tensor, Tensor]:
+    return values, allocate(values.shape, values.stride(), DType.int64, values.device)
+
+
+@rule("sort")
+def sort(self: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
+    require_kind(self.dtype, REAL)
+    wrap_dim(dim, self.dim())
+    return _with_indices(fresh_like(self))
+
+
+@rule("sort.stable")
+def stable_sort(self: Tensor, stable: bool | None, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
+    return sort(self, dim, descending)
+
+
+@composite("argsort")
+def argsort(self: Tensor, dim: int, descending: bool) -> Tensor:
+    return aten.sort.default(self, dim, descending)[1]
+
+
+@composite("argsort.stable")
+def stable_argsort(self: Tensor, stable: bool, dim: int, descending: bool) -> Tensor:
+    return aten.sort.stable(self, stable=stable, dim=dim, descending=descending)[1]
+
+
+@rule("topk")
+def topk(self: Tensor, k: Int, dim: int, largest: bool, is_sorted: bool) -> tuple[Tensor, Tensor]:
+    require_kind(self.dtype, REAL_NUMBERS)
+    dim = _require_rank_within(self, k, dim, lowest=0)
+    return _with_indices(fresh(self, [k if index == dim else size for index, size in enumerate(self.shape)]))
+
+
+@rule("kthvalue")
+def kthvalue(self: Tensor, k: Int, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
+    _require_rank_within(self, k, dim, lowest=1)
+    return median(self, dim, keepdim)
+
+
+def _require_rank_within(tensor: Tensor, k: Int, dim: int, lowest: int) -> int:
+    """Returns the dim, counted from the front."""
+    dim = wrap_dim(dim, tensor.dim())
+    size = tensor.shape[dim] if tensor.dim() else 1
+    message = "k must be between {} and the size of dim {}, got {} for size {}"
+    require((k >= lowest) & (k <= size), message, lowest, dim, k, size, code="index-range")
+    return dim
+
+
+@rule("median.dim", "nanmedian.dim", "mode")
+def median(self: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
+    require_elements(self, dim)
+    return _with_indices(reduce(self, dim, keepdim))
+
+
+@rule("median", "nanmedian")
+def median_of_all(self: Tensor) -> Tensor:
+    return fresh(self, ())
+
+
+@rule("cumsum", "cumprod")
+def running_total(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    wrap_dim(dim, self.dim())
+    return fresh(self, dtype=accumulator_dtype(self, dtype))
+
+
+@rule("cumsum_", "cumprod_")
+def running_total_in_place(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    return running_total(self, dim, dtype or self.dtype)
+
+
+@rule("logcumsumexp")
+def logcumsumexp(self: Tensor, dim: int) -> Tensor:
+    return running_total(self, dim, self.dtype)
+
+
+@rule("cummax", "cummin")
+def running_extreme(self: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    return _with_indices(running_total(self, dim, self.dtype))

@@ -1,0 +1,116 @@
+"""Elementwise operators of one tensor."""
+
+from symshape.ops.mechanisms.checks import require
+from symshape.ops.mechanisms.elementwise import elementwise, promoted
+from symshape.ops.mechanisms.outputs import fresh_like
+from symshape.ops.mechanisms.promotion import to_floating
+from symshape.ops.mechanisms.scalars import FLOATING, INTEGRAL, NUMBERS, REAL, REAL_NUMBERS, require_kind
+from symshape.ops.mechanisms.variants import elementwise_rule, with_out
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType
+
+
+@elementwise_rule(
+    *with_out("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    *with_out("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
+    *with_out("sqrt", "rsqrt", "reciprocal", "sigmoid", "sinc"),
+)
+def analytic_function(self: Tensor) -> Tensor:
+    return promoted(self, floating=True)
+
+
+@elementwise_rule(
+    *with_out("erf", "erfc", "erfinv", "lgamma", "digamma", "i0", "logit"),
+    *with_out("special_entr", "special_erfcx", "special_log_ndtr", "special_ndtri"),
+    *with_out("special_i0e", "special_i1", "special_i1e"),
+)
+def real_function(self: Tensor, *_: object) -> Tensor:
+    return promoted(self, kinds=FLOATING, floating=True)
+
+
+@elementwise_rule(*with_out("ceil", "floor", "trunc", "round"), casts_out=False)
+def to_whole_number(self: Tensor) -> Tensor:
+    return promoted(self, kinds=REAL_NUMBERS)
+
+
+@elementwise_rule("round.decimals", "round.decimals_out", casts_out=False)
+def round_to_decimals(self: Tensor, decimals: int) -> Tensor:
+    return promoted(self, kinds=FLOATING if decimals else REAL_NUMBERS)
+
+
+@elementwise_rule(*with_out("frac"), casts_out=False)
+def frac(self: Tensor) -> Tensor:
+    return promoted(self, kinds=FLOATING)
+
+
+@elementwise_rule(*with_out("neg"), casts_out=False)
+def neg(self: Tensor) -> Tensor:
+    return promoted(self, kinds=NUMBERS)
+
+
+@elementwise_rule(*with_out("sign"), casts_out=False)
+def sign(self: Tensor) -> Tensor:
+    return promoted(self, kinds=REAL)
+
+
+@elementwise_rule(*with_out("sgn"), casts_out=False)
+def sgn(self: Tensor) -> Tensor:
+    return promoted(self)
+
+
+@elementwise_rule(*with_out("bitwise_not"), casts_out=False)
+def bitwise_not(self: Tensor) -> Tensor:
+    return promoted(self, kinds=INTEGRAL)
+
+
+@elementwise_rule(*with_out("logical_not"))
+def logical_not(self: Tensor) -> Tensor:
+    return elementwise([self], DType.bool)
+
+
+@rule("abs")
+def absolute_value(self: Tensor) -> Tensor:
+    if self.dtype.is_complex:
+        return fresh_like(self, self.dtype.to_real())
+    return promoted(self, kinds=REAL_NUMBERS)
+
+
+@rule("abs_", casts=True)
+def absolute_value_in_place(self: Tensor) -> Tensor:
+    return promoted(self, kinds=REAL_NUMBERS)
+
+
+@rule("angle")
+def angle(self: Tensor) -> Tensor:
+    if self.dtype.is_complex:
+        return fresh_like(self, self.dtype.to_real())
+    return promoted(self, floating=True)
+
+
+@elementwise_rule("deg2rad", "rad2deg")
+def convert_angle(self: Tensor) -> Tensor:
+    require_kind(self.dtype, REAL)
+    return fresh_like(self, to_floating(self.dtype))
+
+
+@elementwise_rule("nan_to_num")
+def nan_to_num(self: Tensor, *_: float | None) -> Tensor:
+    return fresh_like(self)
+
+
+@rule(*with_out("polygamma"), casts=True)
+def polygamma(n: int, self: Tensor) -> Tensor:
+    require(n >= 0, "n must not be negative, got {}", n)
+    return promoted(self, kinds=FLOATING, floating=True)
+
+
+@composite("square")
+def square(self: Tensor) -> Tensor:
+    return aten.pow.Tensor_Scalar(self, 2)
+
+
+@composite("square_")
+def square_in_place(self: Tensor) -> Tensor:
+    return aten.pow_.Scalar(self, 2)
