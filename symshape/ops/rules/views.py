@@ -23,7 +23,7 @@ def alias(self: Tensor) -> Tensor:
     return view(self, self.shape, self.stride())
 
 
-@rule("detach_", "lift_fresh", "resolve_conj", "resolve_neg", any_layout=True)
+@rule("detach_", "resolve_conj", "resolve_neg", any_layout=True)
 def unchanged(self: Tensor) -> Tensor:
     return self
 
