@@ -23,6 +23,7 @@ from symshape.base.files import (
     write_bytes,
     write_text,
 )
+from symshape.base.lines import read_lines
 from symshape.base.text import plural, printable, shorten
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "plural",
     "printable",
     "read_bytes",
+    "read_lines",
     "read_text",
     "shorten",
     "source_name",

@@ -1,56 +1,108 @@
-"""Answer one case with the model."""
+"""Answer cases with the model."""
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
-from symshape.base import RejectedError, SymshapeError, UnsupportedError
-from symshape.conformance.values import decode_value, encode_value, malformed
-from symshape.dims import ShapeEnv, instantiate_condition, parse_condition
+from symshape.base import (
+    MIB,
+    InputError,
+    LimitError,
+    PathLike,
+    Position,
+    SymshapeError,
+    UnsupportedError,
+    read_lines,
+    shorten,
+    source_name,
+)
+from symshape.conformance.claims import answer_claim
+from symshape.conformance.values import (
+    FORMAT_VERSION,
+    Json,
+    declare_symbols,
+    decode_value,
+    encode_value,
+    field,
+    malformed,
+)
 from symshape.ops import find_op
 
-Json = dict[str, Any]
+MAX_LINE_LENGTH = MIB
 
 
-def answer(case: Any) -> Json:
+def answer_file(path: PathLike) -> Iterator[str]:
+    """One line of JSON for each line of cases, as soon as that line has been read."""
+    source = source_name(path)
+    for number, line in read_lines(path, MAX_LINE_LENGTH):
+        where = Position(source, number)
+        try:
+            reply = _refusal(line, where) if isinstance(line, InputError) else answer(_parse(line), where)
+            yield _dump(reply)
+        except InputError as error:
+            yield _dump(_refusal(error, where))
+
+
+def _parse(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        message = f"expected one JSON object a line: {error.msg.removesuffix(' at')} at column {error.colno}"
+        raise InputError("bad-json", message) from None
+    except (RecursionError, ValueError):
+        raise LimitError("the line is nested too deeply, or a number in it is too long") from None
+
+
+def _dump(reply: Json) -> str:
+    try:
+        return json.dumps(reply)
+    except ValueError:
+        raise LimitError("a number in the answer is too long to write") from None
+
+
+def answer(case: Any, where: Position | None = None) -> Json:
     """Never raises: a malformed case and a fault of our own get error answers too."""
     try:
-        match case:
-            case {"op": str(name)}:
-                return _answer_operator(name, case)
-            case {"claim": str(claim)}:
-                return _answer_claim(claim, case)
-        raise malformed("an object with an op or a claim", case)
-    except UnsupportedError:
-        return {"unsupported": case["op"]}
+        return _answer(case)
     except SymshapeError as error:
-        return {"error": str(error), "code": error.code}
+        return _refusal(error, where)
+    except ZeroDivisionError as error:
+        return _refusal(InputError("division-by-zero", str(error)), where)
+    except (RecursionError, MemoryError):
+        return _refusal(LimitError("the case is too large, or nested too deeply"), where)
     except Exception as error:
-        return {"error": f"{type(error).__name__}: {error}", "code": "internal"}
+        return {"error": shorten(f"{type(error).__name__}: {error}", 500), "code": "internal"}
 
 
-def _field(case: Json, key: str, kind: type) -> Any:
-    value = case.get(key)
-    if value is not None and not isinstance(value, kind):
-        raise malformed(f"{'a list' if kind is list else 'an object'} for {key}", value)
-    return value or kind()
+def _refusal(error: SymshapeError, where: Position | None) -> Json:
+    """A rejection is about the call, and reads the same wherever it stands. A bad case names its line."""
+    if isinstance(error, InputError):
+        error.where = where
+    return {"error": str(error), "code": error.code}
 
 
-def _declare_symbols(case: Json) -> ShapeEnv:
-    env = ShapeEnv()
-    for name, declaration in _field(case, "symbols", dict).items():
-        if not isinstance(declaration, dict) or not declaration.keys() <= {"min", "max", "hint"}:
-            raise malformed(f"an object with min, max or hint for the symbol {name}", declaration)
-        env.symbol(name, **declaration)
-    return env
+def _answer(case: Any) -> Json:
+    match case:
+        case {"format": version} if version != FORMAT_VERSION:
+            raise malformed(f"format {FORMAT_VERSION}, the newest that this release reads", version)
+        case {"op": str(name)}:
+            try:
+                return _answer_operator(name, case)
+            except UnsupportedError:
+                return {"unsupported": name}
+        case {"claim": _}:
+            return answer_claim(case)
+    raise malformed("an object with an op, a claim or a kind", case)
 
 
 def _answer_operator(name: str, case: Json) -> Json:
     op = find_op(name)
     if op.rule is None:
         return {"unsupported": name}
-    env = _declare_symbols(case)
+    env = declare_symbols(case)
     symbols = env.symbols
-    args = decode_value(_field(case, "args", list), symbols)
-    kwargs = {key: decode_value(value, symbols) for key, value in _field(case, "kwargs", dict).items()}
+    args = decode_value(field(case, "args", list), symbols)
+    kwargs = {key: decode_value(value, symbols) for key, value in field(case, "kwargs", dict).items()}
     with env:
         result = op(*args, **kwargs)
     by_position = [*args, *(kwargs.get(argument.name) for argument in op.schema.arguments[len(args) :])]
@@ -61,21 +113,3 @@ def _answer_operator(name: str, case: Json) -> Json:
     if new := {key: env.bounds(value) for key, value in env.symbols.items() if key not in symbols}:
         reply["symbols"] = {key: {"min": low, "max": high} for key, (low, high) in new.items()}
     return reply
-
-
-def _answer_claim(claim: str, case: Json) -> Json:
-    env = _declare_symbols(case)
-    unhinted = ShapeEnv()
-    symbols = {
-        name: unhinted.symbol(name, min=env.bounds(value)[0], max=env.bounds(value)[1])
-        for name, value in env.symbols.items()
-    }
-    question = instantiate_condition(parse_condition(claim), symbols)
-    for assumption in _field(case, "assume", list):
-        if not isinstance(assumption, str):
-            raise malformed("a condition as text", assumption)
-        try:
-            unhinted.check(instantiate_condition(parse_condition(assumption), symbols))
-        except RejectedError:
-            return {"result": "unknown"}  # contradictory assumptions make a claim both always and never true
-    return {"result": {True: "always", False: "never", None: "unknown"}[unhinted.prove(question)]}

@@ -1,15 +1,23 @@
 """Values of the case format, to and from the model's own."""
 
+import json
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
 
-from symshape.base import InputError, shorten
+from symshape.base import InputError, LimitError, did_you_mean, shorten
 from symshape.devices import Device, device
-from symshape.dims import Int, SymBool, SymFloat, SymInt, instantiate, parse_expr
+from symshape.dims import Int, ShapeEnv, SymBool, SymFloat, SymInt, instantiate, parse_expr
 from symshape.ops import Tensor
 from symshape.tensor import DType, Layout, MemoryFormat, Storage
 
+Json: TypeAlias = dict[str, Any]
+
+FORMAT_VERSION = 1
+_MAX_NESTING = 16
+_MAX_SYMBOLS = 1_000
+_TYPE_NAMES = {list: "a list", dict: "an object", str: "a string", bool: "true or false"}
 _ENUMS: dict[str, type[DType | Layout | MemoryFormat]] = {
     "dtype": DType,
     "layout": Layout,
@@ -17,8 +25,40 @@ _ENUMS: dict[str, type[DType | Layout | MemoryFormat]] = {
 }
 
 
-def malformed(what: str, value: object) -> InputError:
-    return InputError("bad-case", f"expected {what}, got {shorten(repr(value))}")
+_parse_expr = lru_cache(1 << 10)(parse_expr)
+
+
+def malformed(what: str, value: object, advice: str = "") -> InputError:
+    return InputError("bad-case", f"expected {what}, got {shorten(json.dumps(value, default=repr))}{advice}")
+
+
+def field(record: Json, key: str, kind: type) -> Any:
+    """An optional field. One that is absent or null is the empty value of its kind."""
+    value = record.get(key)
+    if value is not None and not isinstance(value, kind):
+        raise malformed(f"{_TYPE_NAMES[kind]} for {key}", value)
+    return value or kind()
+
+
+def choice(name: object, choices: Collection[str], what: str) -> str:
+    if not isinstance(name, str) or name not in choices:
+        raise malformed(what, name, did_you_mean(str(name), choices))
+    return name
+
+
+def declare_symbols(case: Json, *, use_hints: bool = True) -> ShapeEnv:
+    declarations = field(case, "symbols", dict)
+    if len(declarations) > _MAX_SYMBOLS:
+        raise LimitError(f"a case may declare {_MAX_SYMBOLS:,} symbols, got {len(declarations):,}")
+    env = ShapeEnv()
+    for name, declared in declarations.items():
+        if declared == {"nested": True} and name:
+            env.nested_int(name)
+        elif isinstance(declared, dict) and declared.keys() <= {"min", "max", "hint"}:
+            env.symbol(name, **(declared if use_hints else declared | {"hint": None}))
+        else:
+            raise malformed(f"an object with min, max or hint for the symbol {shorten(name)}", declared)
+    return env
 
 
 def decode_int(value: Any, symbols: Mapping[str, Int]) -> Int:
@@ -26,13 +66,15 @@ def decode_int(value: Any, symbols: Mapping[str, Int]) -> Int:
         return value
     if not isinstance(value, str):
         raise malformed("an integer or an expression", value)
-    return instantiate(parse_expr(value), symbols)
+    return instantiate(_parse_expr(value), symbols)
 
 
-def decode_value(value: Any, symbols: Mapping[str, Int]) -> Any:
+def decode_value(value: Any, symbols: Mapping[str, Int], depth: int = 0) -> Any:
     match value:
+        case list() if depth >= _MAX_NESTING:
+            raise LimitError(f"lists are nested more than {_MAX_NESTING} deep")
         case list():
-            return [decode_value(item, symbols) for item in value]
+            return [decode_value(item, symbols, depth + 1) for item in value]
         case dict() if len(value) != 1:
             raise malformed("an object with one key", value)
         case {"tensor": fields}:
@@ -51,9 +93,7 @@ def decode_value(value: Any, symbols: Mapping[str, Int]) -> Any:
 def _decode_member(kind: str, name: Any) -> Any:
     if kind not in _ENUMS:
         raise malformed("a tensor, sym, dtype, device, layout, memory_format or float", {kind: name})
-    if not isinstance(name, str) or name not in _ENUMS[kind].__members__:
-        raise malformed(f"a {kind}", name)
-    return _ENUMS[kind][name]
+    return _ENUMS[kind][choice(name, _ENUMS[kind].__members__, f"a {kind}")]
 
 
 def _decode_tensor(fields: Any, symbols: Mapping[str, Int]) -> Tensor:
@@ -91,7 +131,7 @@ def encode_value(value: Any, arguments: Sequence[Any] = ()) -> Any:
     return value
 
 
-def _encode_tensor(tensor: Tensor, arguments: Sequence[Any]) -> dict[str, Any]:
+def _encode_tensor(tensor: Tensor, arguments: Sequence[Any]) -> Json:
     fields = {
         "sizes": [encode_int(size) for size in tensor.shape],
         "strides": [encode_int(stride) for stride in tensor.stride()],
