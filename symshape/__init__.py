@@ -11,7 +11,14 @@ from symshape.base import (
 )
 from symshape.devices import Device, device
 from symshape.dims import Guard, ShapeEnv, SymBool, SymFloat, SymInt, forbid_guards, sym_max, sym_min, sym_not
-from symshape.ops import Tensor, record_function, register_op
+from symshape.ops import (
+    JaggedTensor,
+    PlaceholderJaggedTensor,
+    SparseTensor,
+    Tensor,
+    record_function,
+    register_op,
+)
 from symshape.ops.spellings.functions import (
     arange,
     cat,
@@ -68,12 +75,15 @@ __all__ = [
     "Device",
     "Guard",
     "InputError",
+    "JaggedTensor",
     "Layout",
     "LimitError",
     "MemoryFormat",
+    "PlaceholderJaggedTensor",
     "RejectedError",
     "ShapeEnv",
     "SizesStridesPolicy",
+    "SparseTensor",
     "Storage",
     "SymBool",
     "SymFloat",

@@ -11,10 +11,13 @@ from symshape.ops.hooks import (
     unobserved_operators,
     using_unobserved,
 )
+from symshape.ops.jagged import JaggedTensor, PlaceholderJaggedTensor
+from symshape.ops.memo import memo_disabled
 from symshape.ops.namespace import Namespace, OpPacket, aten
 from symshape.ops.registry import find_op, overload_names, register_op, supported_ops
 from symshape.ops.results import leaves, tensors_in
 from symshape.ops.schema import Argument, Schema, parse_schema, pytorch_schemas
+from symshape.ops.sparse import SparseTensor
 from symshape.ops.tensor import Tensor
 
 
@@ -29,16 +32,20 @@ def __getattr__(name: str) -> Namespace:
 __all__ = [
     "DEFAULT_UNOBSERVED",
     "Argument",
+    "JaggedTensor",
     "Namespace",
     "Observer",
     "OpOverload",
     "OpPacket",
+    "PlaceholderJaggedTensor",
     "Schema",
+    "SparseTensor",
     "Tensor",
     "aten",
     "find_op",
     "leaves",
     "limited_to",
+    "memo_disabled",
     "observing",
     "overload_names",
     "parse_schema",
