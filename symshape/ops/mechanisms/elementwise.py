@@ -1,9 +1,10 @@
 """The result of an elementwise operator, as PyTorch's `TensorIterator` lays it out on the CPU."""
 
 from collections.abc import Sequence
+from itertools import combinations, pairwise
 
 from symshape.devices import CPU, Device
-from symshape.dims import known, sym_equal
+from symshape.dims import known, sym_any, sym_equal
 from symshape.ops.binding import wrap_number
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, broadcast_strides
 from symshape.ops.mechanisms.outputs import allocate, fresh_like
@@ -30,7 +31,7 @@ def elementwise(operands: Sequence[Tensor], dtype: DType, computed_in: DType | N
     """
     shape = broadcast_shapes(*[operand.shape for operand in operands])
     device = common_device(operands)
-    if _is_plainly_contiguous(operands, shape):
+    if _stays_contiguous(operands, shape):
         return allocate(shape, contiguous_strides(shape), dtype, device)
     if computed_in is not None and device == CPU:
         operands = [each if each.dtype is computed_in else fresh_like(each) for each in operands]
@@ -64,11 +65,23 @@ def common_device(operands: Sequence[Tensor]) -> Device:
     return CPU
 
 
-def _is_plainly_contiguous(operands: Sequence[Tensor], shape: Shape) -> bool:
-    """The common case, recognised without a question that could need a guard."""
-    if not all(has_contiguous_strides(each.shape, each.stride()) for each in operands):
+def _stays_contiguous(operands: Sequence[Tensor], shape: Shape) -> bool:
+    """The common case, recognised without sorting any strides.
+
+    Contiguous operands give a contiguous result, with one exception. When they broadcast, a dim of
+    size 0 ties with a later one of size 1, and is sorted past it.
+    """
+    shaped = [each for each in operands if each.shape]
+    if not all(has_contiguous_strides(each.shape, each.stride()) for each in shaped):
         return False
-    return all(each.shape is shape for each in operands) or all(known(size > 0) for size in shape)
+    if all(known(sym_equal(each.shape, shape)) for each in operands):
+        return True
+    if all(known(size > 0) for size in shape[:-1]):
+        return True
+    # A first operand that is not broadcast stops the sort at its next larger dim, so only neighbours tie.
+    if known(sym_equal(shaped[0].shape, shape)):
+        return not sym_any((outer == 0) & (inner == 1) for outer, inner in pairwise(shape))
+    return all(known((outer > 0) | (inner != 1)) for outer, inner in combinations(shape, 2))
 
 
 def _shared_layout(operands: Sequence[Tensor], shape: Shape) -> Shape | None:

@@ -35,7 +35,7 @@ def result_type(*operands: Any) -> DType:
 def _outrank(strong: DType, weak: DType) -> DType:
     if weak.category <= strong.category:
         return strong
-    if weak.is_complex:
+    if weak.is_complex and not (strong.is_floating_point and strong.itemsize == 1):
         return strong.to_complex() if strong.is_floating_point else weak
     return promote_types(strong, weak)
 

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from symshape.dims import SymBool, SymFloat, SymInt
 from symshape.ops.mechanisms.checks import reject, require
+from symshape.ops.tensor import Tensor
 from symshape.tensor import Category, DType
 
 Scalar: TypeAlias = Any
@@ -23,6 +24,7 @@ _LARGEST_FLOAT = {
     DType.bfloat16: (2 - 2**-7) * 2.0**127,
     DType.float32: (2 - 2**-23) * 2.0**127,
 }
+_HALF_PRECISION = (DType.float16, DType.bfloat16)
 _UNSIGNED = (DType.uint8, DType.uint16, DType.uint32, DType.uint64)
 
 
@@ -42,6 +44,24 @@ def require_fits(value: Scalar, dtype: DType, name: str) -> None:
     """Refuse a number that overflows the dtype. A symbolic one is a value, and so is assumed to be valid."""
     if value is not None and not isinstance(value, SymInt | SymFloat | SymBool):
         require(_fits(value, dtype), "{} must fit in {}, got {}", name, dtype, value, code="overflow")
+
+
+def require_fill_value(tensor: Tensor, value: Scalar) -> None:
+    """A lone half-precision element takes any real number, and becomes infinite if need be."""
+    dtype = tensor.dtype
+    if dtype in _HALF_PRECISION and type(value) in (int, float) and not _fits(value, dtype):
+        message = "the fill value must fit in {}, got {}"
+        require(tensor.numel() == 1, message, dtype, value, code="overflow")
+    else:
+        require_fits(value, dtype, "the fill value")
+
+
+def with_parameters(result: Tensor, *parameters: Scalar) -> Tensor:
+    """The result, if the numbers that a kernel takes fit the dtype that it computes in."""
+    dtype = DType.float32 if result.dtype in _HALF_PRECISION else result.dtype
+    for parameter in parameters:
+        require_fits(parameter, dtype, "a scalar argument")
+    return result
 
 
 def _fits(value: Scalar, dtype: DType) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from symshape.dims import Bool, known, sym_not
 from symshape.tensor import Shape
 
 
@@ -13,25 +14,36 @@ def stride_order(sizes: Shape, operand_strides: Sequence[Shape]) -> list[int]:
     """
     order = list(reversed(range(len(sizes))))
     for start in range(1, len(order)):
-        moving = start
-        for place in reversed(range(start)):
-            verdict = _is_slower(order[place], order[moving], sizes, operand_strides)
+        dim, moving = order[start], start
+        for place in reversed(range(_first_rival(order[:start], dim, sizes, operand_strides), start)):
+            verdict = _is_slower(order[place], dim, sizes, operand_strides)
             if verdict:
-                order[place], order[moving] = order[moving], order[place]
+                order[place], order[moving] = dim, order[place]
                 moving = place
             elif verdict is False:
                 break
     return order
 
 
+def _first_rival(placed: list[int], dim: int, sizes: Shape, operand_strides: Sequence[Shape]) -> int:
+    """The first place that `dim` could move to. Asking about earlier ones would only cost guards."""
+    for place, other in enumerate(placed):
+        if not all(known(sym_not(_outranks(other, dim, sizes, strides))) for strides in operand_strides):
+            return place
+    return len(placed)
+
+
+def _outranks(first: int, second: int, sizes: Shape, strides: Shape) -> Bool:
+    """Whether one operand takes `first` for the slower dim. A tie goes by size."""
+    a, b = strides[first], strides[second]
+    return (b != 0) & ((a > b) | ((a == b) & (sizes[first] > sizes[second])))
+
+
 def _is_slower(first: int, second: int, sizes: Shape, operand_strides: Sequence[Shape]) -> bool | None:
-    """The first operand with an opinion decides. A stride of 0 has none, and a tie goes by size."""
+    """The first operand with an opinion decides. A stride of 0 has none."""
     for strides in operand_strides:
-        a, b = strides[first], strides[second]
-        if a == 0 or b == 0:
-            continue
-        if (a > b) | ((a == b) & (sizes[first] > sizes[second])):
+        if _outranks(first, second, sizes, strides):
             return True
-        if a != b:
+        if (strides[first] != 0) & (strides[first] < strides[second]):
             return False
     return None

@@ -12,11 +12,14 @@ from symshape.ops.mechanisms.scalars import (
     integer_range,
     require_fits,
     require_kind,
+    with_parameters,
 )
 from symshape.ops.mechanisms.variants import elementwise_rule, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
+
+_SELU_CONSTANTS = (1.6732632423543772, 1.0507009873554805)
 
 
 @elementwise_rule("relu")
@@ -26,11 +29,10 @@ def relu(self: Tensor) -> Tensor:
 
 @elementwise_rule(
     *with_out("elu", "leaky_relu", "mish", "hardsigmoid", "hardswish", "softplus", "hardshrink"),
-    "selu",
     casts_out=False,
 )
-def activation(self: Tensor, *_: Scalar) -> Tensor:
-    return promoted(self, kinds=FLOATING)
+def activation(self: Tensor, *parameters: Scalar) -> Tensor:
+    return with_parameters(promoted(self, kinds=FLOATING), *parameters)
 
 
 @elementwise_rule(*with_out("silu"), casts_out=False)
@@ -51,7 +53,7 @@ def _require_approximation(approximate: str) -> None:
 @elementwise_rule("celu")
 def celu(self: Tensor, alpha: Scalar) -> Tensor:
     require(alpha != 0, "alpha must not be 0")
-    return activation(self)
+    return activation(self, alpha)
 
 
 @rule("softshrink")
@@ -61,9 +63,9 @@ def softshrink(self: Tensor, lambd: Scalar) -> Tensor:
     return activation(self)
 
 
-@elementwise_rule(*with_out("threshold"))
+@rule("threshold", "threshold_")
 def threshold(self: Tensor, threshold: Scalar, value: Scalar) -> Tensor:
-    return relu(self)
+    return with_parameters(relu(self), threshold, value)
 
 
 @elementwise_rule("hardtanh")
@@ -72,7 +74,19 @@ def hardtanh(self: Tensor, min_val: Scalar, max_val: Scalar) -> Tensor:
     if self.dtype.is_integral and integer_range(self.dtype)[0] == 0:
         message = "the limits for {} must not be negative, got {} and {}"
         require((min_val > -1) & (max_val > -1), message, self.dtype, min_val, max_val)
+    for limit in (min_val, max_val):
+        require_fits(limit, self.dtype, "a limit")
     return fresh_like(self)
+
+
+@composite("selu")
+def selu(self: Tensor) -> Tensor:
+    return aten.elu.default(self, *_SELU_CONSTANTS)
+
+
+@composite("selu_")
+def selu_in_place(self: Tensor) -> Tensor:
+    return aten.elu_.default(self, *_SELU_CONSTANTS)
 
 
 @composite("relu6")
@@ -132,10 +146,16 @@ def analytic_backward(grad_output: Tensor, saved: Tensor) -> Tensor:
     return promoted(grad_output, saved, kinds=INEXACT)
 
 
-@rule("hardtanh_backward", "hardsigmoid_backward", "hardswish_backward", "mish_backward", "softplus_backward")
+@rule("hardtanh_backward", "hardsigmoid_backward", "hardswish_backward", "softplus_backward")
 @rule("hardshrink_backward", "softshrink_backward", "logit_backward")
-def activation_backward(grad_output: Tensor, self: Tensor, *_: Scalar) -> Tensor:
-    return promoted(grad_output, self, kinds=FLOATING)
+def activation_backward(grad_output: Tensor, self: Tensor, *parameters: Scalar) -> Tensor:
+    return with_parameters(promoted(grad_output, self, kinds=FLOATING), *parameters)
+
+
+@rule("mish_backward")
+def mish_backward(grad_output: Tensor, self: Tensor) -> Tensor:
+    require_kind(self.dtype, FLOATING)
+    return promoted(grad_output, self, kinds=FLOATING, dtype=self.dtype)
 
 
 @rule("gelu_backward")
@@ -146,13 +166,13 @@ def gelu_backward(grad_output: Tensor, self: Tensor, approximate: str) -> Tensor
 
 @rule("threshold_backward")
 def threshold_backward(grad_output: Tensor, self: Tensor, threshold: Scalar) -> Tensor:
-    return promoted(self, grad_output, kinds=REAL_NUMBERS)
+    return with_parameters(promoted(self, grad_output, kinds=REAL_NUMBERS), threshold)
 
 
 @rule("leaky_relu_backward")
 def leaky_relu_backward(grad_output: Tensor, self: Tensor, negative_slope: Scalar, is_result: bool) -> Tensor:
     _require_invertible(negative_slope, is_result)
-    return promoted(self, grad_output, kinds=FLOATING)
+    return activation_backward(self, grad_output, negative_slope)
 
 
 @rule("elu_backward")
@@ -160,7 +180,7 @@ def elu_backward(
     grad_output: Tensor, alpha: Scalar, scale: Scalar, input_scale: Scalar, is_result: bool, saved: Tensor
 ) -> Tensor:
     _require_invertible(alpha, is_result)
-    return activation_backward(grad_output, saved)
+    return activation_backward(grad_output, saved, alpha, scale, input_scale)
 
 
 def _require_invertible(slope: Scalar, is_result: bool) -> None:

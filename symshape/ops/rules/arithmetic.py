@@ -15,6 +15,7 @@ from symshape.ops.mechanisms.scalars import (
     Scalar,
     require_fits,
     require_kind,
+    with_parameters,
 )
 from symshape.ops.mechanisms.variants import elementwise_rule, with_out
 from symshape.ops.namespace import aten
@@ -123,6 +124,7 @@ def power_by_number(self: Tensor, exponent: Scalar) -> Tensor:
     if self.dtype.is_integral and scalar_dtype(exponent) is DType.int64:
         require(exponent >= 0, "the exponent of an integer must not be negative, got {}", exponent)
     dtype = result_type(self, exponent)
+    require_fits(exponent, dtype, "the exponent")
     return elementwise([self], dtype, dtype)
 
 
@@ -133,7 +135,7 @@ def power_of_number(self: Scalar, exponent: Tensor) -> Tensor:
 
 @elementwise_rule(*with_out("addcmul"))
 def addcmul(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Scalar) -> Tensor:
-    return promoted(self, tensor1, tensor2, kinds=NUMBERS)
+    return with_parameters(promoted(self, tensor1, tensor2, kinds=NUMBERS), value)
 
 
 @elementwise_rule(*with_out("addcdiv"))
@@ -141,14 +143,14 @@ def addcdiv(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Scalar) -> Te
     if tensor1.dtype.is_integral and tensor2.dtype.is_integral:
         message = "tensor1 and tensor2 must not both be integers, got {} and {}"
         reject(message, tensor1.dtype, tensor2.dtype, code="dtype")
-    return promoted(self, tensor1, tensor2)
+    return with_parameters(promoted(self, tensor1, tensor2), value)
 
 
 @elementwise_rule("lerp.Scalar", "lerp.Tensor")
 def lerp(self: Tensor, end: Tensor, weight: Tensor | Scalar) -> Tensor:
     if not isinstance(weight, Tensor):
         require_same_dtype(self=self, end=end)
-        return promoted(self, end, kinds=INEXACT)
+        return with_parameters(promoted(self, end, kinds=INEXACT), weight)
     require_same_dtype(self=self, end=end, weight=weight if weight.dim() else None)
     return promoted(self, end, weight, kinds=INEXACT)
 

@@ -6,7 +6,7 @@ from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_distinct_elements, require_rank
 from symshape.ops.mechanisms.options import placement
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format
-from symshape.ops.mechanisms.scalars import Scalar, require_fits
+from symshape.ops.mechanisms.scalars import Scalar, require_fill_value
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -148,7 +148,7 @@ def fill_in_place(self: Tensor, value: Tensor | Scalar) -> Tensor:
     if isinstance(value, Tensor):
         require_rank(value, 0, "value")
     else:
-        require_fits(value, self.dtype, "value")
+        require_fill_value(self, value)
     return self
 
 

@@ -4,13 +4,18 @@ import math
 from typing import Any
 
 from symshape.devices import Device
-from symshape.dims import Int
+from symshape.dims import Int, known, product, sym_max
 from symshape.ops.binding import scalar_dtype
-from symshape.ops.mechanisms.checks import reject, require
+from symshape.ops.mechanisms.checks import reject, require, require_equal
 from symshape.ops.mechanisms.options import create, placement
-from symshape.ops.mechanisms.outputs import fresh_like
+from symshape.ops.mechanisms.outputs import allocate, fresh_like
 from symshape.ops.mechanisms.promotion import default_dtype_of, result_type
-from symshape.ops.mechanisms.scalars import REAL_NUMBERS, Scalar, require_fits, require_kind
+from symshape.ops.mechanisms.scalars import (
+    REAL_NUMBERS,
+    Scalar,
+    require_fill_value,
+    require_kind,
+)
 from symshape.ops.registry import rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import INT64_MAX, DType, Layout, MemoryFormat, Shape, checked_sizes, contiguous_strides
@@ -27,7 +32,7 @@ def full(size: Shape, fill_value: Scalar, dtype: DType | None, *options: Any) ->
 
 
 def _filled(tensor: Tensor, value: Scalar) -> Tensor:
-    require_fits(value, tensor.dtype, "the fill value")
+    require_fill_value(tensor, value)
     return tensor
 
 
@@ -45,7 +50,20 @@ def empty_strided(
     device: Device | None,
     _: bool | None,
 ) -> Tensor:
-    return Tensor(size, stride, dtype=dtype or DType.float32, device=placement(layout, device))
+    shape = checked_sizes(size)
+    require_equal(len(shape), len(stride), "the lengths of size and stride")
+    return allocate(shape, _usable_strides(shape, stride), dtype or DType.float32, placement(layout, device))
+
+
+def _usable_strides(shape: Shape, strides: Shape) -> Shape:
+    """A negative stride passes if it addresses nothing, and is replaced by a contiguous one."""
+    usable = list(strides)
+    for dim in reversed(range(len(shape))):
+        if strides[dim] < 0:
+            unused = (shape[dim] == 1) | (product(shape) == 0)
+            require(unused, "strides must not be negative, got {}", strides, code="negative-stride")
+            usable[dim] = usable[dim + 1] * sym_max(shape[dim + 1], 1) if dim + 1 < len(shape) else 1
+    return tuple(usable)
 
 
 @rule("empty_permuted")
@@ -117,27 +135,39 @@ def arange_between(start: Scalar, end: Scalar, *options: Any) -> Tensor:
 
 @rule("arange.start_step")
 def arange(start: Scalar, end: Scalar, step: Scalar, dtype: DType | None, *options: Any) -> Tensor:
-    numbers = (start, end, step)
-    for number in numbers:
-        is_finite = not isinstance(number, complex) and (type(number) is not float or math.isfinite(number))
-        require(is_finite, "start, end and step must be real and finite, got {}", numbers)
+    numbers: tuple[Scalar, ...] = (start, end, step)
+    require(not any(type(each) is complex for each in numbers), "a range must be real, got {}", numbers)
+    bounded = numbers if dtype is DType.int64 else (start, end)
+    is_finite = all(type(each) is not float or math.isfinite(each) for each in bounded)
+    require(is_finite, "a range must be finite, got {}", numbers)
     dtype = dtype or result_type(0, *numbers)
     require_kind(dtype, REAL_NUMBERS, "the result")
-    return create((_range_length(start, end, step),), dtype, *options)
+    require((step > 0) | (step < 0), "step must be positive or negative, got {}", step)
+    message = "a range must run the way of its step, got {} to {} by {}"
+    require(end >= start if step > 0 else end <= start, message, start, end, step)
+    if dtype is DType.int64:
+        numbers = tuple(number if _is_integer(number) else math.trunc(number) for number in numbers)
+        require(numbers[2] != 0, "the step of an int64 range must not round to 0, got {}", step)
+    length = _range_length(*numbers)
+    require(not known(length > INT64_MAX), "a range must have fewer than 2**63 elements", code="overflow")
+    return create((length,), dtype, *options)
+
+
+def _is_integer(number: Scalar) -> bool:
+    return scalar_dtype(number).is_integral
 
 
 def _range_length(start: Scalar, end: Scalar, step: Scalar) -> Int:
-    require(step != 0, "step must not be 0")
     if step < 0:
         return _range_length(-start, -end, -step)
-    require(end >= start, "a range must run the way of its step, got {} to {} by {}", start, end, step)
-    if all(scalar_dtype(number).is_integral for number in (start, end, step)):
+    # Whole floats beside a symbol, as in `arange(0.0, n)`, need not pin it to its hint.
+    numbers = [
+        int(each) if type(each) is float and each.is_integer() else each for each in (start, end, step)
+    ]
+    if all(map(_is_integer, numbers)):
+        start, end, step = numbers
         return (end - start + step - 1) // step
-    length = (end - start) / step
-    require(
-        length < INT64_MAX, "a range must have fewer than 2**63 elements, got {}", length, code="overflow"
-    )
-    return math.ceil(length)
+    return math.ceil(min((end - start) / step, 2.0**63))
 
 
 @rule("linspace")

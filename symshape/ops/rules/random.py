@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from symshape.dims import Int
+from symshape.dims import Int, known
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_distinct_elements, require_rank
 from symshape.ops.mechanisms.options import create
 from symshape.ops.mechanisms.outputs import fresh
-from symshape.ops.mechanisms.scalars import FLOATING, INEXACT, REAL, require_kind
+from symshape.ops.mechanisms.scalars import FLOATING, REAL, integer_range, require_fits, require_kind
 from symshape.ops.registry import rule
 from symshape.ops.rules.factories import empty_like
 from symshape.ops.tensor import Tensor
@@ -16,7 +16,9 @@ from symshape.tensor import DType, Shape
 
 def _drawn(tensor: Tensor) -> Tensor:
     """The tensor, filled from a continuous distribution."""
-    require_kind(tensor.dtype, INEXACT, "a random tensor")
+    if tensor.dtype.is_integral:
+        message = "a random tensor must be floating or complex, got {}"
+        require(tensor.numel() == 0, message, tensor.dtype, code="dtype")
     require_distinct_elements(tensor)
     return tensor
 
@@ -68,21 +70,32 @@ def randint_like(self: Tensor, low: Int, high: Int, *options: Any) -> Tensor:
 
 @rule("random_.from")
 def random_between(self: Tensor, low: Int, high: Int | None, generator: object = None) -> Tensor:
-    require_kind(self.dtype, REAL, "a tensor of random integers")
     if high is not None:
         require(low < high, "low must be less than high, got {} and {}", low, high)
+    require_kind(self.dtype, REAL, "a tensor of random integers")
+    if self.dtype.is_integral:
+        least, greatest = integer_range(self.dtype)
+        overflows = known(low < least) or known((low if high is None else high - 1) > greatest)
+        require(not overflows, "the range {} to {} must fit in {}", low, high, self.dtype, code="overflow")
     require_distinct_elements(self)
     return self
 
 
-@rule("random_", "random_.to")
-def random_below(self: Tensor, *high_and_generator: Any) -> Tensor:
-    return random_between(self, 0, high_and_generator[0] if len(high_and_generator) > 1 else None)
+@rule("random_.to")
+def random_below(self: Tensor, high: Int, generator: object) -> Tensor:
+    return random_between(self, 0, high)
+
+
+@rule("random_")
+def random_in_full_range(self: Tensor, generator: object) -> Tensor:
+    return random_between(self, 0, None)
 
 
 @rule("randperm")
 def randperm(n: Int, dtype: DType | None, *options: Any) -> Tensor:
-    return create((n,), dtype or DType.int64, *options)
+    result = create((n,), dtype or DType.int64, *options)
+    require_fits(n - 1, result.dtype, "n - 1")
+    return result
 
 
 @rule("randperm.generator")
@@ -114,8 +127,8 @@ def normal_around(mean: Tensor, std: float, generator: object) -> Tensor:
 
 @rule("normal.float_Tensor")
 def normal_with_spread(mean: float, std: Tensor, generator: object) -> Tensor:
-    require_kind(std.dtype, FLOATING, "std")
-    return fresh(std)
+    require_kind(std.dtype, REAL, "std")
+    return _drawn(fresh(std))
 
 
 @rule("normal.Tensor_Tensor")
@@ -127,6 +140,7 @@ def normal_around_with_spread(mean: Tensor, std: Tensor, generator: object) -> T
 @rule("exponential_")
 def exponential(self: Tensor, lambd: float, generator: object) -> Tensor:
     require(lambd > 0, "lambd must be positive, got {}", lambd)
+    require_kind(self.dtype, REAL)
     return _drawn(self)
 
 

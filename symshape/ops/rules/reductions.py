@@ -4,13 +4,13 @@ from symshape.ops.mechanisms.checks import require, require_rank
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.promotion import to_floating
 from symshape.ops.mechanisms.reduction import Dims, accumulator_dtype, reduce, require_elements
-from symshape.ops.mechanisms.scalars import INEXACT, REAL, REAL_NUMBERS, Scalar, require_kind
+from symshape.ops.mechanisms.scalars import FLOATING, INEXACT, REAL, REAL_NUMBERS, Scalar, require_kind
 from symshape.ops.registry import rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
 
 
-@rule("sum.dim_IntList", "nansum", "prod.dim_int")
+@rule("sum.dim_IntList", "prod.dim_int")
 def accumulate(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
     return reduce(self, dim, keepdim, accumulator_dtype(self, dtype))
 
@@ -26,7 +26,7 @@ def trace(self: Tensor) -> Tensor:
     return accumulate_all(self, None)
 
 
-@rule("mean.dim", "nanmean")
+@rule("mean.dim")
 def mean(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
     require_kind(dtype or self.dtype, INEXACT, "a mean")
     return reduce(self, dim, keepdim, dtype)
@@ -35,6 +35,18 @@ def mean(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
 @rule("mean")
 def mean_of_all(self: Tensor, dtype: DType | None) -> Tensor:
     return mean(self, None, False, dtype)
+
+
+@rule("nansum")
+def nansum(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
+    require_kind(self.dtype, REAL)
+    return accumulate(self, dim, keepdim, dtype)
+
+
+@rule("nanmean")
+def nanmean(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
+    require_kind(self.dtype, FLOATING)
+    return mean(self, dim, keepdim, dtype)
 
 
 @rule("all", "all.dim", "all.dims", "any", "any.dim", "any.dims")
@@ -79,6 +91,8 @@ def extreme_with_index(self: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, T
 
 @rule("logsumexp")
 def logsumexp(self: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    if not dim and not keepdim and self.dim():
+        require(self.numel() == 0, "dim must name a dim unless keepdim is set, got {}", dim, code="dim-range")
     return reduce(self, dim, keepdim, to_floating(self.dtype))
 
 
@@ -117,9 +131,6 @@ def vector_norm(self: Tensor, order: Scalar, dim: Dims, keepdim: bool, dtype: DT
     return reduce(self, dim, keepdim, (dtype or self.dtype).to_real())
 
 
-@rule("norm.Scalar", "norm.ScalarOpt_dim", "norm.ScalarOpt_dim_dtype")
-def norm(
-    self: Tensor, p: Scalar, dim: Dims = None, keepdim: bool = False, dtype: DType | None = None
-) -> Tensor:
-    require_kind(dtype or self.dtype, INEXACT)
-    return reduce(self, dim, keepdim, (dtype or self.dtype).to_real())
+@rule("norm.Scalar", "norm.ScalarOpt_dim")
+def norm(self: Tensor, p: Scalar, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return vector_norm(self, 2 if p is None else p, dim, keepdim, None)

@@ -1,6 +1,6 @@
 """Softmax and log-softmax, and their gradients."""
 
-from symshape.ops.mechanisms.checks import require, wrap_dim
+from symshape.ops.mechanisms.checks import require, require_shape, wrap_dim
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.namespace import OpPacket, aten
 from symshape.ops.registry import composite, rule
@@ -46,5 +46,10 @@ def safe_softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
 @rule("_softmax_backward_data", "_log_softmax_backward_data")
 def softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
     wrap_dim(dim, grad_output.dim())
+    require_shape(output, grad_output.shape, "output")
     narrows = grad_output.dtype is DType.float32 and input_dtype is DType.float16
-    return fresh(grad_output, dtype=input_dtype if narrows else None)
+    result = fresh(grad_output, dtype=input_dtype if narrows else None)
+    if output.dtype is not grad_output.dtype or (narrows and not _widens_in_kernel(result)):
+        message = "grad_output, output and input_dtype must agree, got {}, {} and {}"
+        require(output.numel() == 0, message, grad_output.dtype, output.dtype, input_dtype, code="dtype")
+    return result

@@ -1,7 +1,7 @@
 """Sorting, picking by rank, and running totals along a dim."""
 
 from symshape.dims import Int
-from symshape.ops.mechanisms.checks import require, wrap_dim
+from symshape.ops.mechanisms.checks import require, require_distinct_elements, wrap_dim
 from symshape.ops.mechanisms.outputs import allocate, fresh, fresh_like
 from symshape.ops.mechanisms.reduction import accumulator_dtype, reduce, require_elements
 from symshape.ops.mechanisms.scalars import REAL, REAL_NUMBERS, require_kind
@@ -78,6 +78,7 @@ def running_total(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
 
 @rule("cumsum_", "cumprod_")
 def running_total_in_place(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    require_distinct_elements(self)
     return running_total(self, dim, dtype or self.dtype)
 
 
@@ -88,4 +89,6 @@ def logcumsumexp(self: Tensor, dim: int) -> Tensor:
 
 @rule("cummax", "cummin")
 def running_extreme(self: Tensor, dim: int) -> tuple[Tensor, Tensor]:
-    return _with_indices(running_total(self, dim, self.dtype))
+    if self.numel() != 0:
+        wrap_dim(dim, self.dim())
+    return _with_indices(fresh(self))

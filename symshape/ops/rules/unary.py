@@ -1,8 +1,8 @@
 """Elementwise operators of one tensor."""
 
-from symshape.ops.mechanisms.checks import require
+from symshape.ops.mechanisms.checks import require, require_distinct_elements
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
-from symshape.ops.mechanisms.outputs import fresh_like
+from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.mechanisms.promotion import to_floating
 from symshape.ops.mechanisms.scalars import FLOATING, INTEGRAL, NUMBERS, REAL, REAL_NUMBERS, require_kind
 from symshape.ops.mechanisms.variants import elementwise_rule, with_out
@@ -85,7 +85,7 @@ def absolute_value_in_place(self: Tensor) -> Tensor:
 @rule("angle")
 def angle(self: Tensor) -> Tensor:
     if self.dtype.is_complex:
-        return fresh_like(self, self.dtype.to_real())
+        return fresh(self, dtype=self.dtype.to_real())
     return promoted(self, floating=True)
 
 
@@ -95,9 +95,16 @@ def convert_angle(self: Tensor) -> Tensor:
     return fresh_like(self, to_floating(self.dtype))
 
 
-@elementwise_rule("nan_to_num")
+@rule("nan_to_num")
 def nan_to_num(self: Tensor, *_: float | None) -> Tensor:
     return fresh_like(self)
+
+
+@rule("nan_to_num_")
+def nan_to_num_in_place(self: Tensor, *_: float | None) -> Tensor:
+    if not self.dtype.is_integral:
+        require_distinct_elements(self)
+    return self
 
 
 @rule(*with_out("polygamma"), casts=True)
