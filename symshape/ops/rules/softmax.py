@@ -8,7 +8,7 @@ from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
 
-@rule("_softmax", "_log_softmax", "_softmax.out", "_log_softmax.out")
+@rule("_softmax", "_log_softmax")
 def softmax_kernel(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
     wrap_dim(dim, self.dim())
     if half_to_float:
@@ -43,10 +43,16 @@ def safe_softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
     return fresh(self, dtype=dtype)
 
 
-@rule("_softmax_backward_data", "_log_softmax_backward_data")
+@rule("_softmax_backward_data")
 def softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
-    wrap_dim(dim, grad_output.dim())
     require_shape(output, grad_output.shape, "output")
+    return log_softmax_backward(grad_output, output, dim, input_dtype)
+
+
+@rule("_log_softmax_backward_data")
+def log_softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
+    """PyTorch does not compare the two shapes here."""
+    wrap_dim(dim, grad_output.dim())
     narrows = grad_output.dtype is DType.float32 and input_dtype is DType.float16
     result = fresh(grad_output, dtype=input_dtype if narrows else None)
     if output.dtype is not grad_output.dtype or (narrows and not _widens_in_kernel(result)):
