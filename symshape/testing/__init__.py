@@ -1,1 +1,43 @@
-"""Hypothesis strategies, checkers and the optional bridge to torch."""
+"""A property-testing kit for shape logic: strategies, checkers, and an optional bridge to PyTorch."""
+
+try:
+    import hypothesis as _hypothesis  # noqa: F401
+except ImportError:
+    raise ImportError("symshape.testing needs Hypothesis: pip install 'symshape[testing]'") from None
+
+from symshape.testing.bridge import from_torch, to_torch
+from symshape.testing.calls import Call
+from symshape.testing.operators import check_call, check_op
+from symshape.testing.soundness import check_soundness
+from symshape.testing.strategies import (
+    broadcastable_shapes,
+    dtypes,
+    layouts,
+    operator_calls,
+    shapes,
+    subclass_tensors,
+    symbolic_ints,
+    symbolic_tensors,
+    tensors,
+)
+from symshape.testing.subclasses import check_subclass, subclass_problems
+
+__all__ = [
+    "Call",
+    "broadcastable_shapes",
+    "check_call",
+    "check_op",
+    "check_soundness",
+    "check_subclass",
+    "dtypes",
+    "from_torch",
+    "layouts",
+    "operator_calls",
+    "shapes",
+    "subclass_problems",
+    "subclass_tensors",
+    "symbolic_ints",
+    "symbolic_tensors",
+    "tensors",
+    "to_torch",
+]

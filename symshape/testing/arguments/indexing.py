@@ -1,0 +1,114 @@
+"""Recipes for operators that take indices or masks."""
+
+import math
+
+from symshape.tensor import DType
+from symshape.testing.arguments.draft import Draft, Operand, Values, recipe, replaced
+
+
+def _count_into(d: Draft, size: int) -> int:
+    """How many indices to use. There is no valid index into an empty dim."""
+    return d.size() if size else 0
+
+
+@recipe("gather|scatter|scatter_add|scatter_reduce")
+def gather_or_scatter(d: Draft) -> Values:
+    shape, dim = d.shape_and_dim(0)
+    index = [d.choose.integer(0, size) if d.choose.one_in(4) else size for size in shape]
+    index = replaced(index, dim, _count_into(d, shape[dim])) if shape else []
+    values = {"self": shape, "dim": dim, "index": index, "src": [size + d.choose.one_in(4) for size in index]}
+    return values | ({"reduce": d.choose.pick(("add", "multiply"))} if d.stem == "scatter" else {})
+
+
+@recipe("take_along_dim")
+def take_along_dim(d: Draft) -> Values:
+    shape, dim = d.shape_and_dim()
+    indices = replaced(shape, dim, _count_into(d, shape[dim]))
+    return {"self": shape, "dim": None if d.choose.one_in(4) else dim, "indices": indices}
+
+
+@recipe("index_(select|add|copy|fill|reduce)")
+def along_one_dim(d: Draft) -> Values:
+    shape, dim = d.shape_and_dim(0)
+    count = _count_into(d, shape[dim]) if shape else 1
+    index = [] if count == 1 and d.choose.one_in(2) else [count]
+    values = {"index": index, "source": replaced(shape, dim, count), "value": Operand([])}
+    return {"self": shape, "dim": dim, "reduce": d.choose.pick(("prod", "mean", "amax")), **values}
+
+
+@recipe("index|index_put|index_put_impl")
+def advanced_indexing(d: Draft) -> Values:
+    shape = d.shape(1)
+    used = sorted(d.choose.subset(range(len(shape)), at_least=1))
+    common = d.shape(0, 2) if all(shape[dim] for dim in used) else [0]
+    indices: list[Operand | None] = [None] * (used[-1] + 1)
+    for dim in used:
+        indices[dim] = Operand(common if dim == used[0] else d.broadcastable(common))
+    rest = [size for dim, size in enumerate(shape) if dim not in used]
+    position = used[0] if used[-1] - used[0] < len(used) else 0
+    result = [*rest[:position], *common, *rest[position:]]
+    if d.choose.one_in(6):
+        mask = Operand(shape[used[0] : used[0] + d.choose.integer(1, 2)], DType.bool)
+        indices, result = [*indices[: used[0]], mask], []
+    return {"self": shape, "indices": indices, "values": d.broadcastable(result)}
+
+
+@recipe("take|put")
+def take(d: Draft) -> Values:
+    shape = d.shape()
+    index = d.shape(0, 3) if math.prod(shape) else [0]
+    return {"self": shape, "index": index, "source": index}
+
+
+@recipe("masked_scatter")
+def masked_scatter(d: Draft) -> Values:
+    shape = d.shape(0, 4)
+    return {"self": shape, "source": [math.prod(shape) + d.size()]}
+
+
+@recipe("embedding|embedding_dense_backward|embedding_backward")
+def embedding(d: Draft) -> Values:
+    rows, width, indices = d.size(1), d.size(), d.shape(0, 3)
+    gradient = [*indices, width]
+    values = {"grad_output": gradient, "grad": gradient, "num_weights": rows}
+    return {"weight": [rows, width], "indices": indices, **values}
+
+
+@recipe("embedding_bag|embedding_bag_forward_only")
+def embedding_bag(d: Draft) -> Values:
+    count, mode = d.size(), d.choose.integer(0, 2)
+    indices, offsets = Operand([count], DType.int64), Operand([d.size(1)], DType.int64)
+    values = {"mode": mode, "per_sample_weights": [count] if mode == 0 else None}
+    return {"weight": [d.size(1), d.size()], "indices": indices, "offsets": offsets, **values}
+
+
+@recipe("searchsorted|bucketize")
+def search(d: Draft) -> Values:
+    batch = d.shape(0, 2)
+    sequence = [*batch, d.size()] if d.schema.overload.startswith("Tensor") else [d.size()]
+    values = {"sorted_sequence": sequence, "sorter": sequence, "boundaries": [d.size()]}
+    return {"self": [*batch, d.size()], **values}
+
+
+@recipe("repeat_interleave")
+def repeat_interleave(d: Draft) -> Values:
+    shape, dim = d.shape_and_dim()
+    repeats = d.size() if d.schema.overload == "self_int" else [shape[dim]]
+    return {"self": shape, "dim": dim, "repeats": repeats, "output_size": None}
+
+
+@recipe("multinomial")
+def multinomial(d: Draft) -> Values:
+    classes = d.size(1)
+    return {"self": [*d.shape(0, 1), classes], "num_samples": d.choose.integer(1, classes)}
+
+
+@recipe("one_hot")
+def one_hot(d: Draft) -> Values:
+    return {"num_classes": d.choose.pick((2, 5, -1))}
+
+
+@recipe("bincount")
+def bincount(d: Draft) -> Values:
+    size = d.size()
+    return {"self": [size], "weights": Operand([size], DType.float32) if d.choose.one_in(2) else None}

@@ -1,0 +1,48 @@
+"""Run a call on real, meta or fake torch tensors."""
+
+import re
+import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import torch
+
+from symshape.dims import ShapeEnv
+from symshape.ops import OpOverload
+from symshape.testing.bridge import TorchKind
+from symshape.testing.bridge.tensors import Exporter, read_torch
+from symshape.testing.calls import Call
+from symshape.testing.outcomes import Outcome, observe
+from symshape.testing.symbols import map_values
+
+_HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter")
+_NO_KERNEL = re.compile(r"not implemented for '")
+
+
+def torch_op(op: OpOverload) -> Any:
+    namespace, _, name = op.base_name.partition("::")
+    return getattr(getattr(getattr(torch.ops, namespace), name), op.schema.overload or "default")
+
+
+def run_on_torch(call: Call, function: Callable[..., Any], kind: TorchKind, env: ShapeEnv | None) -> Outcome:
+    """Real tensors hold zeros where they hold positions, and otherwise ones, which divide safely."""
+    exporter = Exporter(kind, env)
+    arguments = {
+        name: map_values(partial(exporter.export, fill=0 if _HOLDS_POSITIONS.fullmatch(name) else 1), value)
+        for name, value in call.arguments.items()
+    }
+    args, kwargs = list(arguments.values())[: len(call.args)], {name: arguments[name] for name in call.kwargs}
+
+    def run() -> Any:
+        with exporter.mode() if kind == "fake" else nullcontext():
+            return function(*args, **kwargs)
+
+    with warnings.catch_warnings(action="ignore"):
+        return observe(run, arguments, read_torch)
+
+
+def lacks_kernel(outcome: Outcome) -> bool:
+    """Whether PyTorch has no kernel for the dtype, which the model does not count as a rejection."""
+    return isinstance(outcome.error, RuntimeError) and bool(_NO_KERNEL.search(str(outcome.error)))

@@ -1,0 +1,194 @@
+"""What a run gave, as plain data, and the ways in which two runs differ."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, get_args
+
+import attrs
+
+from symshape.base import InputError, did_you_mean, shorten
+from symshape.dims import Int, SymBool, SymFloat, SymInt, evaluate, holds, symbols_in, symbols_of
+from symshape.ops import Tensor, leaves
+from symshape.tensor import DType
+
+Aspect: TypeAlias = Literal[
+    "sizes", "strides", "unused_strides", "offset", "dtype", "device", "aliasing", "rejection"
+]
+
+
+@attrs.frozen(eq=False)
+class Seen:
+    """A tensor's metadata. `aliases` names the arguments whose storage it shares."""
+
+    sizes: tuple[Int, ...]
+    strides: tuple[Int, ...]
+    offset: Int
+    dtype: DType
+    device: str
+    aliases: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        storage = f"aliases {' and '.join(self.aliases)}" if self.aliases else "new storage"
+        place = "" if self.device == "cpu" else f" on {self.device}"
+        geometry = f"sizes={list(self.sizes)} strides={list(self.strides)} offset={self.offset}"
+        return f"{self.dtype}{place} {geometry}, {storage}"
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    result: Any = None
+    """With `Seen` for tensors, and lists for sequences."""
+    error: Exception | None = None
+    arguments: Mapping[str, Seen] = attrs.Factory(dict)
+    """The tensor arguments after the run, which may have changed them."""
+
+    def __str__(self) -> str:
+        if self.error is None:
+            return repr(self.result)
+        return f"raises {type(self.error).__name__}: {str(self.error).partition(chr(10))[0][:300]}"
+
+
+@attrs.frozen(eq=False)
+class Reading:
+    """A tensor of any library: its metadata, and something that is equal exactly for aliases."""
+
+    seen: Seen
+    storage: object
+
+
+def read_symshape(value: Any) -> Any:
+    if not isinstance(value, Tensor):
+        return value
+    seen = Seen(value.shape, value.stride(), value.storage_offset(), value.dtype, str(value.device), ())
+    return Reading(seen, value.untyped_storage())
+
+
+def observe(
+    run: Callable[[], Any], arguments: Mapping[str, Any], read: Callable[[Any], Any] = read_symshape
+) -> Outcome:
+    """Run something that uses the arguments. `read` turns each tensor into a `Reading`."""
+    try:
+        result = run()
+    except Exception as error:
+        return Outcome(error=error)
+    after = {name: read(value) for name, value in _flattened(arguments)}
+    readings = {name: each for name, each in after.items() if isinstance(each, Reading)}
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [describe(item) for item in value]
+        if isinstance(value, Mapping):
+            return {key: describe(item) for key, item in value.items()}
+        if not isinstance(reading := read(value), Reading):
+            return reading
+        aliases = tuple(name for name, each in readings.items() if each.storage == reading.storage)
+        return attrs.evolve(reading.seen, aliases=aliases)
+
+    return Outcome(describe(result), None, {name: each.seen for name, each in readings.items()})
+
+
+def _flattened(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in arguments.items():
+        if isinstance(value, list | tuple | dict):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            yield from _flattened({f"{name}[{key!r}]": item for key, item in items})
+        else:
+            yield name, value
+
+
+def aspects(names: str | Collection[str]) -> frozenset[str]:
+    """Check a user's `ignore` option."""
+    chosen = frozenset([names] if isinstance(names, str) else names)
+    allowed = get_args(Aspect)
+    for name in sorted(chosen - set(allowed)):
+        message = f"cannot ignore {name!r}{did_you_mean(name, allowed)}; choose from {', '.join(allowed)}"
+        raise InputError("bad-argument", message)
+    return chosen
+
+
+def differences(
+    expected: Outcome, actual: Outcome, ignore: Collection[str] = (), point: Mapping[str, int] | None = None
+) -> list[str]:
+    """The aspects in which they differ, when the symbols that `point` names have its values."""
+    if expected.error is not None or actual.error is not None:
+        agree = expected.error is not None and actual.error is not None
+        return [] if agree or "rejection" in ignore else ["rejection"]
+    comparison = _Comparison(ignore, dict(point or {}))
+    comparison.solve(expected.result, actual.result)
+    found = list(comparison.of_values(expected.result, actual.result))
+    for name, before in expected.arguments.items():
+        if not found and any(comparison.of_values(before, actual.arguments[name])):
+            found.append(f"what becomes of {name} ({before} against {actual.arguments[name]})")
+    return list(dict.fromkeys(found))
+
+
+@attrs.frozen
+class _Comparison:
+    ignore: Collection[str]
+    point: dict[str, int]
+
+    def solve(self, a: Any, b: Any) -> None:
+        """Give each data-dependent symbol of the model the value that a real run found for it."""
+        for x, y in zip(_numbers(a), _numbers(b)):
+            if isinstance(x, SymInt) and str(x).isidentifier() and isinstance(y, int):
+                low, high = x.env.bounds(x)
+                if (low is None or low <= y) and (high is None or y <= high):
+                    self.point.setdefault(str(x), y)
+
+    def of_values(self, a: Any, b: Any) -> Iterator[str]:
+        if isinstance(a, Seen) and isinstance(b, Seen):
+            yield from (aspect for aspect in self._of_tensors(a, b) if aspect not in self.ignore)
+        elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+            for x, y in zip(a, b):
+                yield from self.of_values(x, y)
+        elif isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+            for key in a:
+                yield from self.of_values(a[key], b[key])
+        elif isinstance(a, Seen | list | dict) or isinstance(b, Seen | list | dict):
+            yield "structure"
+        elif not self._same([a], [b]):
+            yield f"value ({shorten(repr(a))} against {shorten(repr(b))})"
+
+    def _of_tensors(self, a: Seen, b: Seen) -> Iterator[str]:
+        if not self._same(a.sizes, b.sizes):
+            yield "sizes"
+        elif not self._same(self._strides(a), self._strides(b)):
+            yield "strides"
+        if not self._same([a.offset], [b.offset]):
+            yield "offset"
+        pairs = {
+            "dtype": (a.dtype, b.dtype),
+            "device": (a.device, b.device),
+            "aliasing": (a.aliases, b.aliases),
+        }
+        yield from (aspect for aspect, (x, y) in pairs.items() if x != y)
+
+    def _strides(self, tensor: Seen) -> Sequence[Int]:
+        if "unused_strides" not in self.ignore:
+            return tensor.strides
+        sizes = [self._value(size) for size in tensor.sizes]
+        return [] if 0 in sizes else [stride for size, stride in zip(sizes, tensor.strides) if size != 1]
+
+    def _same(self, a: Sequence[Any], b: Sequence[Any]) -> bool:
+        pairs = [(self._value(x), self._value(y)) for x, y in zip(a, b)]
+        return len(a) == len(b) and all(x == y or x is _DATA or y is _DATA for x, y in pairs)
+
+    def _value(self, value: Any) -> Any:
+        """A number if the point settles it. Otherwise text, which is equal for equal expressions."""
+        if isinstance(value, SymInt):
+            return (
+                evaluate(value.form, self.point)
+                if symbols_of(value.form) <= self.point.keys()
+                else str(value)
+            )
+        if isinstance(value, SymBool):
+            return holds(value.form, self.point) if symbols_in(value.form) <= self.point.keys() else _DATA
+        return _DATA if isinstance(value, SymFloat) else value
+
+
+_DATA = object()
+"""A scalar that only the data can settle."""
+
+
+def _numbers(result: Any) -> Iterator[Any]:
+    for leaf in leaves([result]):
+        yield from leaf.sizes if isinstance(leaf, Seen) else [leaf]

@@ -1,0 +1,82 @@
+"""`check_soundness`: does a function's answer on symbols hold wherever its guards do?"""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from symshape.base import InputError
+from symshape.dims import ShapeEnv, env_of
+from symshape.ops import Tensor
+from symshape.testing.calls import function_name, source
+from symshape.testing.outcomes import Aspect, Outcome, aspects, differences, observe
+from symshape.testing.symbols import Point, admitted_points, at_point, map_values, rebuilt
+
+
+def check_soundness(
+    function: Callable[..., Any],
+    *args: Any,
+    ignore: Aspect | Collection[Aspect] = (),
+    examples: int = 200,
+    seed: int = 0,
+) -> list[Point]:
+    """Run it on the symbolic arguments, then at concrete sizes that satisfy its guards, and compare.
+
+    Raises `AssertionError` with the smallest sizes found at which the two differ. Otherwise returns the
+    sizes that were compared. The guards stay in the arguments' environment.
+    """
+    __tracebackhide__ = True
+    ignored = aspects(ignore)
+    env = _environment(args)
+    names = list(env.symbols)
+    symbolic = _run(function, rebuilt(args), env)
+    if symbolic.error is not None:
+        raise symbolic.error
+    points = sorted(
+        admitted_points(env, names, examples, seed), key=lambda point: sum(map(abs, point.values()))
+    )
+    if not points:
+        guards = [*map(str, env.guards + env.checks)]
+        raise InputError("nothing-checked", f"found no sizes that satisfy {guards}; give hints that do")
+    for point in points:
+        concrete_args = at_point(args, point)
+        concrete = _run(function, rebuilt(concrete_args), ShapeEnv())
+        if found := differences(symbolic, concrete, ignored, point):
+            name = function_name(function, "function")
+            lines = [
+                f"{name} is unsound in {', '.join(found)}",
+                f"  at:         {', '.join(f'{key}={value}' for key, value in point.items())}",
+                f"  guards:     {', '.join(map(str, env.guards + env.checks)) or 'none'}",
+                f"  on symbols: {symbolic}",
+                f"  on numbers: {concrete}",
+                "To reproduce:",
+                "    import symshape as ss",
+                f"    {name}({', '.join(map(source, concrete_args))})",
+            ]
+            raise AssertionError("\n".join(lines)) from concrete.error
+    return points
+
+
+def _run(function: Callable[..., Any], args: tuple[Any, ...], env: ShapeEnv) -> Outcome:
+    with env:
+        return observe(
+            lambda: function(*args), {f"argument {index}": each for index, each in enumerate(args)}
+        )
+
+
+def _environment(args: tuple[Any, ...]) -> ShapeEnv:
+    numbers: list[Any] = []
+
+    def collect(value: Any) -> None:
+        if isinstance(value, Tensor) and (value.impl.policy.python or value.impl.policy.custom):
+            advice = "pass plain tensors, and make the subclass inside the function"
+            raise InputError("bad-argument", f"{value} cannot be remade at other sizes; {advice}")
+        numbers.extend(
+            (*value.shape, *value.stride(), value.storage_offset()) if isinstance(value, Tensor) else [value]
+        )
+
+    map_values(collect, args)
+    env = env_of(numbers)
+    if env is None:
+        raise InputError(
+            "nothing-checked", "no argument holds a symbol of symshape; make one with env.symbol"
+        )
+    return env

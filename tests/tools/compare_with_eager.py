@@ -1,0 +1,130 @@
+"""Compare every rule with eager PyTorch, on the calls that the strategies draw.
+
+    python -m tests.tools.compare_with_eager [--examples 300] [--seed 0] [--ops REGEX] [--json]
+
+PyTorch may crash or hang on odd input, so the calls run in a forked worker, which is replaced when it
+dies. Exits with 1 if a rule differs in a way that `tests/tools/eager_excuses.py` does not explain.
+"""
+
+import argparse
+import json
+import multiprocessing
+import re
+import resource
+import sys
+from collections import Counter
+
+import torch
+
+from symshape.ops import supported_ops
+from symshape.testing.arguments import draw_call
+from symshape.testing.bridge.running import torch_op
+from symshape.testing.calls import cost
+from symshape.testing.choices import Chooser
+from symshape.testing.operators import Judge
+from tests.tools.eager_excuses import excuse, runs_on_cpu
+
+SECONDS_PER_CALL = 20
+MEMORY_BYTES = 8 << 30
+
+
+def nth_call(op, index, seed):
+    return draw_call(Chooser.seeded(f"{seed} {op.name} {index}"), op)
+
+
+def verdict(call):
+    """The kind of outcome, and for a difference its details."""
+    judge = Judge(torch_op(call.op), "real", False, frozenset())
+    try:
+        mismatch = judge(call)
+    except Exception as error:
+        return "differs", {"aspects": "fault", "model": repr(error), "eager": "", "call": repr(call), "cost": 0}
+    if mismatch is None:
+        return "agrees" if judge.compared else "no answer or no kernel", None
+    if reason := excuse(call, mismatch):
+        return f"excused: {reason}", None
+    answers = {"model": str(mismatch.expected), "eager": str(mismatch.actual)}
+    return "differs", {"aspects": ", ".join(mismatch.aspects), **answers, "call": repr(call), "cost": cost(call)}
+
+
+def work(jobs, seed, connection, judge):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    torch.set_num_threads(1)
+    for op, index in jobs:
+        connection.send(judge(nth_call(op, index, seed)))
+
+
+def verdicts(jobs, seed, judge=verdict, timeout=SECONDS_PER_CALL):
+    """One verdict for each job, in order, whatever happens to the worker."""
+    context, done = multiprocessing.get_context("fork"), 0
+    while done < len(jobs):
+        receiver, sender = context.Pipe(duplex=False)
+        worker = context.Process(target=work, args=(jobs[done:], seed, sender, judge), daemon=True)
+        worker.start()
+        sender.close()
+        try:
+            while done < len(jobs):
+                if not receiver.poll(timeout):
+                    raise EOFError
+                yield receiver.recv()
+                done += 1
+        except EOFError:
+            op, index = jobs[done]
+            yield "PyTorch crashed or hung", {"call": repr(nth_call(op, index, seed))}
+            done += 1
+        finally:
+            worker.kill()
+            worker.join()
+            receiver.close()
+
+
+def compare(ops, examples, seed):
+    jobs = [(op, index) for op in ops for index in range(examples)]
+    counts, agreed, crashes, smallest = Counter(), Counter(), {}, {}
+    for (op, _), (kind, details) in zip(jobs, verdicts(jobs, seed)):
+        counts[kind] += 1
+        agreed[op.name] += kind == "agrees"
+        if kind == "differs":
+            rejection = next((details[side] for side in ("model", "eager") if "raises" in details[side]), "")
+            group = op.name, details["aspects"][:20], re.sub(r"[^a-z ]", "", rejection)[:60]
+            smallest.setdefault(group, []).append(details)
+        elif details:
+            crashes.setdefault(op.name, details["call"])
+    differences = [
+        {"op": group[0], "count": len(found), **min(found, key=lambda each: each["cost"])}
+        for group, found in smallest.items()
+    ]
+    return {
+        "operators": len(ops),
+        "counts": dict(counts.most_common()),
+        "never_agreed": [op.name for op in ops if not agreed[op.name]],
+        "crashes": list(crashes.values()),
+        "differences": differences,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--examples", type=int, default=300, help="calls for each operator")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--ops", default="", help="only the operators whose names match this")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    ops = [op for op in supported_ops() if re.search(options.ops, op.name) and runs_on_cpu(op)]
+    report = compare(ops, options.examples, options.seed)
+    if options.json:
+        print(json.dumps(report))
+    else:
+        for each in report["differences"]:
+            print("{call}\n  {count} in {aspects}\n  model: {model}\n  eager: {eager}".format(**each))
+        for call in report["crashes"]:
+            print(f"PyTorch crashed or hung at or just before {call}")
+        print(f"{len(ops)} operators; never agreed: {report['never_agreed']}")
+        for kind, count in report["counts"].items():
+            print(f"{count:9,} {kind}")
+    return bool(report["differences"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
