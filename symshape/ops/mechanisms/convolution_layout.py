@@ -1,11 +1,18 @@
-"""The strides of a convolution's results, which depend on the back end that PyTorch picks."""
+"""The layout of a convolution's results, which depends on the back end that PyTorch picks.
+
+Where both operands are contiguous, every back end gives a contiguous result, and none is chosen.
+"""
 
 from typing import NamedTuple
 
-from symshape.dims import Int
-from symshape.ops.mechanisms.outputs import suggest_memory_format
+from symshape.devices import CPU
+from symshape.dims import Bool, Int, product, sym_any
+from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format, view
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, contiguous_format, strides_for
+from symshape.tensor import DType, MemoryFormat, Shape, channels_last, contiguous_format
+
+_ONEDNN_MIN_BATCH = 16
+_ONEDNN_MIN_ELEMENTS = 20480
 
 
 class Convolution(NamedTuple):
@@ -20,7 +27,79 @@ class Convolution(NamedTuple):
     output_padding: Shape
     groups: Int
 
+    def as_2d(self) -> "Convolution":
+        """A 1-d call as PyTorch runs it: on a contiguous copy of the input, as images of one row."""
+        return Convolution(
+            _one_row(_packed(self.input, contiguous_format)),
+            _one_row(self.weight),
+            (1, *self.stride),
+            (0, *self.padding),
+            (1, *self.dilation),
+            self.transposed,
+            (0, *self.output_padding),
+            self.groups,
+        )
 
-def output_strides(call: Convolution, shape: Shape) -> Shape:
-    first = suggest_memory_format(call.input)
-    return strides_for(shape, suggest_memory_format(call.weight) if first is contiguous_format else first)
+
+def _one_row(tensor: Tensor) -> Tensor:
+    sizes, strides = tensor.shape, tensor.stride()
+    return view(tensor, (*sizes[:2], 1, sizes[2]), (*strides[:2], sizes[2] * strides[2], strides[2]))
+
+
+def _packed(tensor: Tensor, memory_format: MemoryFormat) -> Tensor:
+    return tensor if tensor.is_contiguous(memory_format) else fresh(tensor, memory_format=memory_format)
+
+
+def requested_format(call: Convolution) -> MemoryFormat:
+    """Either operand may ask for channels-last."""
+    memory_format = suggest_memory_format(call.input)
+    return suggest_memory_format(call.weight) if memory_format is contiguous_format else memory_format
+
+
+def result_format(call: Convolution, requested: MemoryFormat, shape: Shape, joined_on: int) -> MemoryFormat:
+    """The format of one result of a call that asks for channels-last. Its groups lie along `joined_on`."""
+    if call.input.device != CPU:
+        return contiguous_format if call.input.dtype is DType.float64 else requested
+    # The kernel looks again at the repacked operands, in which dims of size 1 may hide the format.
+    if not any(_shows(_packed(each, requested), requested) for each in (call.input, call.weight)):
+        return contiguous_format
+    if requested is channels_last and _survives_splitting(call, shape, joined_on):
+        return requested
+    return requested if uses_library(call) else contiguous_format
+
+
+def _shows(tensor: Tensor, memory_format: MemoryFormat) -> bool:
+    return suggest_memory_format(tensor) is memory_format
+
+
+def _survives_splitting(call: Convolution, shape: Shape, joined_on: int) -> Bool:
+    """Without oneDNN, each group is convolved alone, and the results are concatenated."""
+
+    def has_layout(sizes: Shape, split_on: int) -> Bool:
+        return product(sizes[1:]) > (call.groups if split_on == 1 else 1)
+
+    operands_show = has_layout(call.input.shape, 1) | has_layout(call.weight.shape, 0)
+    return (call.groups == 1) | (operands_show & has_layout(shape, joined_on))
+
+
+def uses_library(call: Convolution) -> Bool:
+    """Whether cuDNN or oneDNN runs the call, and not PyTorch's own kernels.
+
+    The CPU is taken to use one thread, and to have oneDNN kernels for bfloat16 but not for float16.
+    """
+    input = call.input
+    if input.device != CPU:
+        return True
+    if input.dim() == 3:
+        return uses_library(call.as_2d())
+    if input.dtype not in (DType.float32, DType.bfloat16):
+        return False
+    if call.transposed and sym_any(extra >= step for extra, step in zip(call.output_padding, call.stride)):
+        return False
+    if input.dtype is DType.bfloat16:
+        return True
+    batch, (height, width) = input.shape[0], call.weight.shape[-2:]
+    more_than_pointwise = sym_any(each != 1 for each in (*call.stride, *call.dilation, height, width))
+    is_large = product(input.shape[:4]) > _ONEDNN_MIN_ELEMENTS
+    pays_off = (call.groups > 1) | ((height > 3) & (width > 3)) | (batch > 1) | is_large
+    return (more_than_pointwise | (batch >= _ONEDNN_MIN_BATCH)) & pays_off

@@ -1,8 +1,11 @@
 """Convolutions, plain and transposed, and their backward."""
 
+from collections.abc import Callable
 from typing import Any
 
-from symshape.dims import Int
+from symshape.base import shorten
+from symshape.devices import CPU
+from symshape.dims import Bool, Int, known, sym_all, sym_any, sym_equal
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -11,13 +14,20 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
     require_shape,
 )
-from symshape.ops.mechanisms.convolution_layout import Convolution, output_strides
-from symshape.ops.mechanisms.outputs import allocate
+from symshape.ops.mechanisms.convolution_layout import (
+    Convolution,
+    requested_format,
+    result_format,
+    uses_library,
+)
+from symshape.ops.mechanisms.elementwise import elementwise
+from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
+from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.windows import per_dim, rule_per_rank, window_count, window_span
 from symshape.ops.namespace import aten
-from symshape.ops.registry import rule
+from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape
+from symshape.tensor import Shape, checked_sizes, contiguous_format
 
 
 def _describe(
@@ -66,58 +76,153 @@ def _output_shape(call: Convolution) -> Shape:
     )
 
 
+def _is_skipped(input: Tensor) -> Bool:
+    """No kernel runs on an input without samples or channels, so less is required of the call."""
+    return (input.shape[0] == 0) | (input.shape[1] == 0)
+
+
 def _require_computable(call: Convolution, shape: Shape) -> None:
-    """What the kernels require. None of them runs for an input without samples or channels."""
-    batch, channels, *image = call.input.shape
-    skipped = (batch == 0) | (channels == 0)
-    require(
-        skipped | (call.input.dim() <= 5),
-        "input must have 3 to 5 dims, got {}",
-        call.input.dim(),
-        code="rank",
-    )
-    for name, sizes in (("input", image), ("weight", call.weight.shape[1:]), ("the result", shape[2:])):
-        for size in sizes:
-            require(skipped | (size > 0), "the sizes {} of {} must be positive", tuple(sizes), name)
+    input, weight = call.input, call.weight
+    skipped = _is_skipped(input)
+    if input.dim() > 5 and not skipped:
+        require_rank(input, (3, 4, 5), "input")
+    if input.dtype is not weight.dtype and not skipped:
+        require_same_dtype(input=input, weight=weight)
+    sizes = (*input.shape[2:], *weight.shape[1:], *(shape[2:] if call.transposed else ()))
+    for size in sizes:
+        if not known(size > 0):
+            message = "input {}, weight {} and the result {} must not be empty, unless the batch is"
+            require(skipped | (size > 0), message, input.shape, weight.shape, shape, code="size-mismatch")
     if call.transposed:
         message = "output_padding must be less than stride {} or dilation {}, got {}"
         for step, gap, extra in zip(call.stride, call.dilation, call.output_padding):
             require(skipped | (extra < step) | (extra < gap), message, step, gap, extra)
 
 
-@rule("convolution")
+def _result(call: Convolution, shape: Shape, joined_on: int) -> Tensor:
+    """The output or a gradient."""
+    if len(shape) == 3:
+        image = _result(call.as_2d(), (*shape[:2], 1, shape[2]), joined_on)
+        batch, channel, _, column = image.stride()
+        return view(image, shape, (batch, channel, column))
+    memory_format = requested_format(call)
+    if memory_format is not contiguous_format:
+        memory_format = result_format(call, memory_format, shape, joined_on)
+    return fresh(call.input, shape, None, memory_format)
+
+
+def _skipped_output(input: Tensor, weight: Tensor, shape: Shape) -> Tensor:
+    """PyTorch multiplies the empty input by the weight, and views the product at the output's shape."""
+    if input.shape[1] == 0:
+        return fresh(input, checked_sizes((shape[0], 0, *shape[2:])), result_type(input, weight))
+    scalar = fresh(weight, ())
+    product = elementwise([input, scalar], dtype := result_type(input, scalar), computed_in=dtype)
+    return product if sym_equal(shape, input.shape) else fresh(product, checked_sizes(shape))
+
+
+@rule("convolution", "_convolution")
 def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
-    call = _describe(input, weight, *settings)
+    call = _describe(input, weight, *settings[:6])
     shape = _output_shape(call)
     if bias is not None:
         require_shape(bias, shape[1:2], "bias")
+        # PyTorch's own kernels cast the bias.
+        if bias.dtype is not input.dtype and not _is_skipped(input) and uses_library(call):
+            require_same_dtype(input=input, bias=bias)
     _require_computable(call, shape)
-    require_same_dtype(input=input, weight=weight, bias=bias)
-    if input.shape[1] == 0:
-        shape = (shape[0], 0, *shape[2:])
-    return allocate(shape, output_strides(call, shape), input.dtype, input.device)
+    if _is_skipped(input):
+        return _skipped_output(input, weight, shape)
+    return _result(call, shape, 1)
 
 
-def _convolve(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
-    """`convolution`, for an input that may lack the batch dim."""
-    require_rank(input, (rank + 1, rank + 2), "input")
-    if input.dim() == rank + 2:
-        return aten.convolution.default(input, weight, bias, *settings)
-    return aten.squeeze.dim(
-        aten.convolution.default(aten.unsqueeze.default(input, 0), weight, bias, *settings), 0
+@rule("convolution_backward")
+def convolution_backward(
+    grad_output: Tensor, input: Tensor, weight: Tensor, bias_sizes: Shape | None, *rest: Any
+) -> tuple[Tensor | None, ...]:
+    *settings, (wants_input, wants_weight, wants_bias) = rest
+    call = _describe(input, weight, *settings)
+    shape = _output_shape(call)
+    _require_computable(call, shape)
+    if _is_skipped(input):
+        require(bias_sizes is not None or not wants_bias, "an empty input's bias gradient needs bias_sizes")
+        return (
+            fresh_like(input) if wants_input else None,
+            fresh_like(weight) if wants_weight else None,
+            fresh(weight, bias_sizes) if wants_bias else None,
+        )
+    require_shape(grad_output, shape, "grad_output")
+    require_same_dtype(grad_output=grad_output, input=input)
+    # oneDNN computes the gradients of weight and bias together, and PyTorch returns both.
+    if wants_weight != wants_bias and input.device == CPU:
+        wants_weight = wants_weight or bool(uses_library(call))
+    return (
+        _result(call, input.shape, 1) if wants_input else None,
+        _result(call, weight.shape, 0) if wants_weight else None,
+        fresh(input, shape[1:2]) if wants_bias else None,
     )
 
 
+def _batched(rank: int, input: Tensor, convolve: Callable[[Tensor], Tensor]) -> Tensor:
+    """Convolve an input that may lack the batch dim."""
+    require_rank(input, (rank + 1, rank + 2), "input")
+    if input.dim() == rank + 2:
+        return convolve(input)
+    return aten.squeeze.dim(convolve(aten.unsqueeze.default(input, 0)), 0)
+
+
 @rule_per_rank("conv{}d", ranks=(1, 2, 3), composite=True)
-def conv(
-    rank: int,
+def conv(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> Tensor:
+    stride, padding, dilation, groups = rest
+    require_same_dtype(input=input, bias=bias)
+    settings = (stride, padding, dilation, False, (0,) * rank, groups)
+    return _batched(rank, input, lambda batch: aten.convolution.default(batch, weight, bias, *settings))
+
+
+@rule_per_rank("conv_transpose{}d.input", ranks=(2, 3), composite=True)
+def conv_transpose(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> Tensor:
+    stride, padding, output_padding, groups, dilation = rest
+    settings = (stride, padding, dilation, True, output_padding, groups)
+    return _batched(rank, input, lambda batch: aten.convolution.default(batch, weight, bias, *settings))
+
+
+composite("conv_transpose1d")(lambda *args: conv_transpose(1, *args))
+
+
+@rule_per_rank("conv{}d.padding", ranks=(1, 2, 3), composite=True)
+def conv_with_named_padding(rank: int, input: Tensor, *rest: Any) -> Tensor:
+    return _batched(rank, input, lambda batch: aten._convolution_mode.default(batch, *rest))
+
+
+@composite("_convolution_mode")
+def convolution_mode(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None,
     stride: Shape,
-    padding: Shape,
+    padding: str,
     dilation: Shape,
     groups: Int,
 ) -> Tensor:
-    require_same_dtype(input=input, bias=bias)
-    return _convolve(rank, input, weight, bias, stride, padding, dilation, False, (0,) * rank, groups)
+    require(padding in ("same", "valid"), "padding must be 'same' or 'valid', got {!r}", shorten(padding))
+    before: Shape = (0,)
+    if padding == "same":
+        input, before = _padded_to_same_size(input, weight, stride, dilation)
+    return aten.convolution.default(input, weight, bias, stride, before, dilation, False, (0,), groups)
+
+
+def _padded_to_same_size(
+    input: Tensor, weight: Tensor, stride: Shape, dilation: Shape
+) -> tuple[Tensor, Shape]:
+    """The padding for both sides, and the input with what one side needs beyond it."""
+    require_min_rank(weight, 3, "weight")
+    require_rank(input, weight.dim(), "input")
+    kernel = weight.shape[2:]
+    require(sym_all(step == 1 for step in stride), "padding='same' needs a stride of 1, got {}", stride)
+    gaps = per_dim(dilation, len(kernel), "dilation")
+    totals = [window_span(size, gap) - 1 for size, gap in zip(kernel, gaps)]
+    extras = [total - 2 * (total // 2) for total in totals]
+    if sym_any(extra != 0 for extra in extras):
+        input = aten.constant_pad_nd.default(
+            input, [side for extra in reversed(extras) for side in (0, extra)]
+        )
+    return input, tuple(total // 2 for total in totals)

@@ -22,6 +22,13 @@ def _product_shape(rank: int, **operands: Tensor) -> Shape:
     return (*left[:-1], right[-1])
 
 
+def _require_batches_of_one_dtype(**operands: Tensor) -> None:
+    """Only the kernel compares them, and it does not run if there is nothing to multiply."""
+    first, second = operands.values()
+    if first.dtype is not second.dtype and first.numel() * second.numel() != 0:
+        require_same_dtype(**operands)
+
+
 @rule("mm", "mm.out")
 def mm(self: Tensor, mat2: Tensor) -> Tensor:
     shape = _product_shape(2, self=self, mat2=mat2)
@@ -32,7 +39,7 @@ def mm(self: Tensor, mat2: Tensor) -> Tensor:
 @rule("bmm", "bmm.out")
 def bmm(self: Tensor, mat2: Tensor) -> Tensor:
     shape = _product_shape(3, self=self, mat2=mat2)
-    require_same_dtype(self=self, mat2=mat2)
+    _require_batches_of_one_dtype(self=self, mat2=mat2)
     return fresh(mat2, shape)
 
 
@@ -47,7 +54,8 @@ def addmm(self: Tensor, mat1: Tensor, mat2: Tensor, beta: object, alpha: object)
 @rule("baddbmm", "baddbmm_", "baddbmm.out")
 def baddbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: object) -> Tensor:
     shape = _product_shape(3, batch1=batch1, batch2=batch2)
-    require_same_dtype(self=self, batch1=batch1, batch2=batch2)
+    require_same_dtype(self=self, batch1=batch1)
+    _require_batches_of_one_dtype(batch1=batch1, batch2=batch2)
     require_broadcasts_to(self.shape, shape, "self")
     return fresh(batch2, shape)
 

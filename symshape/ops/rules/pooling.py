@@ -3,8 +3,14 @@
 from typing import Any
 
 from symshape.dims import Int, sym_equal, sym_min
-from symshape.ops.mechanisms.checks import require, require_rank, require_same_dtype, require_shape
-from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_dtype,
+    require_rank,
+    require_same_dtype,
+    require_shape,
+)
+from symshape.ops.mechanisms.outputs import allocate, fresh, suggest_memory_format, view
 from symshape.ops.mechanisms.windows import (
     per_dim,
     require_at_least,
@@ -17,7 +23,7 @@ from symshape.ops.mechanisms.windows import (
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, channels_last
+from symshape.tensor import DType, Shape, channels_last, channels_last_3d, strides_for
 
 
 def _require_poolable(self: Tensor, rank: int, nonempty: int) -> None:
@@ -57,25 +63,27 @@ def _pooled_size(size: Int, kernel: Int, stride: Int, padding: Int, dilation: In
     return window_count(size, reach, stride)
 
 
-def _values_and_indices(rank: int, self: Tensor, shape: Shape) -> tuple[Tensor, Tensor]:
-    memory_format = spatial_format(self, rank)
-    return fresh(self, shape, None, memory_format), fresh(self, shape, DType.int64, memory_format)
+def _like_max_pooled(rank: int, self: Tensor, shape: Shape) -> Tensor:
+    if rank == 2 or self.dim() == 5:
+        return fresh(self, shape, None, spatial_format(self, rank))
+    # An unbatched volume keeps its channels last too, if it has no gaps.
+    batch = view(self, (1, *self.shape), (0, *self.stride()))
+    if not self.is_contiguous() and batch.is_contiguous(channels_last_3d):
+        return allocate(shape, strides_for((1, *shape), channels_last_3d)[1:], self.dtype, self.device)
+    message = "an unbatched self must not be laid out as a channels-last batch, got strides {}"
+    require(suggest_memory_format(self) is not channels_last, message, self.stride(), code="memory-format")
+    return fresh(self, shape)
 
 
-def _input_gradient(rank: int, grad_output: Tensor, self: Tensor) -> Tensor:
+def _input_gradient(grad_output: Tensor, self: Tensor) -> Tensor:
     require_same_dtype(grad_output=grad_output, self=self)
-    return fresh(self, memory_format=spatial_format(self, rank))
-
-
-def _require_pooled(rank: int, tensor: Tensor, shape: Shape, name: str) -> None:
-    """PyTorch does not compare the batch sizes."""
-    require_rank(tensor, len(shape), name)
-    require_shape(tensor, (*tensor.shape[: -rank - 1], *shape[-rank - 1 :]), name)
+    return fresh(self, memory_format=spatial_format(self, 2))
 
 
 @rule_per_rank("max_pool{}d_with_indices", ranks=(2, 3))
 def max_pool_with_indices(rank: int, self: Tensor, *window: Any) -> tuple[Tensor, Tensor]:
-    return _values_and_indices(rank, self, _pooled_shape(rank, self, *window))
+    values = _like_max_pooled(rank, self, _pooled_shape(rank, self, *window))
+    return values, allocate(values.shape, values.stride(), DType.int64, self.device)
 
 
 @rule_per_rank("max_pool{}d", ranks=(2, 3), composite=True)
@@ -83,13 +91,14 @@ def max_pool(rank: int, self: Tensor, *window: Any) -> Any:
     return getattr(aten, f"max_pool{rank}d_with_indices").default(self, *window)[0]
 
 
-@rule_per_rank("max_pool{}d_with_indices_backward", ranks=(2, 3))
-def max_pool_backward(rank: int, grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
+@rule("max_pool2d_with_indices_backward")
+def max_pool2d_backward(grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
     *window, indices = rest
-    shape = _pooled_shape(rank, self, *window)
-    _require_pooled(rank, grad_output, shape, "grad_output")
-    _require_pooled(rank, indices, shape, "indices")
-    return _input_gradient(rank, grad_output, self)
+    shape = _pooled_shape(2, self, *window)
+    require_shape(grad_output, shape, "grad_output")
+    require_shape(indices, shape, "indices")
+    require_dtype(indices, DType.int64, "indices")
+    return _input_gradient(grad_output, self)
 
 
 def _averaged_shape(
@@ -122,8 +131,12 @@ def avg_pool3d(self: Tensor, *window: Any) -> Tensor:
 
 @rule("avg_pool2d_backward")
 def avg_pool2d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tensor:
-    _require_pooled(2, grad_output, _averaged_shape(2, self, *window), "grad_output")
-    return _input_gradient(2, grad_output, self)
+    require_rank(grad_output, self.dim(), "grad_output")
+    # PyTorch does not compare the batch sizes.
+    require_shape(
+        grad_output, (*grad_output.shape[:-3], *_averaged_shape(2, self, *window)[-3:]), "grad_output"
+    )
+    return _input_gradient(grad_output, self)
 
 
 def _as_rows(self: Tensor, **settings: Shape) -> Tensor:
@@ -149,17 +162,21 @@ def _adapted_shape(rank: int, self: Tensor, output_size: Shape, nonempty: int) -
     return (*self.shape[:-rank], *output_size)
 
 
-@rule_per_rank("_adaptive_avg_pool{}d", ranks=(2, 3))
-def adaptive_avg_pool_kernel(rank: int, self: Tensor, output_size: Shape) -> Tensor:
-    shape = _adapted_shape(rank, self, output_size, 2 if rank == 2 else self.dim() - 1)
-    return fresh(self, shape, None, spatial_format(self, rank))
+@rule("_adaptive_avg_pool2d")
+def adaptive_avg_pool2d_kernel(self: Tensor, output_size: Shape) -> Tensor:
+    return fresh(self, _adapted_shape(2, self, output_size, 2), None, spatial_format(self, 2))
+
+
+@rule("_adaptive_avg_pool3d")
+def adaptive_avg_pool3d_kernel(self: Tensor, output_size: Shape) -> Tensor:
+    return fresh(self, _adapted_shape(3, self, output_size, self.dim() - 1))
 
 
 @rule("_adaptive_avg_pool2d_backward")
 def adaptive_avg_pool2d_backward(grad_output: Tensor, self: Tensor) -> Tensor:
     _require_poolable(grad_output, 2, grad_output.dim() - 1)
     require_rank(self, grad_output.dim(), "self")
-    return _input_gradient(2, grad_output, self)
+    return _input_gradient(grad_output, self)
 
 
 @composite("adaptive_avg_pool2d")

@@ -1,0 +1,27 @@
+"""What the normalisation layers share."""
+
+from typing import TypeAlias
+
+from symshape.devices import CPU
+from symshape.ops.mechanisms.checks import require_dtype, require_same_dtype
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, promote_types
+
+Triple: TypeAlias = tuple[Tensor, Tensor, Tensor]
+Gradients: TypeAlias = tuple[Tensor | None, ...]
+
+
+def statistics_dtype(input: Tensor, **parameters: Tensor | None) -> DType:
+    """The dtype of the saved mean and deviation. GPUs never keep them in 16 bits.
+
+    The parameters share the input's dtype, or are all float32 beside a 16-bit input.
+    """
+    if input.device != CPU:
+        return promote_types(input.dtype, DType.float32)
+    require_same_dtype(**parameters)
+    for name, parameter in parameters.items():
+        if parameter is not None and parameter.dtype is not input.dtype:
+            is_narrow = input.dtype in (DType.float16, DType.bfloat16)
+            require_dtype(parameter, (input.dtype, DType.float32) if is_narrow else input.dtype, name)
+            return parameter.dtype
+    return input.dtype

@@ -1,0 +1,149 @@
+"""Batch normalisation in its many spellings, and its backward."""
+
+from typing import Any
+
+from symshape.devices import CPU
+from symshape.dims import Int
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_equal,
+    require_min_rank,
+    require_same_dtype,
+    require_shape,
+)
+from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format
+from symshape.ops.mechanisms.statistics import Gradients, Triple, statistics_dtype
+from symshape.ops.mechanisms.windows import require_length
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, MemoryFormat, channels_last, channels_last_3d, contiguous_format
+
+_PARAMETERS = ("weight", "bias", "running_mean", "running_var")
+_NATIVE, _CUDNN = 0, 1
+
+
+def _exact_format(tensor: Tensor) -> MemoryFormat | None:
+    return next(filter(tensor.is_contiguous, (contiguous_format, channels_last, channels_last_3d)), None)
+
+
+def _output(input: Tensor, parameters: list[Tensor | None]) -> Tensor:
+    if input.device != CPU:
+        return fresh_like(input)
+    memory_format = suggest_memory_format(input)
+    if memory_format is not contiguous_format or not input.is_contiguous():
+        exact = _exact_format(input)
+        if exact not in (None, memory_format) and all(
+            each.is_contiguous() for each in parameters if each is not None
+        ):
+            memory_format = exact or memory_format
+    return fresh(input, memory_format=memory_format)
+
+
+@rule("native_batch_norm", "_native_batch_norm_legit")
+def native_batch_norm(input: Tensor, *rest: Any) -> Triple:
+    *parameters, training, _momentum, _eps = rest
+    require_min_rank(input, 2, "input")
+    has_mean, has_var = (each is not None for each in parameters[2:])
+    require(has_mean == has_var, "running_mean and running_var must be given together")
+    require(training or has_mean, "running_mean and running_var are needed unless training")
+    if training:
+        for size in input.shape:
+            require(size > 0, "input must not be empty when training, got shape {}", input.shape)
+    dtype = statistics_dtype(input, **dict(zip(_PARAMETERS, parameters)))
+    shape = input.shape[1:2] if training or input.device != CPU else (0,)
+    return _output(input, parameters), fresh(input, shape, dtype), fresh(input, shape, dtype)
+
+
+@rule("_native_batch_norm_legit.no_stats")
+def batch_norm_without_statistics(
+    input: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any
+) -> Triple:
+    return native_batch_norm(input, weight, bias, None, None, *rest)
+
+
+@rule("_native_batch_norm_legit_no_training")
+def batch_norm_without_training(*args: Any) -> Triple:
+    *tensors, momentum, eps = args
+    return native_batch_norm(*tensors, False, momentum, eps)
+
+
+@rule("native_batch_norm_backward")
+def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> Gradients:
+    weight, running_mean, running_var, save_mean, save_invstd, _train, _eps, output_mask = rest
+    require_min_rank(input, 2, "input")
+    require_length(output_mask, 3, "output_mask")
+    require_same_dtype(grad_out=grad_out, input=input)
+    dtype = statistics_dtype(
+        input,
+        weight=weight,
+        running_mean=running_mean,
+        running_var=running_var,
+        save_mean=save_mean,
+        save_invstd=save_invstd,
+    )
+    if input.device != CPU:
+        dtype = input.dtype if weight is None else weight.dtype
+    grad_input = fresh(input, memory_format=suggest_memory_format(input)) if output_mask[0] else None
+    return grad_input, *[
+        fresh(input, input.shape[1:2], dtype) if wanted else None for wanted in output_mask[1:]
+    ]
+
+
+@composite("batch_norm")
+def batch_norm(*args: Any) -> Any:
+    return aten._batch_norm_impl_index.default(*args)[0]
+
+
+@composite("_batch_norm_impl_index")
+def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Tensor, Tensor, Tensor, Tensor, Int]:
+    *parameters, training, momentum, eps, cudnn_enabled = rest
+    reserve = aten.empty.memory_format((0,), dtype=DType.uint8, device=input.device)
+    if input.numel() == 0:
+        return *_normalize_nothing(input, *parameters[:2]), reserve, _NATIVE
+    require_min_rank(input, 2, "input")
+    for name, parameter in zip(_PARAMETERS, parameters):
+        if parameter is not None:
+            require_equal(parameter.numel(), input.shape[1], f"{name}'s element count and input's channels")
+    if cudnn_enabled and _suits_cudnn(input, *parameters[:2]):
+        return *aten.cudnn_batch_norm.default(input, *parameters, training, momentum, eps), _CUDNN
+    return *aten.native_batch_norm.default(input, *parameters, training, momentum, eps), reserve, _NATIVE
+
+
+def _normalize_nothing(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Triple:
+    """An empty result that still depends on the parameters, for autograd's sake."""
+    result = aten.clone.default(input)
+    for combine, parameter in ((aten.mul.Tensor, weight), (aten.add.Tensor, bias)):
+        if parameter is not None:
+            result = combine(result, aten.select.int(parameter, 0, 0))
+    channels = input.shape[1:2] or (0,)
+    return result, fresh(input, channels), fresh(input, channels)
+
+
+def _suits_cudnn(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> bool:
+    if input.device.type != "cuda" or input.dim() < 3 or weight is None or bias is None:
+        return False
+    return input.dtype is not DType.bfloat16 and weight.dtype in (DType.float32, DType.float64)
+
+
+def _cudnn_results(input: Tensor, weight: Tensor) -> Triple:
+    """A tensor like the input, and two with one value a channel."""
+    require_min_rank(input, 2, "input")
+    require_equal(weight.numel(), input.shape[1], "weight's element count and input's channels")
+    like_input = fresh(input, memory_format=suggest_memory_format(input))
+    return like_input, fresh(weight, input.shape[1:2]), fresh(weight, input.shape[1:2])
+
+
+@rule("cudnn_batch_norm")
+def cudnn_batch_norm(input: Tensor, weight: Tensor, *rest: Any) -> tuple[Tensor, ...]:
+    *_, training, _momentum, _eps = rest
+    output, mean, variance = _cudnn_results(input, weight)
+    if not training:
+        mean, variance = fresh(weight, (0,)), fresh(weight, (0,))
+    return output, mean, variance, fresh(input, (0,), DType.uint8)
+
+
+@rule("cudnn_batch_norm_backward")
+def cudnn_batch_norm_backward(input: Tensor, grad_output: Tensor, weight: Tensor, *rest: Any) -> Triple:
+    require_shape(grad_output, input.shape, "grad_output")
+    return _cudnn_results(input, weight)

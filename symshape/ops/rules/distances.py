@@ -1,0 +1,55 @@
+"""Distances between all pairs of rows."""
+
+from symshape.dims import Int
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_equal,
+    require_min_rank,
+    require_rank,
+    require_same_dtype,
+)
+from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+
+
+def _require_points(points: Tensor, name: str, p: float) -> None:
+    require(points.dtype.is_floating_point, "{} must be floating, got {}", name, points.dtype, code="dtype")
+    require(p >= 0, "p must not be negative, got {}", p)
+
+
+@rule("_cdist_forward", "cdist")
+def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: Int | None) -> Tensor:
+    for name, points in (("x1", x1), ("x2", x2)):
+        require_min_rank(points, 2, name)
+        _require_points(points, name, p)
+    require_equal(x1.shape[-1], x2.shape[-1], "the columns of x1 and x2")
+    if compute_mode is not None:
+        require(
+            (compute_mode >= 0) & (compute_mode <= 2), "compute_mode must be 0, 1 or 2, got {}", compute_mode
+        )
+    shape = (*broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2])
+    if x1.dtype is not x2.dtype and x1.numel() * x2.numel() != 0:
+        require_same_dtype(x1=x1, x2=x2)
+    return fresh(x1, shape)
+
+
+@rule("_pdist_forward")
+def pdist_kernel(self: Tensor, p: float) -> Tensor:
+    require_rank(self, 2, "self")
+    require(
+        self.impl.sym_is_contiguous(),
+        "self must be contiguous, got strides {}",
+        self.stride(),
+        code="memory-format",
+    )
+    rows = self.shape[0]
+    return fresh(self, (rows * (rows - 1) // 2,))
+
+
+@composite("pdist")
+def pdist(self: Tensor, p: float) -> Tensor:
+    _require_points(self, "self", p)
+    return aten._pdist_forward.default(aten.contiguous.default(self), p)

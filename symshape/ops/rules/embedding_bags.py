@@ -1,0 +1,55 @@
+"""Sums, means and maxima over bags of embeddings."""
+
+from symshape.devices import CPU
+from symshape.dims import Bool, Int
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_rank,
+    require_same_dtype,
+    require_shape,
+)
+from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.registry import rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, promote_types
+
+_SUM, _MEAN, _MAX = range(3)
+
+
+@rule("_embedding_bag")
+def embedding_bag(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool,
+    mode: Int,
+    sparse: bool,
+    per_sample_weights: Tensor | None,
+    include_last_offset: bool,
+    padding_idx: Int,
+) -> tuple[Tensor, ...]:
+    """The result, and what the backward needs: each index's bag, each bag's size, and each maximum's index."""
+    require_rank(weight, 2, "weight")
+    require_rank(indices, (1, 2), "indices")
+    require_rank(offsets, 1, "offsets")
+    require(weight.dtype.is_floating_point, "weight must be floating, got {}", weight.dtype, code="dtype")
+    index_dtype = promote_types(indices.dtype, offsets.dtype)
+    message = "indices and offsets must promote to int32 or int64, got {}"
+    require(index_dtype in (DType.int32, DType.int64), message, index_dtype, code="dtype")
+    if per_sample_weights is not None:
+        require(mode == _SUM, "per_sample_weights needs mode 0, the sum, got {}", mode)
+        require_same_dtype(weight=weight, per_sample_weights=per_sample_weights)
+        require_shape(per_sample_weights, (indices.numel(),), "per_sample_weights")
+    bags = offsets.shape[0] - include_last_offset
+    require(bags >= 0, "include_last_offset needs at least one offset")
+    shape = (bags, weight.shape[1])
+    skips_bags = mode == _SUM and _sums_directly(weight, per_sample_weights, padding_idx)
+    extras = ((0 if skips_bags else indices.shape[0],), (bags,), shape if mode == _MAX else (bags,))
+    return fresh(weight, shape), *[fresh(weight, sizes, index_dtype) for sizes in extras]
+
+
+def _sums_directly(weight: Tensor, per_sample_weights: Tensor | None, padding_idx: Int) -> Bool:
+    if weight.device != CPU or weight.dtype is DType.float64:
+        return False
+    has_packed_scales = per_sample_weights is None or per_sample_weights.stride(0) == 1
+    return (weight.stride(1) == 1) & (padding_idx < 0) & has_packed_scales
