@@ -1,5 +1,16 @@
 """Devices, targets and the compilation configuration."""
 
+from symshape.devices.config import CompilationConfig
 from symshape.devices.device import CPU, DEVICE_TYPES, Device, device
+from symshape.devices.target import UNKNOWN_DEVICE, Target, VirtualDevice
 
-__all__ = ["CPU", "DEVICE_TYPES", "Device", "device"]
+__all__ = [
+    "CPU",
+    "DEVICE_TYPES",
+    "UNKNOWN_DEVICE",
+    "CompilationConfig",
+    "Device",
+    "Target",
+    "VirtualDevice",
+    "device",
+]

@@ -1,1 +1,37 @@
-"""The program IR: parse, print, run and plan devices."""
+"""Programs: the IR (see `ir`), its text, and running it (see `interpreter`)."""
+
+from symshape.program.interpreter import Run, Step, run_program
+from symshape.program.ir import (
+    Assign,
+    Call,
+    Check,
+    Compute,
+    DeviceCopy,
+    Function,
+    FunctionCall,
+    Label,
+    MetaRef,
+    OnDevice,
+    OpaqueCall,
+    OpaqueValue,
+    Operand,
+    Parameter,
+    Program,
+    Slice,
+    Statement,
+    Symbol,
+    Var,
+    statements_in,
+)
+from symshape.program.names import Names
+from symshape.program.parsing import parse_program, read_meta_table, read_program
+from symshape.program.printing import format_program
+from symshape.program.tensors import describe, type_of
+from symshape.program.types import OpenType, TensorType, Type
+
+__all__ = [
+    "Assign", "Call", "Check", "Compute", "DeviceCopy", "Function", "FunctionCall", "Label", "MetaRef", "Names",
+    "OnDevice", "OpaqueCall", "OpaqueValue", "OpenType", "Operand", "Parameter", "Program", "Run", "Slice",
+    "Statement", "Step", "Symbol", "TensorType", "Type", "Var", "describe", "format_program", "parse_program",
+    "read_meta_table", "read_program", "run_program", "statements_in", "type_of",
+]

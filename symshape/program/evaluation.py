@@ -1,0 +1,184 @@
+"""What one assignment computes: its operands, and the call that it makes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from symshape.base import InputError, RejectedError, SymshapeError, plural, shorten
+from symshape.devices import VirtualDevice
+from symshape.dims import Int, Poly, SymFloat, SymInt, instantiate
+from symshape.ops import OpOverload, OpPacket, Tensor, find_op, tensors_in
+from symshape.ops.dispatcher import Rule
+from symshape.program.ir import (
+    Assign,
+    Call,
+    Compute,
+    DeviceCopy,
+    MetaRef,
+    OnDevice,
+    OpaqueCall,
+    Operand,
+    Program,
+    Slice,
+    Var,
+)
+from symshape.program.operations import OPERATIONS
+from symshape.program.operators import opaque_schema
+from symshape.program.structure import require_bounded
+from symshape.program.tensors import TensorMaker, describe, is_on, require_type
+from symshape.program.types import TensorType, Type, frozen
+
+Scope = Mapping[str, Any]
+
+
+class Evaluation(NamedTuple):
+    op: OpOverload | None
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    result: Any
+
+
+class Evaluator:
+    def __init__(self, program: Program, symbols: Mapping[str, Int]) -> None:
+        self.symbols = symbols
+        self.constants: dict[MetaRef, Any] = {}
+        self.warnings: dict[str, None] = {}
+        self._table = program.meta
+        self._config = program.config
+        self._maker = TensorMaker(symbols)
+        self._overloads: dict[tuple[Any, ...], OpOverload] = {}
+
+    def evaluate(self, statement: Assign, scope: Scope) -> Evaluation:
+        match statement.value:
+            case Call(operator, args, kwargs):
+                return self.call(operator, self.operand(args, scope), self._keywords(kwargs, scope))
+            case OpaqueCall() as call:
+                return self._opaque(call, scope)
+            case Compute(operation, args):
+                return self._compute(operation, self.operand(args, scope))
+            case OnDevice(operand, device):
+                value = self.operand(operand, scope)
+                self._note_unplanned_hint(value, device, statement)
+                return Evaluation(None, (value,), {}, value)
+            case DeviceCopy(operand, source, destination):
+                return self.copy(self.operand(operand, scope), source, destination)
+        value = require_bounded(self.operand(statement.value, scope))
+        return Evaluation(None, (value,), {}, value)
+
+    def operand(self, operand: Operand, scope: Scope) -> Any:
+        kind = type(operand)
+        if kind is Var:
+            return scope[operand.name] if operand.name in scope else self._symbol(operand.name)
+        if kind is tuple:
+            return tuple([self.operand(item, scope) for item in operand])
+        if kind is Poly:
+            return require_bounded(instantiate(operand, self.integers(operand.symbols, scope, SymFloat, float)))
+        if kind is MetaRef:
+            if operand not in self.constants:
+                self.constants[operand] = self.operand(self._table[operand.key][operand.index], {})
+            return self.constants[operand]
+        if kind is Slice:
+            return slice(*self.operand((operand.start, operand.stop, operand.step), scope))
+        if kind is VirtualDevice:
+            return operand.physical
+        return self.tensor(operand) if kind is TensorType else operand
+
+    def integers(self, names: Iterable[str], scope: Scope, *also: type) -> dict[str, Any]:
+        values = {name: self.operand(Var(name), scope) for name in names}
+        for name, value in values.items():
+            if not isinstance(value, (int, SymInt, *also)):
+                raise InputError("bad-expression", f"{name} must be an integer, not {shorten(describe(value))}")
+        return values
+
+    def _symbol(self, name: str) -> Int:
+        if name not in self.symbols:
+            raise InputError("unknown-name", f"{shorten(name)} is not defined")
+        return self.symbols[name]
+
+    def _keywords(self, kwargs: Mapping[str, Operand], scope: Scope) -> dict[str, Any]:
+        return {name: self.operand(value, scope) for name, value in kwargs.items()}
+
+    def tensor(self, declared: TensorType) -> Tensor:
+        tensor = self._maker.make(declared)
+        self._require_target(tensor)
+        return tensor
+
+    def require_type(self, value: Any, declared: Type, what: str) -> None:
+        require_type(value, declared, self.symbols, what)
+
+    def fields(self, value: Any, count: int) -> tuple[Any, ...]:
+        if type(value) is not tuple or len(value) != count:
+            found = plural(len(value), "value") if type(value) is tuple else shorten(describe(value))
+            raise RejectedError("unpacking", f"cannot unpack {found} into {plural(count, 'name')}")
+        return value
+
+    def _require_target(self, value: Any) -> None:
+        """A planned program may use only the devices that it was planned for, and the host."""
+        if self._config is not None:
+            for tensor in tensors_in(value):
+                if tensor.device.type != "cpu":
+                    self._config.target_for(tensor.device.type)
+
+    def call(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Evaluation:
+        op = self._overload(operator, args, kwargs)
+        result = op(*args, **kwargs)
+        if kwargs or op.base_name == "aten::to":
+            self._require_target(result)
+        return Evaluation(op, args, kwargs, frozen(result))
+
+    def _overload(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> OpOverload:
+        if "." in operator:
+            return find_op(operator)
+        key = (operator, *map(_type_of, args), *kwargs, *map(_type_of, kwargs.values()))
+        if key not in self._overloads:
+            self._overloads[key] = OpPacket(operator).resolve(args, kwargs)
+        return self._overloads[key]
+
+    def _opaque(self, call: OpaqueCall, scope: Scope) -> Evaluation:
+        args, kwargs = self.operand(call.args, scope), self._keywords(call.kwargs, scope)
+        estimate = self.operand(call.estimate, scope)
+        rule = Rule(lambda *_: estimate, "opaque", is_pure=False, mixes_devices=True, accepts_any_layout=True)
+        op = OpOverload(opaque_schema(call), rule)
+        return Evaluation(op, args, kwargs, frozen(op(*args, **kwargs)))
+
+    def _compute(self, name: str, args: tuple[Any, ...]) -> Evaluation:
+        operation = OPERATIONS[name]
+        if operation.on_tensors and isinstance(args[0], Tensor):
+            return self.call(f"aten::{operation.on_tensors}", args, {})
+        if operation.on_tensors and isinstance(args[-1], Tensor):
+            if operation.reflected:
+                return self.call(f"aten::{operation.reflected}", args[::-1], {})
+            return self.call(f"aten::{operation.on_tensors}", args, {})
+        try:
+            return Evaluation(None, args, {}, require_bounded(frozen(operation.apply(*args))))
+        except SymshapeError:
+            raise
+        except (TypeError, ValueError, AttributeError, LookupError, OverflowError) as error:
+            shown = operation.template.format(*(shorten(describe(each), 60) for each in args))
+            reason = "" if isinstance(error, AttributeError) else f": {shorten(str(error))}"
+            raise RejectedError("bad-expression", f"cannot compute {shown}{reason}") from None
+
+    def _note_unplanned_hint(self, value: Any, device: VirtualDevice, statement: Assign) -> None:
+        for tensor in tensors_in(value):
+            if not is_on(tensor, device):
+                problem = f"on_device asks for {device}, but the value is on {tensor.device}"
+                place = f"{statement.where}: " if statement.where else ""
+                self.warnings[f"{place}{problem}; hints take effect through `symshape plan`"] = None
+
+    def copy(self, value: Any, source: VirtualDevice, destination: VirtualDevice) -> Evaluation:
+        """As `tensor.to(device)`, for each tensor in the value."""
+        if type(value) is tuple:
+            copies = tuple(self.copy(field, source, destination).result for field in value)
+            return Evaluation(None, (value,), {}, copies)
+        if not isinstance(value, Tensor):
+            return Evaluation(None, (value,), {}, value)
+        if not is_on(value, source):
+            problem = f"device_copy reads from {source}, but the value is on {value.device}"
+            raise RejectedError("device", f"{problem}; declare its device, or plan the program first")
+        if is_on(value, destination) and (destination.index is not None or source.index is None):
+            return Evaluation(None, (value,), {}, value)
+        options = {"dtype": value.dtype, "layout": value.layout, "device": destination.physical}
+        return self.call("aten::to.dtype_layout", (value,), options)
+
+
+def _type_of(value: object) -> object:
+    return frozenset(map(type, value)) if type(value) is tuple else type(value)

@@ -1,0 +1,259 @@
+"""Run a program on metadata.
+
+    run = run_program(program, {"B": 8})
+    run.result.shape, run.env.guards
+
+Calls go through the dispatcher, so observers see them. To follow the statements too:
+
+    steps = []
+    run = run_program(program, on_step=steps.append)
+
+A `Step` holds the very tensors that a statement read and made. So a storage is live from the first
+step whose `result` holds it to the last whose `args` or `kwargs` do, and throughout if it belongs to
+`run.inputs` or `run.constants`.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias
+
+import attrs
+
+from symshape.base import InputError, Position, RejectedError, SymshapeError, did_you_mean, plural, shorten
+from symshape.dims import Int, Poly, ShapeEnv, SymBool, format_condition, instantiate, instantiate_condition
+from symshape.dims import symbols_in as names_in
+from symshape.ops import OpOverload, Tensor, record_function, tensors_in
+from symshape.program.evaluation import Evaluation, Evaluator
+from symshape.program.ir import (
+    Assign,
+    Check,
+    Function,
+    FunctionCall,
+    Label,
+    MetaRef,
+    Program,
+    Statement,
+    Symbol,
+    Var,
+)
+from symshape.program.structure import require_bounded, require_short_run
+from symshape.program.tensors import describe, require_type
+from symshape.program.types import ANY, OpenType, TensorType, Type
+
+Work: TypeAlias = Generator["Work", Any, Any]
+"""Yields the work of each call that it makes, and is sent that call's result."""
+
+
+@attrs.frozen
+class Step:
+    """One assignment, just after it ran. A function call's step follows those of its body."""
+
+    statement: Assign
+    function: Function
+    labels: tuple[Label, ...]
+    """Those around it, its callers' included, from the outermost."""
+    op: OpOverload | None
+    """The overload that it called. A `device_copy` of one tensor calls `aten::to`, unless it moves nothing."""
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    result: Any
+
+
+@attrs.frozen
+class Run:
+    env: ShapeEnv
+    """Holds the guards, the deferred checks, and the symbols that data-dependent operators made."""
+    symbols: Mapping[str, Int]
+    """The program's own: an `int` for each that was given a value."""
+    inputs: Mapping[str, Any]
+    constants: Mapping[MetaRef, Any]
+    """The entries of the metadata table that were used."""
+    result: Any
+    warnings: tuple[str, ...]
+
+
+def run_program(
+    program: Program,
+    bindings: Mapping[str, int] | None = None,
+    *,
+    entry: str | None = None,
+    on_step: Callable[[Step], None] | None = None,
+    open_label: Callable[[Label], AbstractContextManager[Any]] | None = None,
+) -> Run:
+    """Run `main`, or the only function, on the inputs that its parameters describe.
+
+    A symbol that `bindings` leaves out stays symbolic. `open_label` is entered around each label's
+    body in place of `record_function(label.name)`, for a caller that wants the label's attributes.
+    """
+    function = program.entry(entry)
+    require_short_run(program, function)
+    env = ShapeEnv()
+    symbols = declare_symbols(env, program, bindings or {})
+    evaluator = Evaluator(program, symbols)
+    return Interpreter(program, env, evaluator, on_step, open_label).run(function)
+
+
+def declare_symbols(env: ShapeEnv, program: Program, bindings: Mapping[str, int]) -> dict[str, Int]:
+    declared = {symbol.name: symbol for symbol in program.symbols}
+    for name in bindings:
+        if name not in declared:
+            advice = did_you_mean(name.upper(), declared) or did_you_mean(name, declared)
+            known = f"it has {shorten(', '.join(declared), 200)}" if declared else "it has none"
+            message = f"the program has no symbol {shorten(name)}{advice}; {known}"
+            raise InputError("unknown-symbol", message, Position(program.source))
+    return {name: _declare(env, symbol, bindings.get(name)) for name, symbol in declared.items()}
+
+
+def _declare(env: ShapeEnv, symbol: Symbol, value: int | None) -> Int:
+    name = symbol.name
+    if value is None and symbol.is_nested:
+        return env.nested_int(name)
+    if value is None:
+        return env.symbol(name, min=symbol.min, max=symbol.max, hint=symbol.hint)
+    if symbol.is_nested:
+        problem = "it is a ragged size, which has no one value"
+    elif type(value) is not int:
+        problem = "a symbol is an integer"
+    elif symbol.min is not None and value < symbol.min:
+        problem = f"it is declared with min={symbol.min}"
+    elif symbol.max is not None and value > symbol.max:
+        problem = f"it is declared with max={symbol.max}"
+    else:
+        return value
+    raise InputError("bad-binding", f"{name} cannot be {value!r}: {problem}", symbol.where)
+
+
+class Interpreter:
+    def __init__(
+        self,
+        program: Program,
+        env: ShapeEnv,
+        evaluator: Evaluator,
+        on_step: Callable[[Step], None] | None = None,
+        open_label: Callable[[Label], AbstractContextManager[Any]] | None = None,
+    ) -> None:
+        self._functions = {function.name: function for function in program.functions}
+        self._source = program.source
+        self._env = env
+        self._evaluator = evaluator
+        self._on_step = on_step
+        self._open_label = open_label or (lambda label: record_function(label.name))
+        self._labels: tuple[Label, ...] = ()
+
+    def run(self, function: Function) -> Run:
+        env, evaluator = self._env, self._evaluator
+        try:
+            with env:
+                inputs = {}
+                for parameter in function.parameters:
+                    self._at(parameter.where)
+                    inputs[parameter.name] = self._input(parameter.name, parameter.type)
+                result = _drive(self._function(function, dict(inputs)))
+        except SymshapeError as error:
+            error.where = error.where or env.position
+            raise
+        except ZeroDivisionError as error:
+            raise RejectedError("division-by-zero", str(error), env.position) from None
+        finally:
+            env.position = None
+        return Run(env, evaluator.symbols, inputs, evaluator.constants, result, tuple(evaluator.warnings))
+
+    def _at(self, where: Position | None) -> None:
+        self._env.position = where or Position(self._source)
+
+    def _input(self, name: str, declared: Type) -> Any:
+        if isinstance(declared, tuple):
+            return tuple(self._input(name, field) for field in declared)
+        if isinstance(declared, TensorType):
+            return self._evaluator.tensor(declared)
+        advice = f"a type such as {name}: f32[B, 768]"
+        if declared.kind == "int":
+            advice = f"{name} = symbol() at the top level instead"
+        raise InputError("untyped-input", f"nothing says what the input {name} is; write {advice}")
+
+    def _function(self, function: Function, scope: dict[str, Any]) -> Work:
+        yield from self._block(function.body, function, scope)
+        self._at(function.returns_at)
+        result = require_bounded(self._evaluator.operand(function.result, scope))
+        for declared in (function.result_type, OpenType(device=function.result_device)):
+            self._require(result, declared, f"the result of {function.name}")
+        return result
+
+    def _require(self, value: Any, declared: Type, what: str) -> None:
+        if declared is not ANY and declared != ANY:
+            self._evaluator.require_type(value, declared, what)
+
+    def _block(self, body: Iterable[Statement], function: Function, scope: dict[str, Any]) -> Work:
+        for statement in body:
+            self._at(statement.where)
+            if isinstance(statement, Label):
+                outer, self._labels = self._labels, (*self._labels, statement)
+                with self._open_label(statement):
+                    yield self._block(statement.body, function, scope)
+                self._labels = outer
+            elif isinstance(statement, Check):
+                self._check(statement, scope)
+            else:
+                if isinstance(statement.value, FunctionCall):
+                    done = yield from self._call(statement.value, scope)
+                    self._at(statement.where)
+                else:
+                    done = self._evaluator.evaluate(statement, scope)
+                self._bind(statement, done.result, scope)
+                if self._on_step is not None:
+                    self._on_step(Step(statement, function, self._labels, *done))
+
+    def _call(self, call: FunctionCall, scope: dict[str, Any]) -> Work:
+        callee = self._functions[call.function]
+        args = require_bounded(self._evaluator.operand(call.args, scope))
+        if len(args) != len(callee.parameters):
+            message = f"{callee.name} takes {plural(len(callee.parameters), 'argument')}, got {len(args)}"
+            raise InputError("bad-program", message)
+        for parameter, value in zip(callee.parameters, args):
+            self._require(value, parameter.type, f"the parameter {parameter.name} of {callee.name}")
+        result = yield self._function(callee, {each.name: value for each, value in zip(callee.parameters, args)})
+        return Evaluation(None, args, {}, result)
+
+    def _bind(self, statement: Assign, value: Any, scope: dict[str, Any]) -> None:
+        target = statement.target
+        if isinstance(target, str):
+            self._require(value, statement.annotation, target)
+            scope[target] = value
+        elif target is not None:
+            scope.update(zip(target, self._evaluator.fields(value, len(target))))
+
+    def _check(self, check: Check, scope: dict[str, Any]) -> None:
+        condition = check.condition
+        if isinstance(condition, Var):
+            text, question = condition.name, self._evaluator.operand(condition, scope)
+            if not isinstance(question, bool | SymBool):
+                raise InputError("bad-condition", f"a check needs a bool, got {shorten(describe(question))}")
+            values = {}
+        else:
+            values = self._evaluator.integers(names_in(condition), scope)
+            text, question = format_condition(condition), instantiate_condition(condition, values)
+        try:
+            self._env.check(question)
+        except RejectedError as error:
+            given = ", ".join(f"{name}={values[name]}" for name in sorted(values))
+            reason = error.message if isinstance(question, SymBool) else f"{text} does not hold"
+            reason += f" at {given}" if given and question is False else ""
+            raise RejectedError(error.code, f"{check.message}: {reason}" if check.message else reason) from None
+
+
+def _drive(work: Work) -> Any:
+    """Finish the work and all that it yields, on a stack of our own, so that calls may nest deeply."""
+    stack, result = [work], None
+    try:
+        while stack:
+            try:
+                stack.append(stack[-1].send(result))
+                result = None
+            except StopIteration as finished:
+                stack.pop()
+                result = finished.value
+    finally:
+        for unfinished in reversed(stack):
+            unfinished.close()  # leaves its labels
+    return result

@@ -1,0 +1,87 @@
+"""The words that a program may use without defining them, and new names that clash with none."""
+
+import keyword
+import math
+import re
+import unicodedata
+from collections.abc import Container
+from typing import Any
+
+from symshape.tensor import DType, Layout, MemoryFormat
+
+SHORT_DTYPE_NAMES = {
+    DType.float16: "f16",
+    DType.bfloat16: "bf16",
+    DType.float32: "f32",
+    DType.float64: "f64",
+    DType.int8: "i8",
+    DType.int16: "i16",
+    DType.int32: "i32",
+    DType.int64: "i64",
+    DType.uint8: "u8",
+    DType.uint16: "u16",
+    DType.uint32: "u32",
+    DType.uint64: "u64",
+    DType.complex32: "c32",
+    DType.complex64: "c64",
+    DType.complex128: "c128",
+}
+DTYPES = {
+    **DType.__members__,
+    **{name: dtype for dtype, name in SHORT_DTYPE_NAMES.items()},
+    "half": DType.float16,
+    "float": DType.float32,
+    "double": DType.float64,
+    "short": DType.int16,
+    "int": DType.int32,
+    "long": DType.int64,
+    "cfloat": DType.complex64,
+    "cdouble": DType.complex128,
+}
+CONSTANTS: dict[str, Any] = {
+    **DTYPES,
+    **Layout.__members__,
+    **MemoryFormat.__members__,
+    "inf": math.inf,
+    "nan": math.nan,
+}
+MODULES = ("torch", "symshape", "ss", "math")
+"""A constant may be written with one of these before it, as in `torch.float32`."""
+
+BUILTINS = frozenset(
+    {
+        *("aten", "meta", "symbol", "nested_int", "label", "check", "on_device", "device_copy", "opaque"),
+        *("opaque_value", "device", "virtual_device", "target", "compilation_config", "attributes"),
+        *("min", "max", "len", "complex", "Tensor", "Any"),
+    }
+)
+# What the printer writes as a bare word. A variable of such a name would hide it.
+_RESERVED = frozenset({"aten", "ops", "meta", "min", "max", "inf", "nan", *keyword.kwlist}).union(
+    DType.__members__, Layout.__members__, MemoryFormat.__members__
+)
+
+
+def is_reserved(name: str) -> bool:
+    return name in _RESERVED
+
+
+class Names:
+    """Hands out the variable names of one function. `reserved` holds the program's symbols."""
+
+    def __init__(self, reserved: Container[str] = ()) -> None:
+        self._reserved = reserved
+        self._taken: set[str] = set()
+        self._counts: dict[str, int] = {}
+
+    def fresh(self, wish: str) -> str:
+        """A valid name that is unused and close to `wish`, which may be any text."""
+        if not (wish.isascii() and wish.isidentifier()):
+            wish = unicodedata.normalize("NFKC", wish)
+            if not wish.isidentifier():
+                wish = re.sub(r"^(?=[0-9]|$)|[^A-Za-z0-9_]", "_", wish)
+        name = wish
+        while name in self._taken or name in _RESERVED or name in self._reserved:
+            count = self._counts[wish] = self._counts.get(wish, 0) + 1
+            name = f"{wish}_{count}"
+        self._taken.add(name)
+        return name

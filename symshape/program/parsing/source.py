@@ -1,0 +1,117 @@
+"""A program's text: its syntax tree, positions in it, and the matching of a call's attributes."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from symshape.base import InputError, LimitError, Position, SymshapeError, did_you_mean, shorten
+
+Located = ast.stmt | ast.expr | ast.keyword | ast.arg
+
+
+class Source:
+    def __init__(self, text: str, name: str) -> None:
+        self.name = name
+        self._text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+        self._lines = self._text.split("\n")
+
+    def syntax_tree(self) -> ast.Module:
+        if unreadable := re.search("[\0\ud800-\udfff]", self._text):
+            where = Position(self.name, self._text.count("\n", 0, unreadable.start()) + 1)
+            raise InputError("syntax", f"{unreadable[0]!r} cannot be part of a program's text", where)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(self._text)
+        except SyntaxError as error:
+            where = Position(self.name, error.lineno, max(error.offset or 1, 1) if error.lineno else None)
+            if error.msg.startswith(("too many", "Exceeds the limit")):
+                raise LimitError(error.msg.partition(";")[0], where) from None
+            raise InputError("syntax", error.msg, where) from None
+        except (RecursionError, MemoryError):
+            raise LimitError("the program is too large or nested too deeply", Position(self.name)) from None
+        except ValueError as error:
+            raise InputError("syntax", str(error), Position(self.name)) from None
+
+    def position(self, node: Located) -> Position:
+        line, column = self._lines[node.lineno - 1], node.col_offset
+        if not line.isascii():  # the tree counts bytes
+            column = len(line[:column].encode()[:column].decode(errors="ignore"))
+        return Position(self.name, node.lineno, column + 1)
+
+    def quote(self, node: Located) -> str:
+        """The node's first line as it was written."""
+        end = node.end_col_offset if node.end_lineno == node.lineno else None
+        return shorten(self._lines[node.lineno - 1].encode()[node.col_offset : end].decode(errors="ignore"), 60)
+
+    def error(self, node: Located, code: str, message: str) -> InputError:
+        return InputError(code, message, self.position(node))
+
+    def expected(self, node: Located, what: str) -> InputError:
+        return self.error(node, "bad-program", f"expected {what}, got {self.quote(node)}")
+
+    @contextmanager
+    def blaming(self, node: Located) -> Iterator[None]:
+        """Give this position to any error of the block that has none."""
+        try:
+            yield
+        except SymshapeError as error:
+            error.where = error.where or self.position(node)
+            raise
+        except RecursionError:
+            raise LimitError("an expression is nested too deeply", self.position(node)) from None
+
+    def keywords(self, call: ast.Call, callee: str, valid: Sequence[str] | None) -> dict[str, ast.keyword]:
+        """A call's keyword arguments, each given once and, unless `valid` is `None`, among those."""
+        found: dict[str, ast.keyword] = {}
+        for keyword in call.keywords:
+            if keyword.arg is None:
+                raise self.expected(keyword, "NAME=VALUE")
+            if keyword.arg in found:
+                raise self.given_twice(keyword, callee, valid)
+            if valid is not None and keyword.arg not in valid:
+                problem = f"{callee} has no attribute {shorten(keyword.arg)}{did_you_mean(keyword.arg, valid)}"
+                raise self.error(keyword, "unknown-attribute", problem + listing(valid))
+            found[keyword.arg] = keyword
+        return found
+
+    def given_twice(self, keyword: ast.keyword, callee: str, valid: Sequence[str] | None) -> InputError:
+        problem = f"{shorten(keyword.arg or '')} is given twice to {callee}"
+        return self.error(keyword, "repeated-attribute", problem + ("" if valid is None else listing(valid)))
+
+    def arguments(
+        self, call: ast.Call, callee: str, valid: Sequence[str], *, required: int = 0, positional: int = 0
+    ) -> dict[str, ast.expr]:
+        """A call's arguments by name. The first `required` must be there; `positional` may go unnamed."""
+        keywords = self.keywords(call, callee, valid)
+        most = max(required, positional)
+        if len(call.args) > most:
+            problem = f"{callee} takes {most} arguments by position, got {len(call.args)}"
+            raise self.error(call.args[most], "misplaced-attribute", problem + listing(valid))
+        found = dict(zip(valid, call.args))
+        for name, keyword in keywords.items():
+            if name in found:
+                raise self.given_twice(keyword, callee, valid)
+            found[name] = keyword.value
+        for name in valid[:required]:
+            if name not in found:
+                raise self.error(call, "missing-attribute", f"{callee} needs {name}{listing(valid)}")
+        return found
+
+
+def listing(valid: Sequence[str]) -> str:
+    return f"; the valid ones are {shorten(', '.join(valid), 400)}" if valid else "; it takes none"
+
+
+def dotted_name(node: ast.expr) -> list[str]:
+    """The parts of `a.b.c`, or nothing if the node is something else."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else []
+
+
+def is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and type(node.value.value) is str

@@ -1,0 +1,81 @@
+"""What a program reads and calls, and the bounds that keep running it finite."""
+
+import gc
+import graphlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from symshape.base import InputError, LimitError, Position, shorten
+from symshape.program.ir import Assign, Function, FunctionCall, Program, statements_in
+from symshape.program.operations import MAX_INTEGER_BITS, MAX_SEQUENCE_LENGTH
+
+Value = TypeVar("Value")
+
+MAX_STEPS = 2_000_000
+MAX_LIST_DEPTH = 32
+
+
+def require_bounded(value: Value) -> Value:
+    """The value, unless it is a huge integer, or a list that is too long or too deep once written out."""
+    if type(value) is int and value.bit_length() > MAX_INTEGER_BITS:
+        raise LimitError(f"an integer has more than {MAX_INTEGER_BITS:,} bits")
+    level: list[Any] = [value]
+    count = 0
+    for _ in range(MAX_LIST_DEPTH + 1):
+        lists = [item.values() if type(item) is dict else item for item in level if type(item) in (tuple, dict)]
+        if not lists:
+            return value
+        count += sum(map(len, lists))
+        if count > MAX_SEQUENCE_LENGTH:
+            raise LimitError(f"a list has more than {MAX_SEQUENCE_LENGTH:,} items")
+        level = [item for items in lists for item in items]
+    raise LimitError(f"lists are nested more than {MAX_LIST_DEPTH} deep")
+
+
+def calls_in(function: Function) -> Iterator[Assign]:
+    """The statements that call another function."""
+    for statement in statements_in(function.body):
+        if isinstance(statement, Assign) and isinstance(statement.value, FunctionCall):
+            yield statement
+
+
+def callees_first(program: Program) -> list[Function]:
+    """The functions, each after those that it calls. With no branches, recursion could never end."""
+    by_name = {function.name: function for function in program.functions}
+    graph: dict[str, dict[str, Position | None]] = {name: {} for name in by_name}
+    for function in program.functions:
+        for statement in calls_in(function):
+            callee = statement.value.function
+            if callee not in by_name:
+                raise InputError("unknown-function", f"there is no function {callee}", statement.where)
+            graph[function.name].setdefault(callee, statement.where)
+    try:
+        return [by_name[name] for name in graphlib.TopologicalSorter(graph).static_order()]
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        message = f"functions call each other without end: {shorten(' -> '.join(cycle), 200)}"
+        raise InputError("recursion", message, graph[cycle[0]][cycle[1]]) from None
+
+
+def require_short_run(program: Program, entry: Function) -> None:
+    """Refuse a program whose calls multiply to more statements than a run may have."""
+    steps: dict[str, int] = {}
+    for function in callees_first(program):
+        own = len(function.parameters) + sum(1 for _ in statements_in(function.body))
+        called = sum(steps[statement.value.function] for statement in calls_in(function))
+        steps[function.name] = min(own + called, MAX_STEPS + 1)
+    if steps[entry.name] > MAX_STEPS:
+        raise LimitError(f"{entry.name} would run more than {MAX_STEPS:,} statements", entry.where)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Building a large program makes no garbage, yet the collector would walk it again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

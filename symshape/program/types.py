@@ -1,0 +1,87 @@
+"""What a program can say about a value before it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias
+
+import attrs
+
+from symshape.devices import UNKNOWN_DEVICE, Device, VirtualDevice
+from symshape.dims import Expr
+from symshape.tensor import DType, Layout, SizesStridesPolicy, strided
+
+OVERRIDES = {
+    "override_sizes": "sizes",
+    "override_strides": "sizes",
+    "override_dim": "count",
+    "override_numel": "size",
+    "override_storage_offset": "size",
+    "override_is_contiguous": "flag",
+    "override_is_strides_like": "flag",
+    "override_is_non_overlapping_and_dense": "flag",
+}
+"""The overrides that a type may give, and the form of each one's answer."""
+
+
+def frozen(value: Any) -> Any:
+    """The value with every list in it turned into a tuple."""
+    return tuple(map(frozen, value)) if type(value) is list or type(value) is tuple else value
+
+
+def named_values(values: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: frozen(value) for name, value in dict(values).items()}
+
+
+def as_virtual_device(spec: VirtualDevice | Device | str | None) -> VirtualDevice:
+    return VirtualDevice.parse(spec)
+
+
+def _exprs(values: Iterable[Expr]) -> tuple[Expr, ...]:
+    return tuple(values)
+
+
+def _policy(policy: SizesStridesPolicy | str) -> SizesStridesPolicy:
+    return SizesStridesPolicy.parse(policy)
+
+
+@attrs.frozen
+class TensorType:
+    """`f32[B, 768](strides=[1, B], device="cuda")`.
+
+    As an input, it is contiguous and on the CPU unless it says otherwise. As an annotation, only
+    what it says is checked.
+    """
+
+    dtype: DType
+    sizes: tuple[Expr, ...] = attrs.field(converter=_exprs)
+    strides: tuple[Expr, ...] | None = attrs.field(default=None, converter=attrs.converters.optional(_exprs))
+    offset: Expr = 0
+    device: VirtualDevice = attrs.field(default=UNKNOWN_DEVICE, converter=as_virtual_device)
+    layout: Layout = strided
+    storage: str | None = None
+    """Tensors that give the same name here share one storage."""
+    storage_nbytes: Expr | None = None
+    """The storage's size, if it is more than its tensors need."""
+    python_policy: SizesStridesPolicy = attrs.field(default=SizesStridesPolicy.DEFAULT, converter=_policy)
+    custom_policy: SizesStridesPolicy = attrs.field(default=SizesStridesPolicy.DEFAULT, converter=_policy)
+    overrides: dict[str, Any] = attrs.field(factory=dict, converter=named_values, hash=False)
+    """What a Python subclass answers, as in `{"override_sizes": (N, 3)}`."""
+
+
+@attrs.frozen
+class OpenType:
+    """A type that gives no sizes: `Tensor`, `int`, `Any(device="cuda")`. A bare parameter is `Any`."""
+
+    kind: Literal["Any", "Tensor", "int", "float", "bool"] = "Any"
+    device: VirtualDevice = attrs.field(default=UNKNOWN_DEVICE, converter=as_virtual_device)
+
+
+Type: TypeAlias = "TensorType | OpenType | tuple[Type, ...]"
+ANY = OpenType()
+
+
+def leaf_types(declared: Type) -> list[TensorType | OpenType]:
+    if isinstance(declared, tuple):
+        return [leaf for field in declared for leaf in leaf_types(field)]
+    return [declared]
