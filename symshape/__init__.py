@@ -9,7 +9,7 @@ from symshape.base import (
     UndecidableError,
     UnsupportedError,
 )
-from symshape.devices import Device, device
+from symshape.devices import CompilationConfig, Device, Target, VirtualDevice, device
 from symshape.dims import Guard, ShapeEnv, SymBool, SymFloat, SymInt, forbid_guards, sym_max, sym_min, sym_not
 from symshape.ops import (
     JaggedTensor,
@@ -42,6 +42,7 @@ from symshape.ops.spellings.functions import (
     zeros,
     zeros_like,
 )
+from symshape.program import Program, format_program, parse_program, read_program, run_program
 from symshape.tensor import (
     DType,
     Layout,
@@ -71,6 +72,7 @@ complex64 = cfloat = DType.complex64
 complex128 = cdouble = DType.complex128
 
 __all__ = [
+    "CompilationConfig",
     "DType",
     "Device",
     "Guard",
@@ -80,6 +82,7 @@ __all__ = [
     "LimitError",
     "MemoryFormat",
     "PlaceholderJaggedTensor",
+    "Program",
     "RejectedError",
     "ShapeEnv",
     "SizesStridesPolicy",
@@ -90,10 +93,12 @@ __all__ = [
     "SymInt",
     "SymbolicStatus",
     "SymshapeError",
+    "Target",
     "Tensor",
     "TensorImpl",
     "UndecidableError",
     "UnsupportedError",
+    "VirtualDevice",
     "arange",
     "cat",
     "channels_last",
@@ -106,20 +111,24 @@ __all__ = [
     "empty_strided",
     "eye",
     "forbid_guards",
+    "format_program",
     "full",
     "full_like",
     "matmul",
     "ones",
     "ones_like",
     "ops",
+    "parse_program",
     "preserve_format",
     "rand",
     "rand_like",
     "randint",
     "randn",
     "randn_like",
+    "read_program",
     "record_function",
     "register_op",
+    "run_program",
     "stack",
     "strided",
     "sym_max",

@@ -76,3 +76,9 @@ verbose_option = click.option(
     callback=_start_logging,
     help="Say why, on standard error. Repeat for more.",
 )
+meta_option = click.option(
+    "--meta",
+    "meta_file",
+    metavar="FILE",
+    help='A metadata table such as {"Constant": [f32[3]]}, appended to the program\'s own.',
+)

@@ -10,7 +10,7 @@ from symshape.devices.device import Device
 from symshape.devices.target import Target, VirtualDevice
 
 
-@attrs.frozen(init=False, cache_hash=True)
+@attrs.frozen(init=False)
 class CompilationConfig:
     """The targets, each carrying the one host, and the device of whatever nothing else places."""
 
@@ -32,7 +32,7 @@ class CompilationConfig:
         hosted = tuple(attrs.evolve(target, host=chosen_host) for target in listed)
         object.__setattr__(self, "targets", hosted)
         default_device = self._choose_default(default)
-        self.__attrs_init__(hosted, chosen_host, default_device)  # type: ignore[attr-defined]
+        self.__attrs_init__(hosted, chosen_host, default_device)
 
     @property
     def target_map(self) -> Mapping[str, Target]:
@@ -61,7 +61,9 @@ class CompilationConfig:
         if device.target is None:
             target = self.target_for(device.type)
         else:
-            target = next((each for each in (self.host, *self.targets) if each == device.target), device.target)
+            target = next(
+                (each for each in (self.host, *self.targets) if each == device.target), device.target
+            )
         index = 0 if device.type in ("cpu", "meta") else device.index
         return VirtualDevice(device.type, index, target, device.memory_scope)
 
@@ -97,7 +99,9 @@ def _listed(targets: Iterable[Target | str] | Mapping[str, Target | str]) -> lis
     listed = [Target.parse(target) for target in targets.values()]
     for device_type, target in zip(targets, listed):
         if target.device_type != device_type:
-            message = f"the map gives {device_type} the target {target.kind}, which is for {target.device_type}"
+            message = (
+                f"the map gives {device_type} the target {target.kind}, which is for {target.device_type}"
+            )
             raise InputError("bad-target", message)
     return listed
 
@@ -112,7 +116,9 @@ def _require_distinct(targets: list[Target]) -> None:
         if target.kind in kinds:
             raise InputError("bad-target", f"two targets are of the kind {target.kind}")
         if first is None and target.external:
-            message = f"the external target {target.kind} must follow an ordinary one for {target.device_type}"
+            message = (
+                f"the external target {target.kind} must follow an ordinary one for {target.device_type}"
+            )
             raise InputError("bad-target", message)
         if first is not None and not target.external:
             message = f"{first.kind} and {target.kind} are both for {target.device_type}"

@@ -71,7 +71,9 @@ class Evaluator:
         if kind is tuple:
             return tuple([self.operand(item, scope) for item in operand])
         if kind is Poly:
-            return require_bounded(instantiate(operand, self.integers(operand.symbols, scope, SymFloat, float)))
+            return require_bounded(
+                instantiate(operand, self.integers(operand.symbols, scope, SymFloat, float))
+            )
         if kind is MetaRef:
             if operand not in self.constants:
                 self.constants[operand] = self.operand(self._table[operand.key][operand.index], {})
@@ -86,7 +88,9 @@ class Evaluator:
         values = {name: self.operand(Var(name), scope) for name in names}
         for name, value in values.items():
             if not isinstance(value, (int, SymInt, *also)):
-                raise InputError("bad-expression", f"{name} must be an integer, not {shorten(describe(value))}")
+                raise InputError(
+                    "bad-expression", f"{name} must be an integer, not {shorten(describe(value))}"
+                )
         return values
 
     def _symbol(self, name: str) -> Int:

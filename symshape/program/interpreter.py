@@ -13,7 +13,6 @@ step whose `result` holds it to the last whose `args` or `kwargs` do, and throug
 `run.inputs` or `run.constants`.
 """
 
-from collections import ChainMap
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
@@ -21,9 +20,9 @@ from typing import Any, TypeAlias
 import attrs
 
 from symshape.base import InputError, Position, RejectedError, SymshapeError, did_you_mean, plural, shorten
-from symshape.dims import Int, Poly, ShapeEnv, SymBool, format_condition, instantiate, instantiate_condition
+from symshape.dims import Int, ShapeEnv, SymBool, format_condition, instantiate_condition
 from symshape.dims import symbols_in as names_in
-from symshape.ops import OpOverload, Tensor, record_function, tensors_in
+from symshape.ops import OpOverload, record_function
 from symshape.program.evaluation import Evaluation, Evaluator
 from symshape.program.ir import (
     Assign,
@@ -32,13 +31,14 @@ from symshape.program.ir import (
     FunctionCall,
     Label,
     MetaRef,
+    Parameter,
     Program,
     Statement,
     Symbol,
     Var,
 )
 from symshape.program.structure import require_bounded, require_short_run
-from symshape.program.tensors import describe, require_type
+from symshape.program.tensors import describe
 from symshape.program.types import ANY, OpenType, TensorType, Type
 
 Work: TypeAlias = Generator["Work", Any, Any]
@@ -54,7 +54,7 @@ class Step:
     labels: tuple[Label, ...]
     """Those around it, its callers' included, from the outermost."""
     op: OpOverload | None
-    """The overload that it called. A `device_copy` of one tensor calls `aten::to`, unless it moves nothing."""
+    """The overload that it called. A `device_copy` that moves one tensor calls `aten::to`."""
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     result: Any
@@ -78,6 +78,7 @@ def run_program(
     bindings: Mapping[str, int] | None = None,
     *,
     entry: str | None = None,
+    on_input: Callable[[Parameter, Any], None] | None = None,
     on_step: Callable[[Step], None] | None = None,
     open_label: Callable[[Label], AbstractContextManager[Any]] | None = None,
 ) -> Run:
@@ -91,7 +92,7 @@ def run_program(
     env = ShapeEnv()
     symbols = declare_symbols(env, program, bindings or {})
     evaluator = Evaluator(program, symbols)
-    return Interpreter(program, env, evaluator, on_step, open_label).run(function)
+    return Interpreter(program, env, evaluator, on_step, open_label).run(function, on_input)
 
 
 def declare_symbols(env: ShapeEnv, program: Program, bindings: Mapping[str, int]) -> dict[str, Int]:
@@ -141,7 +142,7 @@ class Interpreter:
         self._open_label = open_label or (lambda label: record_function(label.name))
         self._labels: tuple[Label, ...] = ()
 
-    def run(self, function: Function) -> Run:
+    def run(self, function: Function, on_input: Callable[[Parameter, Any], None] | None = None) -> Run:
         env, evaluator = self._env, self._evaluator
         try:
             with env:
@@ -149,6 +150,8 @@ class Interpreter:
                 for parameter in function.parameters:
                     self._at(parameter.where)
                     inputs[parameter.name] = self._input(parameter.name, parameter.type)
+                    if on_input is not None:
+                        on_input(parameter, inputs[parameter.name])
                 result = _drive(self._function(function, dict(inputs)))
         except SymshapeError as error:
             error.where = error.where or env.position
@@ -212,7 +215,9 @@ class Interpreter:
             raise InputError("bad-program", message)
         for parameter, value in zip(callee.parameters, args):
             self._require(value, parameter.type, f"the parameter {parameter.name} of {callee.name}")
-        result = yield self._function(callee, {each.name: value for each, value in zip(callee.parameters, args)})
+        result = yield self._function(
+            callee, {each.name: value for each, value in zip(callee.parameters, args)}
+        )
         return Evaluation(None, args, {}, result)
 
     def _bind(self, statement: Assign, value: Any, scope: dict[str, Any]) -> None:
@@ -239,7 +244,9 @@ class Interpreter:
             given = ", ".join(f"{name}={values[name]}" for name in sorted(values))
             reason = error.message if isinstance(question, SymBool) else f"{text} does not hold"
             reason += f" at {given}" if given and question is False else ""
-            raise RejectedError(error.code, f"{check.message}: {reason}" if check.message else reason) from None
+            raise RejectedError(
+                error.code, f"{check.message}: {reason}" if check.message else reason
+            ) from None
 
 
 def _drive(work: Work) -> Any:

@@ -26,7 +26,11 @@ class Operation(NamedTuple):
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if type(base) is int and type(exponent) is int and (abs(base).bit_length() - 1) * exponent > MAX_INTEGER_BITS:
+    if (
+        type(base) is int
+        and type(exponent) is int
+        and (abs(base).bit_length() - 1) * exponent > MAX_INTEGER_BITS
+    ):
         raise LimitError(f"an integer has more than {MAX_INTEGER_BITS:,} bits")
     return base**exponent
 

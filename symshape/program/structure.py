@@ -18,12 +18,14 @@ MAX_LIST_DEPTH = 32
 
 def require_bounded(value: Value) -> Value:
     """The value, unless it is a huge integer, or a list that is too long or too deep once written out."""
-    if type(value) is int and value.bit_length() > MAX_INTEGER_BITS:
+    if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
         raise LimitError(f"an integer has more than {MAX_INTEGER_BITS:,} bits")
     level: list[Any] = [value]
     count = 0
     for _ in range(MAX_LIST_DEPTH + 1):
-        lists = [item.values() if type(item) is dict else item for item in level if type(item) in (tuple, dict)]
+        lists = [
+            item.values() if type(item) is dict else item for item in level if type(item) in (tuple, dict)
+        ]
         if not lists:
             return value
         count += sum(map(len, lists))
@@ -33,11 +35,11 @@ def require_bounded(value: Value) -> Value:
     raise LimitError(f"lists are nested more than {MAX_LIST_DEPTH} deep")
 
 
-def calls_in(function: Function) -> Iterator[Assign]:
-    """The statements that call another function."""
+def _calls_in(function: Function) -> Iterator[tuple[str, Position | None]]:
+    """The functions that it calls, and where."""
     for statement in statements_in(function.body):
         if isinstance(statement, Assign) and isinstance(statement.value, FunctionCall):
-            yield statement
+            yield statement.value.function, statement.where
 
 
 def callees_first(program: Program) -> list[Function]:
@@ -45,11 +47,10 @@ def callees_first(program: Program) -> list[Function]:
     by_name = {function.name: function for function in program.functions}
     graph: dict[str, dict[str, Position | None]] = {name: {} for name in by_name}
     for function in program.functions:
-        for statement in calls_in(function):
-            callee = statement.value.function
+        for callee, where in _calls_in(function):
             if callee not in by_name:
-                raise InputError("unknown-function", f"there is no function {callee}", statement.where)
-            graph[function.name].setdefault(callee, statement.where)
+                raise InputError("unknown-function", f"there is no function {callee}", where)
+            graph[function.name].setdefault(callee, where)
     try:
         return [by_name[name] for name in graphlib.TopologicalSorter(graph).static_order()]
     except graphlib.CycleError as error:
@@ -63,7 +64,7 @@ def require_short_run(program: Program, entry: Function) -> None:
     steps: dict[str, int] = {}
     for function in callees_first(program):
         own = len(function.parameters) + sum(1 for _ in statements_in(function.body))
-        called = sum(steps[statement.value.function] for statement in calls_in(function))
+        called = sum(steps[callee] for callee, _ in _calls_in(function))
         steps[function.name] = min(own + called, MAX_STEPS + 1)
     if steps[entry.name] > MAX_STEPS:
         raise LimitError(f"{entry.name} would run more than {MAX_STEPS:,} statements", entry.where)

@@ -20,9 +20,9 @@ from symshape.dims import (
     sym_equal,
 )
 from symshape.ops import Tensor, leaves
-from symshape.program.printing import Speller
+from symshape.program.spelling import Speller
 from symshape.program.types import OpenType, TensorType, Type
-from symshape.tensor import Storage, contiguous_strides
+from symshape.tensor import Shape, Storage, contiguous_strides
 
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "Any": (object,),
@@ -116,16 +116,24 @@ def _has_type(value: Any, declared: Type, symbols: Mapping[str, Int]) -> bool:
 def is_on(tensor: Tensor, device: VirtualDevice) -> bool:
     """Whether the tensor's device agrees with each known field of a virtual device."""
     actual = tensor.device
-    return device.type in (None, actual.type) and (actual.index is None or device.index in (None, actual.index))
+    return device.type in (None, actual.type) and (
+        actual.index is None or device.index in (None, actual.index)
+    )
+
+
+def reported_geometry(tensor: Tensor) -> tuple[Shape, Shape, Int]:
+    """Sizes, strides and offset as the overrides give them, or as stored if those fail. Adds no guard."""
+    meta = tensor.impl.meta
+    if tensor.impl.policy.python or tensor.impl.policy.custom:
+        with suppress(SymshapeError), forbid_guards():
+            return tensor.shape, tensor.stride(), tensor.storage_offset()
+    return meta.sizes, meta.strides, meta.offset
 
 
 def type_of(tensor: Tensor) -> TensorType:
-    """What the tensor reports, with strides only if they are not the contiguous ones. Adds no guard."""
+    """What the tensor reports, with strides only if they are not the contiguous ones."""
     meta = tensor.impl.meta
-    sizes, strides, offset = meta.sizes, meta.strides, meta.offset
-    if tensor.impl.policy.python or tensor.impl.policy.custom:
-        with suppress(SymshapeError), forbid_guards():
-            sizes, strides, offset = tensor.shape, tensor.stride(), tensor.storage_offset()
+    sizes, strides, offset = reported_geometry(tensor)
     is_plain = known(sym_equal(strides, contiguous_strides(sizes)))
     return TensorType(
         meta.dtype,

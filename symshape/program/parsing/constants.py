@@ -3,7 +3,7 @@
 import ast
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from symshape.base import InputError, LimitError, did_you_mean, plural, shorten
 from symshape.devices import CompilationConfig, Device, Target, VirtualDevice, device
@@ -60,7 +60,11 @@ class Constants:
                 return self._dictionary(node)
             case ast.Subscript():
                 reference = self.reference(node)
-                return self.declared_type(node) if reference is None else self.table[reference.key][reference.index]
+                return (
+                    self.declared_type(node)
+                    if reference is None
+                    else self.table[reference.key][reference.index]
+                )
             case ast.Call(func=ast.Subscript()):
                 return self.declared_type(node)
             case ast.Call() if builder := self.builder_for(node):
@@ -143,8 +147,7 @@ class Constants:
         return MetaRef(key, index)
 
     def size(self, node: ast.expr) -> Expr:
-        size: Expr = self.read_as(node, "an integer or an expression in symbols", int, Poly)
-        return size
+        return cast(Expr, self.read_as(node, "an integer or an expression in symbols", int, Poly))
 
     def sizes(self, node: ast.expr) -> tuple[Expr, ...]:
         value = self.read(node)
@@ -159,7 +162,11 @@ class Constants:
     def declared_type(self, node: ast.expr) -> Type:
         match node:
             case ast.Subscript(value=ast.Name(id="tuple" | "Tuple"), slice=fields):
-                return self.declared_type(fields) if isinstance(fields, ast.Tuple) else (self.declared_type(fields),)
+                return (
+                    self.declared_type(fields)
+                    if isinstance(fields, ast.Tuple)
+                    else (self.declared_type(fields),)
+                )
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 return tuple(map(self.declared_type, items))
             case ast.Subscript(value=ast.Name() | ast.Attribute()) | ast.Call(func=ast.Subscript()):
@@ -212,7 +219,9 @@ class Constants:
                 return self.read_as(node, "a string that names the storage", str)
             case "python_policy" | "custom_policy":
                 with self.source.blaming(node):
-                    return SizesStridesPolicy.parse(self.read_as(node, '"default", "strides" or "sizes"', str))
+                    return SizesStridesPolicy.parse(
+                        self.read_as(node, '"default", "strides" or "sizes"', str)
+                    )
             case "count":
                 return self.read_as(node, "an integer", int)
             case "flag":

@@ -207,7 +207,9 @@ class Expressions:
         if parts == ["math", "sqrt"] and len(call.args) == 1 and not call.keywords:
             return self.compute("sqrt", self.operands(call.args), call)
         if parts and parts[0] not in self.variables:
-            return self._constant(call) if self.constants.builder_for(call) else self._operator_call(call, parts)
+            return (
+                self._constant(call) if self.constants.builder_for(call) else self._operator_call(call, parts)
+            )
         if isinstance(call.func, ast.Attribute):
             return self._method_call(call, self.operand(call.func.value), call.func.attr)
         raise self.source.expected(call, "a call of an operator or a function")

@@ -2,14 +2,14 @@
 
 import ast
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 
 from symshape.base import InputError, LimitError, plural, shorten
 from symshape.devices import UNKNOWN_DEVICE, VirtualDevice
-from symshape.dims import Condition, Poly, conditions
+from symshape.dims import Condition, Expr, conditions
 from symshape.dims.expr import symbol
 from symshape.program.ir import Assign, Call, Check, Function, Label, Operand, Parameter, Var
 from symshape.program.operations import OPERATIONS, Kind
@@ -23,7 +23,7 @@ MAX_LABEL_DEPTH = 96
 
 _DEVICE_ATTRIBUTES = ("param_devices", "result_device")
 _LABELS = ("label", "record_function")
-_RELATIONS = {
+_RELATIONS: dict[str, Callable[[Expr, Expr], Condition]] = {
     "==": conditions.equal,
     "!=": conditions.unequal,
     ">=": conditions.at_least,
@@ -65,7 +65,11 @@ class FunctionReader(Expressions):
     def _attributes(self) -> dict[str, ast.expr]:
         found: dict[str, ast.expr] = {}
         for decorator in self._node.decorator_list:
-            if not isinstance(decorator, ast.Call) or dotted_name(decorator.func) != ["attributes"] or decorator.args:
+            if (
+                not isinstance(decorator, ast.Call)
+                or dotted_name(decorator.func) != ["attributes"]
+                or decorator.args
+            ):
                 raise self.source.expected(decorator, "@attributes(NAME=VALUE, ...)")
             for name, keyword in self.source.keywords(decorator, self._node.name, None).items():
                 if name in found:
@@ -79,7 +83,9 @@ class FunctionReader(Expressions):
 
     def _parameter(self, node: ast.arg) -> Parameter:
         if node.arg in self.variables:
-            raise self.source.error(node, "repeated-name", f"the parameter {shorten(node.arg)} is given twice")
+            raise self.source.error(
+                node, "repeated-name", f"the parameter {shorten(node.arg)} is given twice"
+            )
         with self.source.blaming(node):
             declared = ANY if node.annotation is None else self.constants.declared_type(node.annotation)
         return Parameter(self._bind(node.arg, _kind_of_type(declared)), declared, self.source.position(node))
@@ -116,7 +122,9 @@ class FunctionReader(Expressions):
             case ast.AugAssign(target=ast.Name() as target, op=op) if type(op) in OPERATION_OF_NODE:
                 self._assign(target, self._augmented(node), node)
             case ast.Expr(value=ast.Call(func=ast.Name(id="check")) as call):
-                given = self.source.arguments(call, "check", ("condition", "message"), required=1, positional=2)
+                given = self.source.arguments(
+                    call, "check", ("condition", "message"), required=1, positional=2
+                )
                 self._check(given["condition"], given.get("message"), node)
             case ast.Assert(test=test, msg=message):
                 self._check(test, message, node)
@@ -134,7 +142,9 @@ class FunctionReader(Expressions):
             case _:
                 raise self.source.expected(node, "an assignment, a call, a check, a label or return")
 
-    def _assign(self, target: ast.expr, value: Any, node: ast.expr | ast.stmt, annotation: Type = ANY) -> None:
+    def _assign(
+        self, target: ast.expr, value: Any, node: ast.expr | ast.stmt, annotation: Type = ANY
+    ) -> None:
         where = self.source.position(node)
         if isinstance(target, ast.Name):
             kind = self.kind_of(value) if annotation == ANY else _kind_of_type(annotation)
@@ -158,7 +168,9 @@ class FunctionReader(Expressions):
             return self.compute(operation, operands, node)
         operator = str(OPERATIONS[operation].on_tensors)
         self.result_kinds = ("tensor",)
-        return Call(f"aten::__i{operator[2:]}" if operator.startswith("__") else f"aten::{operator}_", operands)
+        return Call(
+            f"aten::__i{operator[2:]}" if operator.startswith("__") else f"aten::{operator}_", operands
+        )
 
     def _check(self, test: ast.expr, message: ast.expr | None, node: ast.stmt) -> None:
         text = "" if message is None else self.constants.read_as(message, "a string", str)
@@ -203,7 +215,7 @@ class FunctionReader(Expressions):
 
     def _relation(self, operation: str, a: Operand, b: Operand, node: ast.expr) -> Condition | Var:
         if self.kind_of(a) == self.kind_of(b) == "int":
-            sides: list[int | Poly] = [symbol(each.name) if isinstance(each, Var) else each for each in (a, b)]
+            sides: list[Expr] = [symbol(each.name) if isinstance(each, Var) else each for each in (a, b)]
             return _RELATIONS[operation](*sides)
         result: bool | Var = self.named(self.compute(operation, [a, b], node), node)
         return result
@@ -221,7 +233,9 @@ class FunctionReader(Expressions):
         outer, self.block = self.block, []
         self._label_depth += 1
         if self._label_depth > MAX_LABEL_DEPTH:
-            raise LimitError(f"labels are nested more than {MAX_LABEL_DEPTH} deep", self.source.position(call))
+            raise LimitError(
+                f"labels are nested more than {MAX_LABEL_DEPTH} deep", self.source.position(call)
+            )
         if items[1:]:
             self._labelled(items[1:], body)
         else:
@@ -251,7 +265,9 @@ def _placed(declared: Type, device: VirtualDevice, name: str) -> Type:
         return tuple(_placed(field, device, name) for field in declared)
     if isinstance(declared, OpenType) and declared.kind not in ("Any", "Tensor"):
         if device.type not in (None, "cpu"):
-            raise InputError("misplaced-attribute", f"{name} is a number on the host, so it cannot be on {device}")
+            raise InputError(
+                "misplaced-attribute", f"{name} is a number on the host, so it cannot be on {device}"
+            )
         return declared
     joined = declared.device.join(device)
     if joined is None:

@@ -42,7 +42,12 @@ def _problem(
     most = sum(not argument.keyword_only for argument in schema.arguments)
     if positional > most:
         by_name = f"; {names[most]} must be given by name" if most < len(names) else ""
-        return 1, "misplaced-attribute", f"takes {most} arguments by position, got {positional}{by_name}", None
+        return (
+            1,
+            "misplaced-attribute",
+            f"takes {most} arguments by position, got {positional}{by_name}",
+            None,
+        )
     for name in names[:positional]:
         if name in keywords:
             return 3, "repeated-attribute", f"is given {name} twice, by position and by name", keywords[name]

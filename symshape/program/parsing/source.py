@@ -43,7 +43,9 @@ class Source:
     def quote(self, node: Located) -> str:
         """The node's first line as it was written."""
         end = node.end_col_offset if node.end_lineno == node.lineno else None
-        return shorten(self._lines[node.lineno - 1].encode()[node.col_offset : end].decode(errors="ignore"), 60)
+        return shorten(
+            self._lines[node.lineno - 1].encode()[node.col_offset : end].decode(errors="ignore"), 60
+        )
 
     def error(self, node: Located, code: str, message: str) -> InputError:
         return InputError(code, message, self.position(node))
@@ -71,7 +73,9 @@ class Source:
             if keyword.arg in found:
                 raise self.given_twice(keyword, callee, valid)
             if valid is not None and keyword.arg not in valid:
-                problem = f"{callee} has no attribute {shorten(keyword.arg)}{did_you_mean(keyword.arg, valid)}"
+                problem = (
+                    f"{callee} has no attribute {shorten(keyword.arg)}{did_you_mean(keyword.arg, valid)}"
+                )
                 raise self.error(keyword, "unknown-attribute", problem + listing(valid))
             found[keyword.arg] = keyword
         return found
@@ -114,4 +118,6 @@ def dotted_name(node: ast.expr) -> list[str]:
 
 
 def is_docstring(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and type(node.value.value) is str
+    return (
+        isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and type(node.value.value) is str
+    )

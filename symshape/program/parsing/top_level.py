@@ -44,7 +44,9 @@ def read_meta_table(path: PathLike) -> dict[str, tuple[Any, ...]]:
         case [ast.Assign(targets=[ast.Name(id="meta")], value=node)] | [ast.Expr(value=node)]:
             with source.blaming(node):
                 return _table(Constants(source), node)
-    raise InputError("bad-program", 'expected one table such as {"Constant": [f32[3]]}', Position(source.name))
+    raise InputError(
+        "bad-program", 'expected one table such as {"Constant": [f32[3]]}', Position(source.name)
+    )
 
 
 def _table(constants: Constants, node: ast.expr) -> dict[str, tuple[Any, ...]]:
@@ -89,9 +91,14 @@ class _TopLevel:
             case ast.FunctionDef(name=name):
                 self._define(f"the function {shorten(name)}", node)
                 if name in _BUILT_IN_FUNCTIONS:
-                    raise self._source.error(node, "reserved-name", f"{name} is built in; choose another name")
+                    raise self._source.error(
+                        node, "reserved-name", f"{name} is built in; choose another name"
+                    )
                 self._functions[name] = node
-            case ast.Assign(targets=[target], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value):
+            case (
+                ast.Assign(targets=[target], value=value)
+                | ast.AnnAssign(target=target, value=ast.expr() as value)
+            ):
                 self._assign(target, value)
             case ast.Import() | ast.ImportFrom():
                 raise self._source.error(node, "bad-program", "a program imports nothing; remove this line")
@@ -101,7 +108,9 @@ class _TopLevel:
     def _define(self, what: str, node: ast.stmt | ast.expr) -> None:
         first = self._defined.setdefault(what, node)
         if first is not node:
-            raise self._source.error(node, "repeated-name", f"{what} is already defined, on line {first.lineno}")
+            raise self._source.error(
+                node, "repeated-name", f"{what} is already defined, on line {first.lineno}"
+            )
 
     def _assign(self, target: ast.expr, value: ast.expr) -> None:
         match target, value:
@@ -111,14 +120,18 @@ class _TopLevel:
             case ast.Name(id="meta"), _:
                 self._define("the metadata table", target)
                 own, initial = _table(self._constants, value), self._initial_table
-                self._constants.table = {key: own.get(key, ()) + initial.get(key, ()) for key in own | initial}
+                self._constants.table = {
+                    key: own.get(key, ()) + initial.get(key, ()) for key in own | initial
+                }
             case ast.Name(), ast.Call(func=ast.Name(id="compilation_config")) as call:
                 self._define("the configuration", target)
                 self._constants.configure(call)
             case ast.Name(id=name), _:
                 self._define(name, target)
                 if is_reserved(name):
-                    raise self._source.error(target, "reserved-name", f"{name} is built in; choose another name")
+                    raise self._source.error(
+                        target, "reserved-name", f"{name} is built in; choose another name"
+                    )
                 self._constants.names[name] = self._value(name, value)
             case _:
                 raise self._source.expected(target, "a name")
@@ -140,7 +153,9 @@ class _TopLevel:
     def _signature(self, node: ast.FunctionDef) -> Signature:
         arguments = node.args
         if extra := arguments.vararg or arguments.kwarg or next(iter(arguments.kwonlyargs), None):
-            raise self._source.error(extra, "bad-program", "a function takes plain parameters, without * or **")
+            raise self._source.error(
+                extra, "bad-program", "a function takes plain parameters, without * or **"
+            )
         if type_parameters := getattr(node, "type_params", None):
             raise self._source.expected(type_parameters[0], "symbols to be declared at the top level")
         for default in arguments.defaults:
