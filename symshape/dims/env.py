@@ -5,15 +5,25 @@ from __future__ import annotations
 import keyword
 import threading
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from symshape.base import InputError, Position, RejectedError, UndecidableError, shorten
 from symshape.dims import algebra, prover
-from symshape.dims.conditions import Condition, Junction, conjuncts, equal, holds, join, negate, symbols_in
-from symshape.dims.expr import MEMO_SIZE, Atom, Expr, symbol, symbols_of
+from symshape.dims.conditions import (
+    Condition,
+    Junction,
+    at_least,
+    conjuncts,
+    equal,
+    holds,
+    join,
+    negate,
+    symbols_in,
+)
+from symshape.dims.expr import MEMO_SIZE, Atom, Expr, Poly, symbol, symbols_of
 from symshape.dims.guards import Guard, calling_line, refuse_if_forbidden
 from symshape.dims.printing import format_condition, format_expr
 from symshape.dims.prover import Declaration, Facts, intervals
@@ -26,11 +36,17 @@ class Assumption(NamedTuple):
     """One thing assumed while a rule runs.
 
     A `branch` followed the hints, and a `guess` stands in for missing hints. Either is dropped if the
-    other way leads to the same answer. A `requirement` stays.
+    other way leads to the same answer. A `requirement` stays. A `fact` is a new symbol's range, which
+    always holds and so is listed nowhere.
     """
 
     condition: Condition
-    kind: Literal["branch", "guess", "requirement"]
+    kind: Literal["branch", "guess", "requirement", "fact"]
+
+
+class FreshSymbol(NamedTuple):
+    value: SymInt
+    limits: tuple[Expr | None, Expr | None]
 
 
 class ShapeEnv:
@@ -53,6 +69,8 @@ class ShapeEnv:
         self._fresh_counts: dict[str, int] = {}
         self._facts = self._settled_facts = Facts(self._declarations)
         self._trial: list[Assumption] | None = None
+        self._trial_symbols: list[FreshSymbol] = []
+        self._replayed_symbols: Iterator[FreshSymbol] | None = None
         # A trial swaps the facts for a while, and no other thread may see that.
         self._lock = threading.RLock()
 
@@ -84,10 +102,43 @@ class ShapeEnv:
             raise InputError("bad-symbol", f"the hint {hint} of {name} is outside min={min}, max={max}")
         return self._declare(name, Declaration((min, max), hint))
 
-    def unbacked(self, *, min: int | None = 0, max: int | None = None) -> SymInt:
-        """A new symbol without a hint, named `u0`, `u1` and so on."""
+    def unbacked(self, *, min: Int | None = 0, max: Int | None = None) -> SymInt:
+        """A new symbol without a hint, named `u0`, `u1` and so on.
+
+        A symbolic limit is taken as a fact, so `min <= max` must hold for all values.
+        """
         with self._lock:
-            return self.symbol(self._fresh_name("u"), min=min, max=max)
+            low, high = (
+                SymInt.form_of(each, self) if isinstance(each, SymInt) else each for each in (min, max)
+            )
+            if self._replayed_symbols is not None:
+                return self._replay(self._replayed_symbols, (low, high))
+            settled = self._facts if self._trial is None else self._settled_facts
+            value = self.symbol(
+                self._fresh_name("u"),
+                min=settled.bounds(settled.simplify(low))[0] if isinstance(low, Poly) else low,
+                max=settled.bounds(settled.simplify(high))[1] if isinstance(high, Poly) else high,
+            )
+            if isinstance(low, Poly):
+                self._state(at_least(value.form, low))
+            if isinstance(high, Poly):
+                self._state(at_least(high, value.form))
+            if self._trial is not None:
+                self._trial_symbols.append(FreshSymbol(value, (low, high)))
+            return value
+
+    @staticmethod
+    def _replay(made: Iterator[FreshSymbol], limits: tuple[Expr | None, Expr | None]) -> SymInt:
+        """A rerun of a rule gets the first run's symbols, so that their answers can be compared."""
+        earlier = next(made, None)
+        if earlier is None or earlier.limits != limits:
+            raise UndecidableError("undecidable", "this way through the rule makes other symbols")
+        return earlier.value
+
+    def _state(self, fact: Condition) -> None:
+        self._facts = prover.assume(self._facts, fact) or self._facts
+        if self._trial is not None:
+            self._trial.append(Assumption(fact, "fact"))
 
     def nested_int(self, name: str | None = None) -> SymInt:
         """The size of a ragged dimension. As in PyTorch, it is at least 2 and equals only itself."""

@@ -50,12 +50,13 @@ def run_trial(
         assumptions = env._trial = []
         try:
             result = run()
-            # A rerun would declare new symbols again, and could not be compared.
-            if assumptions and len(env._declarations) == declared:
+            # A rerun is handed the same unbacked symbols, but would declare any other again.
+            if assumptions and len(env._declarations) == declared + len(env._trial_symbols):
                 assumptions = _Pruner(env, result, rerun, agree).needed(before, assumptions)
             return result
         finally:
-            env._trial = None
+            env._trial = env._replayed_symbols = None
+            env._trial_symbols.clear()
             if env._facts is not before or assumptions:
                 env._facts = before
                 _commit(env, assumptions, operator)
@@ -70,7 +71,8 @@ def _commit(env: ShapeEnv, assumptions: Sequence[Assumption], operator: str) -> 
             raise env._undecidable(condition) from None
         facts = prover.assume(facts, condition) or facts
         facts.verdicts.update({condition: True, negate(condition): False})
-        kept.append(condition)
+        if kind != "fact":
+            kept.append(condition)
     env._facts = facts
     for condition in kept:
         env._record(condition, operator)
@@ -101,7 +103,7 @@ class _Pruner(Generic[Result]):
         kept = list(assumptions)
         for index in reversed(range(len(kept))):
             condition, kind = kept[index]
-            if kind == "requirement" or not self._reruns_left:
+            if kind in ("requirement", "fact") or not self._reruns_left:
                 continue
             others = [each.condition for each in kept[:index] + kept[index + 1 :]]
             if self._agrees_throughout(before, all_of([*others, negate(condition)]), kind == "guess"):
@@ -119,7 +121,7 @@ class _Pruner(Generic[Result]):
                 return False
             self._reruns_left -= 1
             path: list[Assumption] = []
-            env._facts, env._trial = facts, path
+            env._facts, env._trial, env._replayed_symbols = facts, path, iter(env._trial_symbols)
             try:
                 other = self._rerun()
             except Exception:  # whatever goes wrong over there, it is not the same answer

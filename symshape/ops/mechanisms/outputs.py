@@ -87,6 +87,14 @@ def suggest_memory_format(tensor: Tensor) -> MemoryFormat:
     return candidate if candidate and tensor.impl.is_strides_like(candidate) else contiguous_format
 
 
+def common_memory_format(tensors: Sequence[Tensor]) -> MemoryFormat:
+    """Channels-last only if all the tensors suggest it."""
+    first = suggest_memory_format(tensors[0])
+    if first is contiguous_format or all(suggest_memory_format(each) is first for each in tensors[1:]):
+        return first
+    return contiguous_format
+
+
 def environment_for(*tensors: Tensor) -> ShapeEnv:
     """Where a data-dependent result's symbols go. A rule that makes any must be `pure=False`."""
     return env_of(value for tensor in tensors for value in (*tensor.shape, *tensor.stride())) or ambient_env()

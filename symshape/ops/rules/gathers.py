@@ -3,19 +3,23 @@
 Index values are unknown and taken to be in range. A dim of size 0 has no valid index at all.
 """
 
-from symshape.dims import Int, sym_all
+from symshape.dims import Int, sym_all, sym_equal
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
     require_dtype,
     require_equal,
+    require_min_rank,
     require_rank,
+    require_same_dtype,
     wrap_dim,
 )
-from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.mechanisms.shapes import replaced
-from symshape.ops.registry import rule
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape
+from symshape.tensor import DType, Shape, checked_sizes
 
 _INDEX_DTYPES = (DType.int64, DType.int32)
 
@@ -77,3 +81,115 @@ def embedding(weight: Tensor, indices: Tensor, *options: object) -> Tensor:
     require_dtype(indices, _INDEX_DTYPES, "indices")
     _require_something_to_index(weight.shape[0], indices)
     return fresh(weight, (*indices.shape, weight.shape[1]))
+
+
+@rule("embedding_dense_backward")
+def embedding_dense_backward(
+    grad_output: Tensor, indices: Tensor, num_weights: Int, *options: object
+) -> Tensor:
+    require_dtype(indices, _INDEX_DTYPES, "indices")
+    require_min_rank(grad_output, 1, "grad_output")
+    width = grad_output.shape[-1]
+    require_equal(
+        grad_output.numel(), indices.numel() * width, "the elements of grad_output and of the rows read"
+    )
+    return fresh(grad_output, checked_sizes((num_weights, width)))
+
+
+@composite("embedding_backward")
+def embedding_backward(
+    grad: Tensor, indices: Tensor, num_weights: Int, padding_idx: Int, scale_grad_by_freq: bool, sparse: bool
+) -> Tensor:
+    op = aten.embedding_sparse_backward if sparse else aten.embedding_dense_backward
+    return op.default(grad, indices, num_weights, padding_idx, scale_grad_by_freq)
+
+
+@rule("take")
+def take(self: Tensor, index: Tensor) -> Tensor:
+    require_dtype(index, DType.int64, "index")
+    _require_something_to_index(self.numel(), index)
+    return fresh(self, index.shape)
+
+
+@composite("take_along_dim")
+def take_along_dim(self: Tensor, indices: Tensor, dim: int | None) -> Tensor:
+    require_dtype(indices, DType.int64, "indices")
+    if dim is None:
+        return aten.gather.default(aten.view.default(self, (-1,)), 0, aten.view.default(indices, (-1,)))
+    require_min_rank(self, 1, "self")
+    require_rank(indices, self.dim(), "indices")
+    dim = wrap_dim(dim, self.dim())
+    shape = broadcast_shapes(replaced(self.shape, dim, 1), replaced(indices.shape, dim, 1))
+    source, index = (
+        aten.broadcast_to.default(each, replaced(shape, dim, each.shape[dim])) for each in (self, indices)
+    )
+    return aten.gather.default(source, dim, index)
+
+
+@rule(
+    "scatter.value",
+    "scatter.src",
+    "scatter_add",
+    "scatter_.value",
+    "scatter_.src",
+    "scatter_add_",
+    casts=True,
+)
+def scatter(self: Tensor, dim: int, index: Tensor, src: object) -> Tensor:
+    _check_full_index(self, dim, index)
+    if isinstance(src, Tensor):
+        require_same_dtype(self=self, src=src)
+        _require_index_fits(index, src, "src", None)
+    return fresh(self)
+
+
+def _require_reduction(reduce: str, allowed: tuple[str, ...]) -> None:
+    require(reduce in allowed, "reduce must be one of {}, got {!r}", ", ".join(allowed), reduce)
+
+
+@rule("scatter.reduce", "scatter.value_reduce", "scatter_.reduce", "scatter_.value_reduce", casts=True)
+def scatter_combining(self: Tensor, dim: int, index: Tensor, src: object, reduce: str) -> Tensor:
+    _require_reduction(reduce, ("add", "multiply"))
+    return scatter(self, dim, index, src)
+
+
+@rule("scatter_reduce.two", "scatter_reduce_.two", casts=True)
+def scatter_reduce(
+    self: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, include_self: bool
+) -> Tensor:
+    _require_reduction(reduce, ("sum", "prod", "mean", "amax", "amin", "max", "min"))
+    return scatter(self, dim, index, src)
+
+
+def _check_source(self: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
+    """It holds one slice of self for each index."""
+    require_same_dtype(self=self, source=source)
+    message = "source must have self's sizes outside dim {}, got shapes {} and {}"
+    fits = (
+        sym_equal(replaced(source.shape, dim), replaced(self.shape, dim))
+        if dim < len(_extent(source))
+        else False
+    )
+    require(fits, message, dim, source.shape, self.shape, code="size-mismatch")
+    require_equal(index.numel(), _extent(source)[dim], "the counts of indices and of source's slices")
+
+
+@rule("index_add", "index_add_", casts=True)
+def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, alpha: object) -> Tensor:
+    require_rank(source, self.dim(), "source")
+    _check_source(self, _check_flat_index(self, dim, index, _INDEX_DTYPES), index, source)
+    return fresh(self)
+
+
+@rule("index_copy", "index_copy_", casts=True)
+def index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    _check_source(self, _check_flat_index(self, dim, index, (DType.int64,)), index, source)
+    return fresh(self)
+
+
+@rule("index_fill.int_Scalar", "index_fill.int_Tensor", "index_fill_.int_Scalar", "index_fill_.int_Tensor")
+def index_fill(self: Tensor, dim: int, index: Tensor, value: object) -> Tensor:
+    _check_flat_index(self, dim, index, (DType.int64,))
+    if isinstance(value, Tensor):
+        require_rank(value, 0, "value")
+    return fresh_like(self)

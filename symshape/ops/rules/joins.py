@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from symshape.dims import Int, sym_equal
 from symshape.ops.mechanisms.checks import require, require_min_rank, require_shape, wrap_dim
-from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format
+from symshape.ops.mechanisms.outputs import common_memory_format, fresh
 from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import MemoryFormat, Shape, contiguous_format
+from symshape.tensor import Shape
 
 
 def _require_some(tensors: Sequence[Tensor]) -> None:
@@ -22,7 +22,9 @@ def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     _require_some(tensors)
     for each in tensors:
         require_min_rank(each, 1, "each tensor")
-    return fresh(tensors[0], _joined_shape(tensors, dim), result_type(*tensors), _common_format(tensors))
+    return fresh(
+        tensors[0], _joined_shape(tensors, dim), result_type(*tensors), common_memory_format(tensors)
+    )
 
 
 def _joined_shape(tensors: Sequence[Tensor], dim: int) -> Shape:
@@ -42,14 +44,6 @@ def _joined_shape(tensors: Sequence[Tensor], dim: int) -> Shape:
             message = "all tensors must have one rank, got shapes {} and {}"
             require(sym_equal(shape, (0,)), message, first, shape, code="rank")
     return replaced(first, dim, sum(lengths))
-
-
-def _common_format(tensors: Sequence[Tensor]) -> MemoryFormat:
-    first = suggest_memory_format(tensors[0])
-    shared = first is not contiguous_format and all(
-        suggest_memory_format(each) is first for each in tensors[1:]
-    )
-    return first if shared else contiguous_format
 
 
 @composite("concat", "concatenate")

@@ -1,0 +1,123 @@
+"""Advanced indexing: `x[i, :, j]` and `x[mask]`, where the indices are tensors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from symshape.devices import CPU
+from symshape.dims import Int, known, sym_all, sym_any, sym_equal
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
+from symshape.ops.mechanisms.checks import require, require_dtype, require_same_dtype
+from symshape.ops.mechanisms.elementwise import elementwise
+from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
+from symshape.ops.mechanisms.shapes import replaced
+from symshape.ops.namespace import aten
+from symshape.ops.registry import rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, Shape
+
+Indices: TypeAlias = Sequence[Tensor | None]
+_MASK_DTYPES = (DType.bool, DType.uint8)
+
+
+class _Selection(NamedTuple):
+    """A result has the dims of self in `before`, then the indices' common shape, then those in `after`."""
+
+    before: list[int]
+    index_shape: Shape
+    after: list[int]
+
+    def arranged(self, own: Shape, middle: Shape) -> Shape:
+        return (*(own[dim] for dim in self.before), *middle, *(own[dim] for dim in self.after))
+
+
+def _is_mask(index: Tensor | None) -> bool:
+    return index is not None and index.dtype in _MASK_DTYPES
+
+
+def _by_dim(self: Tensor, indices: Indices) -> dict[int, Tensor]:
+    """The index of each indexed dim. A mask stands at every dim that it covers."""
+    found, dim = {}, 0
+    for index in indices:
+        width = index.dim() if index is not None and _is_mask(index) else 1
+        if index is not None:
+            _check_index(self, dim, index)
+            found.update(dict.fromkeys(range(dim, dim + width), index))
+        dim += width
+    message = "shape {} is too short for {} indices"
+    require(max(dim, len(indices)) <= self.dim(), message, self.shape, max(dim, len(indices)), code="rank")
+    require(len(found) > 0, "at least one index must be a tensor that covers a dim")
+    return found
+
+
+def _check_index(self: Tensor, dim: int, index: Tensor) -> None:
+    require_dtype(index, (DType.int64, DType.int32, *_MASK_DTYPES), "an index")
+    message = "an index must be on the CPU or on {}, got {}"
+    require(index.device in (self.device, CPU), message, self.device, index.device, code="device")
+    if _is_mask(index):
+        fits = sym_equal(index.shape, self.shape[dim : dim + index.dim()])
+        message = "a mask of shape {} must match shape {} from dim {}"
+        require(fits, message, index.shape, self.shape, dim, code="size-mismatch")
+
+
+def _select(self: Tensor, by_dim: dict[int, Tensor]) -> _Selection:
+    """Indexed dims that are not neighbours move to the front. A mask counts as one position."""
+    shape = broadcast_shapes(*[(1,) if _is_mask(index) else index.shape for index in by_dim.values()])
+    sizes = [self.shape[dim] for dim, index in by_dim.items() if not _is_mask(index)]
+    in_range = sym_all(size > 0 for size in sizes) | sym_any(size == 0 for size in shape)
+    message = "a dim of size 0 takes no index, got indices of shape {} for shape {}"
+    require(in_range, message, shape, self.shape, code="index-range")
+    others = [dim for dim in range(self.dim()) if dim not in by_dim]
+    place = min(by_dim) if max(by_dim) - min(by_dim) < len(by_dim) else 0
+    return _Selection(others[:place], shape, others[place:])
+
+
+@rule("index.Tensor", "_unsafe_index.Tensor", mixes_devices=True)
+def index_with_tensors(self: Tensor, indices: Indices) -> Tensor:
+    by_dim = _by_dim(self, indices)
+    if any(map(_is_mask, indices)):
+        return aten.index.Tensor(self, [part for index in indices for part in _positions(index)])
+    selection = _select(self, by_dim)
+    # PyTorch runs this as an elementwise operator on self and the indices, all read at the result's rank.
+    shape = selection.arranged(self.shape, selection.index_shape)
+    source = view(self, shape, selection.arranged(self.stride(), (0,) * len(selection.index_shape)))
+    return elementwise([source, *(_aligned(self, index, selection) for index in by_dim.values())], self.dtype)
+
+
+def _positions(index: Tensor | None) -> Indices:
+    return aten.nonzero_numpy.default(index) if _is_mask(index) else [index]
+
+
+def _aligned(self: Tensor, index: Tensor, selection: _Selection) -> Tensor:
+    expanded = aten.expand.default(index, selection.index_shape)
+    if index.dtype is not DType.int64:
+        expanded = fresh_like(expanded)
+    return aten.view.default(expanded, selection.arranged((1,) * self.dim(), selection.index_shape))
+
+
+@rule("index_put", "index_put_", "_index_put_impl_", "_unsafe_index_put", mixes_devices=True)
+def index_put(self: Tensor, indices: Indices, values: Tensor, *options: bool) -> Tensor:
+    selection = _select(self, _by_dim(self, indices))
+    shape = selection.arranged(self.shape, selection.index_shape)
+    masks = [index for index in indices if index is not None and _is_mask(index)]
+    last = len(selection.after) + 1
+    if masks and values.dim() >= last and known(shape[-last] == 1):
+        shape = replaced(shape, len(shape) - last, _selected_count(masks, values.shape[-last]))
+    require_broadcasts_to(values.shape, shape, "values")
+    require_same_dtype(self=self, values=values)
+    on_hand = values.device == self.device or not values.dim()
+    require(on_hand, "values must be on {}, got {}", self.device, values.device, code="device")
+    return fresh_like(self)
+
+
+def _selected_count(masks: Sequence[Tensor], given: Int) -> Int:
+    """As indices are taken to be in range, masks are taken to select as many as there are values."""
+    possible = (given == 1) | sym_any(given <= mask.numel() for mask in masks)
+    require(possible, "{} values are more than a mask can select", given, code="size-mismatch")
+    return given
+
+
+@rule("masked_scatter", "masked_scatter_", casts=True)
+def masked_scatter(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    require_dtype(mask, DType.bool, "mask")
+    require_same_dtype(self=self, source=source)
+    return fresh(self, broadcast_shapes(mask.shape, self.shape))

@@ -1,0 +1,96 @@
+"""Copies in which elements are moved, repeated or zeroed."""
+
+from symshape.dims import Int, sym_all
+from symshape.ops.mechanisms.checks import require, require_min_rank, wrap_dim, wrap_dims
+from symshape.ops.mechanisms.outputs import common_memory_format, fresh, fresh_like, suggest_memory_format
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import Shape
+
+
+@rule("flip")
+def flip(self: Tensor, dims: tuple[int, ...]) -> Tensor:
+    wrap_dims(dims, self.dim())
+    return fresh_like(self)
+
+
+@rule("roll")
+def roll(self: Tensor, shifts: Shape, dims: tuple[int, ...]) -> Tensor:
+    message = "there must be one shift for each dim, or one and no dims, got {} and {}"
+    require(len(shifts) == (len(dims) or 1), message, shifts, dims)
+    if not dims:
+        return fresh(self)
+    for shift, dim in zip(shifts, dims):
+        self = _rolled(self, shift, dim)
+    return self
+
+
+def _rolled(self: Tensor, shift: Int, dim: int) -> Tensor:
+    """PyTorch joins the two parts with `cat`, whose format depends on both. One may be empty."""
+    if self.numel() == 0:
+        return fresh_like(self)
+    require_min_rank(self, 1, "self")
+    size = self.shape[wrap_dim(dim, self.dim())]
+    if self.dim() not in (4, 5):
+        return fresh(self)
+    cut = (size - shift) % size
+    parts = [aten.slice.Tensor(self, dim, cut, size), aten.slice.Tensor(self, dim, 0, cut)]
+    return fresh(self, memory_format=common_memory_format(parts))
+
+
+@rule("repeat")
+def repeat(self: Tensor, repeats: Shape) -> Tensor:
+    added = len(repeats) - self.dim()
+    require(added >= 0, "each dim of shape {} needs a count, got {}", self.shape, repeats, code="rank")
+    message = "repeats must not be negative, got {}"
+    require(sym_all(count >= 0 for count in repeats), message, repeats, code="negative-size")
+    return fresh(self, [size * count for size, count in zip((1,) * added + self.shape, repeats)])
+
+
+@composite("tile")
+def tile(self: Tensor, dims: Shape) -> Tensor:
+    return aten.repeat.default(self, (1,) * (self.dim() - len(dims)) + dims)
+
+
+@rule("tril", "tril_", "tril.out", "triu", "triu_", "triu.out")
+def triangle(self: Tensor, diagonal: Int) -> Tensor:
+    require_min_rank(self, 2, "self")
+    return fresh(self)
+
+
+@rule("diag_embed")
+def diag_embed(self: Tensor, offset: Int, dim1: int, dim2: int) -> Tensor:
+    require_min_rank(self, 1, "self")
+    *sizes, length = self.shape
+    for dim in sorted(wrap_dims((dim1, dim2), self.dim() + 1)):
+        sizes.insert(dim, length + abs(offset))
+    return fresh(self, sizes)
+
+
+@rule("pixel_shuffle")
+def pixel_shuffle(self: Tensor, factor: int) -> Tensor:
+    *batch, channels, height, width = _image_shape(self, factor)
+    message = "the channels must be a multiple of the factor's square, got {} and {}"
+    require(channels % factor**2 == 0, message, channels, factor**2, code="size-mismatch")
+    shape = (*batch, channels // factor**2, height * factor, width * factor)
+    return fresh(self, shape, memory_format=suggest_memory_format(self))
+
+
+@rule("pixel_unshuffle")
+def pixel_unshuffle(self: Tensor, factor: int) -> Tensor:
+    *batch, channels, height, width = _image_shape(self, factor)
+    message = "height and width must be multiples of {}, got {} and {}"
+    require(
+        (height % factor == 0) & (width % factor == 0), message, factor, height, width, code="size-mismatch"
+    )
+    if self.numel() == 0:
+        return fresh_like(self)
+    shape = (*batch, channels * factor**2, height // factor, width // factor)
+    return fresh(self, shape, memory_format=suggest_memory_format(self))
+
+
+def _image_shape(self: Tensor, factor: int) -> Shape:
+    require_min_rank(self, 3, "self")
+    require(factor > 0, "the factor must be positive, got {}", factor)
+    return self.shape
