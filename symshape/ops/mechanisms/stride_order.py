@@ -36,7 +36,18 @@ def _first_rival(placed: list[int], dim: int, sizes: Shape, operand_strides: Seq
 def _outranks(first: int, second: int, sizes: Shape, strides: Shape) -> Bool:
     """Whether one operand takes `first` for the slower dim. A tie goes by size."""
     a, b = strides[first], strides[second]
+    # The usual cases, in questions that are far cheaper to prove than the general one.
+    if known(a == 0) or known(b == 0) or _lies_within(first, second, sizes, strides):
+        return False
+    if _lies_within(second, first, sizes, strides) and known(b > 0) and known(sizes[second] > 1):
+        return True
     return (b != 0) & ((a > b) | ((a == b) & (sizes[first] > sizes[second])))
+
+
+def _lies_within(inner: int, outer: int, sizes: Shape, strides: Shape) -> bool:
+    """Whether one step in `outer` is known to pass the whole of `inner`, and neither is empty."""
+    filled = known(sizes[inner] > 0) and known(sizes[outer] > 0)
+    return filled and known(strides[outer] >= strides[inner] * sizes[inner])
 
 
 def _is_slower(first: int, second: int, sizes: Shape, operand_strides: Sequence[Shape]) -> bool | None:

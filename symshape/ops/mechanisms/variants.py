@@ -1,9 +1,13 @@
 """Register an elementwise rule for an operator's functional, in-place and `out=` overloads at once."""
 
 from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
+from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.registry import Function, rule
 from symshape.ops.schema import pytorch_schemas
+from symshape.ops.tensor import Tensor
 
 
 def elementwise_rule(*names: str, casts_out: bool = True) -> Callable[[Function], Function]:
@@ -14,9 +18,20 @@ def elementwise_rule(*names: str, casts_out: bool = True) -> Callable[[Function]
 
     def register(function: Function) -> Function:
         rule(*names, casts=casts_out)(function)
-        return rule(*filter(None, map(_in_place_twin, names)), casts=True)(function)
+        rule(*filter(None, map(_in_place_twin, names)), casts=True)(_ignoring_strides(function))
+        return function
 
     return register
+
+
+def _ignoring_strides(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A result written in place takes no strides from its operands, so none need be compared."""
+
+    @wraps(function)
+    def on_contiguous_operands(*args: Any) -> Tensor:
+        return function(*[fresh(arg) if isinstance(arg, Tensor) and arg.dim() else arg for arg in args])
+
+    return on_contiguous_operands
 
 
 def with_out(*base_names: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Activation functions, and the operators that compute their gradients."""
 
-from symshape.dims import sym_equal
+from symshape.devices import CPU
+from symshape.dims import known, sym_equal, sym_not
 from symshape.ops.mechanisms.checks import require, require_min_rank, require_same_dtype, wrap_dim
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
@@ -18,7 +19,9 @@ from symshape.ops.mechanisms.variants import elementwise_rule, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
+from symshape.tensor import DType
 
+_ONEDNN_DTYPES = (DType.float32, DType.bfloat16)
 _SELU_CONSTANTS = (1.6732632423543772, 1.0507009873554805)
 
 
@@ -161,7 +164,14 @@ def mish_backward(grad_output: Tensor, self: Tensor) -> Tensor:
 @rule("gelu_backward")
 def gelu_backward(grad_output: Tensor, self: Tensor, approximate: str) -> Tensor:
     _require_approximation(approximate)
-    return activation_backward(grad_output, self)
+    result = activation_backward(grad_output, self)
+    in_onednn = approximate == "none" and self.device == CPU and self.dtype in _ONEDNN_DTYPES
+    if in_onednn and not known(sym_equal(grad_output.shape, self.shape)):
+        falls_back = sym_not(self.impl.sym_is_contiguous()) | (self.numel() <= 1)
+        message = "grad_output must have the shape {} of a contiguous self, got {}"
+        agrees = sym_equal(grad_output.shape, self.shape) | falls_back
+        require(agrees, message, self.shape, grad_output.shape, code="size-mismatch")
+    return result
 
 
 @rule("threshold_backward")

@@ -2,6 +2,7 @@
 
 from symshape.ops.mechanisms.checks import require, require_shape, wrap_dim
 from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.scalars import REAL, require_kind
 from symshape.ops.namespace import OpPacket, aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -40,6 +41,7 @@ def _in_dtype(kernel: OpPacket, self: Tensor, dim: int, dtype: DType | None) -> 
 @rule("_safe_softmax")
 def safe_softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
     wrap_dim(dim, self.dim())
+    require_kind(self.dtype, REAL)
     return fresh(self, dtype=dtype)
 
 
