@@ -3,20 +3,21 @@
 import itertools
 import threading
 import warnings
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Literal, Self, get_args
 
 import attrs
 
 from profiler.recorders import BitOnlyRecorder, Ids, Recorder, ThreeStateRecorder
 from profiler.trace import LABEL_SCOPE, OPERATOR_SCOPE, Node, Trace, Value, write_trace
-from profiler.trace.model import ERROR_ATTR, new_header, process_node, thread_node, timestamp
+from profiler.trace.model import ERROR_ATTR, ESTIMATE_ATTR, new_header, process_node, thread_node, timestamp
 from symshape.base import InputError, PathLike, SymshapeError
-from symshape.ops import Observer, OpOverload, Tensor, observing, tensors_in
+from symshape.ops import Observer, OpOverload, Tensor, observing, record_function, tensors_in
 from symshape.tensor import SymbolicStatus
 
 Check = Literal["three-state", "bit-only"]
+Attributes = Mapping[str, int | str]
 CHECKS: tuple[Check, ...] = get_args(Check)
 
 
@@ -46,6 +47,10 @@ class ExecutionTraceObserver:
             raise InputError("no-trace", "the trace is ready only after the observer's `with` block")
         return self._trace
 
+    def label(self, name: str, attributes: Attributes | None = None) -> AbstractContextManager[None]:
+        """As `record_function`, with attrs for the label's node. `tid` moves the block to that thread."""
+        return self._running[0].label(name, attributes or {}) if self._running else record_function(name)
+
     def __enter__(self) -> Self:
         if self._running:
             raise InputError("already-observing", "this observer is running; use another for a nested block")
@@ -73,6 +78,13 @@ class _Thread:
     """The ids of the thread's node and of the frames that are open on it."""
 
 
+class _Context(threading.local):
+    thread: _Thread | None = None
+    latest_call: "_Frame | None" = None
+    """The call that has just begun, until anything else happens."""
+    label_attributes: Attributes | None = None
+
+
 @attrs.define(eq=False)
 class _Frame:
     """A call or a label that has begun."""
@@ -95,15 +107,18 @@ class _Recording(Observer):
         self._header = new_header()
         self._ids = Ids()
         self._recorder: Recorder = ThreeStateRecorder(self._ids)
-        self._rf_ids, self._tids = itertools.count(1), itertools.count(1)
+        self._rf_ids = itertools.count(1)
+        self._threads: dict[int, _Thread] = {}
         self._nodes: list[Node] = []
         self._open: dict[int, _Frame] = {}
-        self._local = threading.local()
+        self._local = _Context()
         self._lock = threading.RLock()
 
     def enter_call(self, op: OpOverload, args: tuple[Any, ...]) -> _Frame:
         frame = self._begin(op.base_name, {"scope": OPERATOR_SCOPE, "op_schema": op.schema.text})
         frame.op, frame.args = op, args
+        if op.rule is not None and op.rule.family == "opaque":
+            frame.attributes[ESTIMATE_ATTR] = "outputs"
         self._local.latest_call = frame
         self._enter(frame, frame)
         return frame
@@ -118,11 +133,28 @@ class _Recording(Observer):
         else:
             self._exit(token, result if len(token.op.schema.returns) > 1 else [result])
 
+    @contextmanager
+    def label(self, name: str, attributes: Attributes) -> Iterator[None]:
+        own = self._thread()
+        tid = attributes.get("tid", own.tid)
+        if not isinstance(tid, int) or tid < 1:
+            raise InputError("bad-argument", f"a label's tid must be a positive integer, got {tid!r}")
+        with self._lock:
+            self._local.thread = self._threads.setdefault(tid, _Thread(tid))
+        self._local.label_attributes = attributes
+        try:
+            with record_function(name):
+                yield
+        finally:
+            self._local.thread, self._local.label_attributes = own, None
+
     def enter_label(self, name: str, is_subclass: bool) -> _Frame:
-        frame = self._begin(str(name), {"scope": OPERATOR_SCOPE if is_subclass else LABEL_SCOPE})
+        local = self._local
+        call, extra = local.latest_call, local.label_attributes or {}
+        local.latest_call = local.label_attributes = None
+        frame = self._begin(str(name), {"scope": OPERATOR_SCOPE if is_subclass else LABEL_SCOPE, **extra})
         # The scope of a subclass shows the arguments of the call that it intercepts.
-        self._enter(frame, getattr(self._local, "latest_call", None) if is_subclass else None)
-        self._local.latest_call = None
+        self._enter(frame, call if is_subclass else None)
         return frame
 
     def exit_label(self, token: _Frame) -> None:
@@ -137,11 +169,16 @@ class _Recording(Observer):
                 self._end(frame, [])
             return Trace([*self._nodes, process_node()], self._header | {"finish_ts": timestamp()})
 
+    def _thread(self) -> _Thread:
+        if self._local.thread is None:
+            with self._lock:
+                tid = next(tid for tid in itertools.count(len(self._threads) + 1) if tid not in self._threads)
+                self._local.thread = self._threads[tid] = _Thread(tid)
+        return self._local.thread
+
     def _begin(self, name: str, attributes: dict[str, int | str]) -> _Frame:
+        thread = self._thread()
         with self._lock:
-            if not hasattr(self._local, "thread"):
-                self._local.thread = _Thread(next(self._tids))
-            thread: _Thread = self._local.thread
             if not thread.parents:
                 thread.parents.append(self._ids.new())
                 self._nodes.append(thread_node(thread.parents[0], thread.tid))

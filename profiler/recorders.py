@@ -44,7 +44,7 @@ class Recorder:
                 return self._tensor(value.impl)
             case None if declared.element_type == "Tensor" and not declared.type.endswith("?"):
                 return TensorValue(self._ids.of(self))  # All undefined tensors are one object.
-            case None | bool() | int() | float() | str() | OpaqueValue():
+            case None | bool() | int() | float() | str():
                 return value
             case Device():
                 return DeviceValue(str(value))
@@ -56,7 +56,9 @@ class Recorder:
                 return self._symbolic(value)
             case complex():
                 return OpaqueValue("ComplexDouble")
-        return OpaqueValue(kind if (kind := declared.element_type) in ("Generator", "Storage") else "Object")
+        # A program's stand-in for an opaque value says what kind it is.
+        kind = declared.element_type if declared.element_type in ("Generator", "Storage") else "Object"
+        return OpaqueValue(str(getattr(value, "kind", kind)))
 
     def _tensor(self, impl: TensorImpl) -> TensorValue:
         raise NotImplementedError

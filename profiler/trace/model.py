@@ -21,6 +21,7 @@ PROCESS_NAME = "[pytorch|profiler|execution_trace|process]"
 THREAD_NAME = "[pytorch|profiler|execution_trace|thread]"
 
 ERROR_ATTR = "error"  # What the mock observer puts on a call that did not return.
+ESTIMATE_ATTR = "estimate"  # On a node that no rule derived; says which part of it is estimated.
 
 OPERATOR_SCOPE = 0
 BACKWARD_SCOPE = 1

@@ -63,3 +63,10 @@ def trace_of(*calls):
         for index, (overload, arguments, results) in enumerate(calls)
     ]
     return Trace([thread_node(2, 1), *nodes, process_node()])
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list) and key != "attrs":
+            yield from places(value[key])

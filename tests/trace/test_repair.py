@@ -10,7 +10,7 @@ from profiler.trace.diff import diff_traces
 from profiler.trace.model import process_node
 from profiler.trace.summary import summarize
 from symshape.base import InputError, LimitError
-from tests.trace.support import DAMAGED, MLP, ODD, as_json, codes, content, from_json, named, odd
+from tests.trace.support import DAMAGED, MLP, ODD, as_json, codes, content, from_json, named, odd, places
 
 
 def assert_sound(trace):
@@ -144,13 +144,6 @@ def test_damaged_text_gives_a_sound_trace_or_our_own_error(edits):
     for start, length, scrap in edits:
         data = data[:start] + scrap + data[start + length :]
     read_and_use(data)
-
-
-def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)):
-        yield value, key
-        if isinstance(value[key], dict | list) and key != "attrs":
-            yield from places(value[key])
 
 
 @given(st.lists(st.tuples(st.integers(0, 10_000), st.integers(0, 17) | ANY_JSON), max_size=3))
