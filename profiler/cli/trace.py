@@ -1,0 +1,60 @@
+import warnings
+
+import click
+
+from profiler.observer import CHECKS, Check, ObserverWarning
+from profiler.trace import write_trace
+from profiler.tracing import trace_program
+from symshape.base import plural
+from symshape.cli import meta_option, note, progress, set_option, warn
+from symshape.program import read_meta_table, read_program
+
+_MOST_SHOWN = 10
+
+
+@click.command("trace")
+@click.argument("path", metavar="PROGRAM")
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="TRACE",
+    help="Where to write; .gz compresses. By default, print it.",
+)
+@set_option
+@click.option(
+    "--check",
+    type=click.Choice(CHECKS),
+    default="three-state",
+    show_default=True,
+    help="What the observer asks before it reads a tensor. bit-only has PyTorch's faults.",
+)
+@click.option("--entry", metavar="FUNCTION", help="The function to run. By default main, or the only one.")
+@meta_option
+def command(
+    path: str, output: str, bindings: dict[str, int], check: Check, entry: str | None, meta_file: str | None
+) -> None:
+    """Run a program under the mock observer, and write PyTorch 2.13's execution trace.
+
+    \b
+    Example:
+      symprof trace docs/examples/ragged.sym -o whole.json
+      symprof trace docs/examples/ragged.sym -o damaged.json --check bit-only
+    """
+    program = read_program(path, meta=read_meta_table(meta_file) if meta_file else None)
+    with warnings.catch_warnings(record=True) as caught, progress(f"Running {program.source}"):
+        warnings.simplefilter("always", ObserverWarning)
+        trace, run = trace_program(program, bindings, check=check, entry=entry)
+    write_trace(trace, output)
+    _warn_of([*run.warnings, *(str(warning.message) for warning in caught)])
+    _warn_of([f"the trace holds only where {guard} ({guard.origin})" for guard in run.env.guards])
+    if output != "-":
+        calls = plural(len(trace.top_level_calls()), "top-level call")
+        note(f"wrote {output}: {plural(len(trace.nodes), 'node')}, {calls}")
+
+
+def _warn_of(messages: list[str]) -> None:
+    for message in messages[:_MOST_SHOWN]:
+        warn(message)
+    if messages[_MOST_SHOWN:]:
+        warn(f"and {len(messages) - _MOST_SHOWN:,} more")
