@@ -3,7 +3,7 @@
 import itertools
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Literal, Self, get_args
 
@@ -13,12 +13,13 @@ from profiler.recorders import BitOnlyRecorder, Ids, Recorder, ThreeStateRecorde
 from profiler.trace import LABEL_SCOPE, OPERATOR_SCOPE, Node, Trace, Value, write_trace
 from profiler.trace.model import ERROR_ATTR, ESTIMATE_ATTR, new_header, process_node, thread_node, timestamp
 from symshape.base import InputError, PathLike, SymshapeError
-from symshape.ops import Observer, OpOverload, Tensor, observing, record_function, tensors_in
+from symshape.ops import Argument, Observer, OpOverload, Tensor, observing, record_function, tensors_in
 from symshape.tensor import SymbolicStatus
 
 Check = Literal["three-state", "bit-only"]
 Attributes = Mapping[str, int | str]
 CHECKS: tuple[Check, ...] = get_args(Check)
+_ANYTHING = itertools.repeat(Argument("", "Any"))
 
 
 class ObserverWarning(UserWarning):
@@ -47,9 +48,20 @@ class ExecutionTraceObserver:
             raise InputError("no-trace", "the trace is ready only after the observer's `with` block")
         return self._trace
 
-    def label(self, name: str, attributes: Attributes | None = None) -> AbstractContextManager[None]:
-        """As `record_function`, with attrs for the label's node. `tid` moves the block to that thread."""
-        return self._running[0].label(name, attributes or {}) if self._running else record_function(name)
+    def label(
+        self,
+        name: str,
+        attributes: Attributes | None = None,
+        inputs: Sequence[Any] = (),
+        outputs: Sequence[Any] = (),
+    ) -> AbstractContextManager[None]:
+        """As `record_function`, with attrs and values for the label's node.
+
+        `tid` moves the block to that thread. `outputs` is read when the block ends.
+        """
+        if not self._running:
+            return record_function(name)
+        return self._running[0].label(name, attributes or {}, inputs, outputs)
 
     def __enter__(self) -> Self:
         if self._running:
@@ -82,6 +94,7 @@ class _Context(threading.local):
     thread: _Thread | None = None
     latest_call: "_Frame | None" = None
     """The call that has just begun, until anything else happens."""
+    latest_label: "_Frame | None" = None
     label_attributes: Attributes | None = None
 
 
@@ -134,17 +147,24 @@ class _Recording(Observer):
             self._exit(token, result if len(token.op.schema.returns) > 1 else [result])
 
     @contextmanager
-    def label(self, name: str, attributes: Attributes) -> Iterator[None]:
+    def label(
+        self, name: str, attributes: Attributes, inputs: Sequence[Any], outputs: Sequence[Any]
+    ) -> Iterator[None]:
         own = self._thread()
         tid = attributes.get("tid", own.tid)
         if not isinstance(tid, int) or tid < 1:
             raise InputError("bad-argument", f"a label's tid must be a positive integer, got {tid!r}")
         with self._lock:
             self._local.thread = self._threads.setdefault(tid, _Thread(tid))
-        self._local.label_attributes = attributes
+        self._local.label_attributes, self._local.latest_label = attributes, None
         try:
             with record_function(name):
+                frame = self._local.latest_label
+                if frame:
+                    frame.inputs = self._recorder.values(_ANYTHING, inputs)
                 yield
+                if frame:
+                    self._end(frame, self._recorder.values(_ANYTHING, outputs))
         finally:
             self._local.thread, self._local.label_attributes = own, None
 
@@ -155,6 +175,7 @@ class _Recording(Observer):
         frame = self._begin(str(name), {"scope": OPERATOR_SCOPE if is_subclass else LABEL_SCOPE, **extra})
         # The scope of a subclass shows the arguments of the call that it intercepts.
         self._enter(frame, call if is_subclass else None)
+        local.latest_label = frame
         return frame
 
     def exit_label(self, token: _Frame) -> None:

@@ -10,7 +10,7 @@ from profiler.trace.values import UNKNOWN
 from symshape.base import UndecidableError
 from symshape.devices import Device
 from symshape.dims import Int, SymBool, SymFloat, SymInt, forbid_guards
-from symshape.ops import Argument, Tensor
+from symshape.ops import UNDEFINED, Argument, Tensor
 from symshape.tensor import DType, Layout, MemoryFormat, TensorImpl
 
 Answer = TypeVar("Answer")
@@ -42,8 +42,10 @@ class Recorder:
         match value:
             case Tensor():
                 return self._tensor(value.impl)
-            case None if declared.element_type == "Tensor" and not declared.type.endswith("?"):
+            case _ if value is UNDEFINED:
                 return TensorValue(self._ids.of(self))  # All undefined tensors are one object.
+            case None if declared.element_type == "Tensor" and not declared.type.endswith("?"):
+                return self._value(UNDEFINED, declared)
             case None | bool() | int() | float() | str():
                 return value
             case Device():

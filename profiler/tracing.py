@@ -20,6 +20,6 @@ def trace_program(
             program,
             bindings,
             entry=entry,
-            open_label=lambda label: observer.label(label.name, label.attributes),
+            open_label=lambda label, *values: observer.label(label.name, label.attributes, *values),
         )
     return observer.trace, run

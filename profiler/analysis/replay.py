@@ -6,7 +6,13 @@ from typing import Any, Literal
 
 import attrs
 
-from profiler.analysis.replay_values import recorded_call, require_recorded, run_call, to_argument
+from profiler.analysis.replay_values import (
+    NUMBER_OF_DTYPE,
+    recorded_call,
+    require_recorded,
+    run_call,
+    to_argument,
+)
 from profiler.trace import Node, Problem, TensorValue, Trace, Value, format_value, leaves, tensors_in
 from profiler.trace.values import format_dims
 from symshape.base import InputError, LimitError, RejectedError, SymshapeError, UnsupportedError, shorten
@@ -14,8 +20,6 @@ from symshape.dims import ShapeEnv, SymBool, SymFloat, SymInt
 from symshape.ops import OpOverload, Tensor
 from symshape.tensor import DType, Layout, MemoryFormat, SymbolicStatus
 
-# The number that a 0-d operand of each dtype would be, had it been one. Its value is not recorded.
-_NUMBERS = {"bool": True, "int64": 1, "float64": 1.0, "complex128": 1j}
 _MAX_NUMBER_OPERANDS = 4
 _ROUNDING = 4.9e-7
 _SYMBOLIC_KINDS = {SymInt: int, SymBool: bool, SymFloat: float}
@@ -133,9 +137,9 @@ def _readings(op: OpOverload, recorded: list[Value]) -> Iterator[list[Any]]:
     """The arguments as recorded; then as they may have been before the trace blurred them."""
     yield to_argument(recorded)
     could_be_numbers = [
-        (index, _NUMBERS[value.dtype])
+        (index, NUMBER_OF_DTYPE[value.dtype])
         for index, (value, declared) in enumerate(zip(recorded, op.schema.arguments))
-        if isinstance(value, TensorValue) and value.dtype in _NUMBERS
+        if isinstance(value, TensorValue) and value.dtype in NUMBER_OF_DTYPE
         if value.shape == () and value.device == "cpu" and not declared.is_written
     ][:_MAX_NUMBER_OPERANDS]
     for count in range(1, len(could_be_numbers) + 1):
@@ -164,7 +168,11 @@ def _attempt(
         raise UnsupportedError("no-rule", shorten(error.message, 300)) from None
     except Exception as error:  # One rule's fault must not hide the verdict on the rest of the trace.
         raise UnsupportedError("rule-failed", f"its rule failed: {shorten(repr(error))}") from None
-    found = _compare("outputs", results, derived)
+    return compare_results(results, derived, has_strides)
+
+
+def compare_results(recorded: list[Value], derived: list[Any], has_strides: bool) -> list[_Discrepancy]:
+    found = _compare("outputs", recorded, derived)
     # An offset, or an answer such as `is_contiguous`, cannot be derived without the inputs' strides.
     return [each for each in found if has_strides or each.field not in ("strides", "offset", "value")]
 

@@ -16,6 +16,8 @@ from symshape.base import InputError, RejectedError, UnsupportedError, shorten
 from symshape.ops import OpOverload, Tensor, find_op, parse_schema
 from symshape.tensor import DType, Storage
 
+# The number that a 0-d operand of each dtype would be, had it been one. Its value is not recorded.
+NUMBER_OF_DTYPE = {"bool": True, "int64": 1, "float64": 1.0, "complex128": 1j}
 _MAX_SCHEMA_LENGTH = 4096
 
 

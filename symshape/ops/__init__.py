@@ -1,6 +1,7 @@
 """Operators: `ops.aten.add.Tensor(x, y)`, the dispatcher behind it, and the user's `Tensor`."""
 
 from symshape.ops import rules as _rules  # noqa: F401  (registers them)
+from symshape.ops.binding import UNDEFINED
 from symshape.ops.dispatcher import OpOverload
 from symshape.ops.hooks import (
     DEFAULT_UNOBSERVED,
@@ -31,6 +32,7 @@ def __getattr__(name: str) -> Namespace:
 
 __all__ = [
     "DEFAULT_UNOBSERVED",
+    "UNDEFINED",
     "Argument",
     "JaggedTensor",
     "Namespace",

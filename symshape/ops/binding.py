@@ -4,6 +4,7 @@ That form is positional and complete: defaults are filled in, lists are tuples, 
 objects, and a number that stands for a tensor is a wrapped 0-d tensor.
 """
 
+import enum
 import numbers
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -32,6 +33,20 @@ _NUMBERS_AS_TENSORS = {
     "multiply",
     "subtract",
 }
+
+
+class Undefined(enum.Enum):
+    """PyTorch's undefined tensor, which C++ passes for an absent one. Rules get None for it."""
+
+    TENSOR = "undefined"
+
+    def __str__(self) -> str:
+        return "undefined"
+
+    __repr__ = __str__
+
+
+UNDEFINED = Undefined.TENSOR
 
 
 class _Mismatch(Exception):
@@ -142,7 +157,7 @@ _EXACT_CONVERTERS = _CONVERTERS | {
 def _converter(type_name: str, exact: bool = False) -> Converter:
     if type_name.endswith("?"):
         inner = _converter(type_name[:-1], exact)
-        return lambda value: None if value is None else inner(value)
+        return lambda value: None if value is None or value is UNDEFINED else inner(value)
     if type_name.endswith("]"):
         element, _, length = type_name[:-1].rpartition("[")
         return _to_list(_converter(element, exact), int(length or 0) if element in ("int", "SymInt") else 0)
@@ -162,7 +177,8 @@ def _to_list(element: Converter, repeats: int) -> Converter:
 
 
 class Binder:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, *, any_may_be_undefined: bool = False) -> None:
+        self._any_may_be_undefined = any_may_be_undefined
         self._schema = schema
         self._positions = {argument.name: index for index, argument in enumerate(schema.arguments)}
         self._positional_count = sum(not argument.keyword_only for argument in schema.arguments)
@@ -181,13 +197,27 @@ class Binder:
             try:
                 bound[index] = self._converters[index](value)
             except _Mismatch:
-                raise self._wrong_type(self._schema.arguments[index], value) from None
+                if value is not UNDEFINED or not self._any_may_be_undefined:
+                    raise self._wrong_type(self._schema.arguments[index], value) from None
+                bound[index] = None
             except InputError as error:
                 raise self._error(error.message) from None
         for index in range(len(args), len(bound)):
             if bound[index] is _REQUIRED:
                 raise self._error(f"the argument {self._schema.arguments[index].name} is missing")
         return tuple(bound)
+
+    def as_observed(
+        self, bound: tuple[Any, ...], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[Any, ...]:
+        """Unlike a rule, an observer can tell an undefined tensor from None."""
+        given = [*enumerate(args), *self._by_position(kwargs, len(args))]
+        undefined = {index for index, value in given if value is UNDEFINED}
+        return (
+            tuple(UNDEFINED if i in undefined else value for i, value in enumerate(bound))
+            if undefined
+            else bound
+        )
 
     def fits_exactly(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         """Whether a call that binds also needs no loose conversion."""

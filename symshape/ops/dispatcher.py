@@ -48,7 +48,7 @@ class OpOverload:
         self.rule = rule
         self.name = schema.name
         self.base_name = schema.base_name
-        self.binder = Binder(schema)
+        self.binder = Binder(schema, any_may_be_undefined=rule is not None and rule.family == "opaque")
         self._written = [index for index, argument in enumerate(schema.arguments) if argument.is_written]
         self._returns_written = bool(schema.returns) and all(each.is_written for each in schema.returns)
 
@@ -84,7 +84,8 @@ class OpOverload:
         try:
             bound = self.binder.bind(args, kwargs)
             if hooks.are_in_force():
-                return hooks.call_watched(self, bound, lambda: self._answer(bound, key, tensors))
+                observed = self.binder.as_observed(bound, args, kwargs)
+                return hooks.call_watched(self, observed, lambda: self._answer(bound, key, tensors))
             return self._answer(bound, key, tensors)
         except SymshapeError as error:
             _blame(error, self.name)

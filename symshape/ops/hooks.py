@@ -112,6 +112,11 @@ def are_in_force() -> bool:
     return bool(active) and not _suspended.get()
 
 
+def unwatched() -> AbstractContextManager[None]:
+    """No observer or limit sees this thread's calls within the block."""
+    return _setting(_suspended, True)
+
+
 def call_unwatched(function: Callable[..., Value], *args: Any) -> Value:
     token = _suspended.set(True)
     try:

@@ -22,7 +22,7 @@ from symshape.program.ir import (
     Var,
 )
 from symshape.program.operations import OPERATIONS
-from symshape.program.operators import opaque_schema
+from symshape.program.operators import needed_arguments, opaque_schema
 from symshape.program.structure import require_bounded
 from symshape.program.tensors import TensorMaker, describe, is_on, require_type
 from symshape.program.types import TensorType, Type, frozen
@@ -49,6 +49,10 @@ class Evaluator:
 
     def evaluate(self, statement: Assign, scope: Scope) -> Evaluation:
         match statement.value:
+            case Call(operator, args, kwargs, if_needed=True):
+                return self._call_if_needed(
+                    operator, self.operand(args, scope), self._keywords(kwargs, scope)
+                )
             case Call(operator, args, kwargs):
                 return self.call(operator, self.operand(args, scope), self._keywords(kwargs, scope))
             case OpaqueCall() as call:
@@ -128,6 +132,14 @@ class Evaluator:
         if kwargs or op.base_name == "aten::to":
             self._require_target(result)
         return Evaluation(op, args, kwargs, frozen(result))
+
+    def _call_if_needed(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Evaluation:
+        op = self._overload(operator, args, kwargs)
+        bound = op.binder.bind(args, kwargs)
+        needed = needed_arguments(op, bound)
+        if needed is None:
+            return Evaluation(None, bound[:1], {}, bound[0])
+        return self.call(operator, *op.split_arguments(needed))
 
     def _overload(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> OpOverload:
         if "." in operator:

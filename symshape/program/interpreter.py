@@ -23,6 +23,7 @@ from symshape.base import InputError, Position, RejectedError, SymshapeError, di
 from symshape.dims import Int, ShapeEnv, SymBool, format_condition, instantiate_condition
 from symshape.dims import symbols_in as names_in
 from symshape.ops import OpOverload, record_function
+from symshape.ops.hooks import unwatched
 from symshape.program.evaluation import Evaluation, Evaluator
 from symshape.program.ir import (
     Assign,
@@ -43,6 +44,8 @@ from symshape.program.types import ANY, OpenType, TensorType, Type
 
 Work: TypeAlias = Generator["Work", Any, Any]
 """Yields the work of each call that it makes, and is sent that call's result."""
+LabelOpener: TypeAlias = Callable[[Label, tuple[Any, ...], list[Any]], AbstractContextManager[Any]]
+"""Takes a label, its inputs, and a list that will hold its outputs once the body has run."""
 
 
 @attrs.frozen
@@ -54,7 +57,7 @@ class Step:
     labels: tuple[Label, ...]
     """Those around it, its callers' included, from the outermost."""
     op: OpOverload | None
-    """The overload that it called. A `device_copy` that moves one tensor calls `aten::to`."""
+    """The overload that it called, unless unobserved. A `device_copy` of one tensor calls `aten::to`."""
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     result: Any
@@ -80,7 +83,7 @@ def run_program(
     entry: str | None = None,
     on_input: Callable[[Parameter, Any], None] | None = None,
     on_step: Callable[[Step], None] | None = None,
-    open_label: Callable[[Label], AbstractContextManager[Any]] | None = None,
+    open_label: LabelOpener | None = None,
 ) -> Run:
     """Run `main`, or the only function, on the inputs that its parameters describe.
 
@@ -132,14 +135,14 @@ class Interpreter:
         env: ShapeEnv,
         evaluator: Evaluator,
         on_step: Callable[[Step], None] | None = None,
-        open_label: Callable[[Label], AbstractContextManager[Any]] | None = None,
+        open_label: LabelOpener | None = None,
     ) -> None:
         self._functions = {function.name: function for function in program.functions}
         self._source = program.source
         self._env = env
         self._evaluator = evaluator
         self._on_step = on_step
-        self._open_label = open_label or (lambda label: record_function(label.name))
+        self._open_label = open_label or (lambda label, *values: record_function(label.name))
         self._labels: tuple[Label, ...] = ()
 
     def run(self, function: Function, on_input: Callable[[Parameter, Any], None] | None = None) -> Run:
@@ -191,10 +194,7 @@ class Interpreter:
         for statement in body:
             self._at(statement.where)
             if isinstance(statement, Label):
-                outer, self._labels = self._labels, (*self._labels, statement)
-                with self._open_label(statement):
-                    yield self._block(statement.body, function, scope)
-                self._labels = outer
+                yield self._labelled(statement, function, scope)
             elif isinstance(statement, Check):
                 self._check(statement, scope)
             else:
@@ -205,7 +205,17 @@ class Interpreter:
                     done = self._evaluator.evaluate(statement, scope)
                 self._bind(statement, done.result, scope)
                 if self._on_step is not None:
-                    self._on_step(Step(statement, function, self._labels, *done))
+                    op = done.op if all(label.is_observed for label in self._labels) else None
+                    self._on_step(Step(statement, function, self._labels, op, *done[1:]))
+
+    def _labelled(self, label: Label, function: Function, scope: dict[str, Any]) -> Work:
+        outer, self._labels = self._labels, (*self._labels, label)
+        inputs = self._evaluator.operand(label.inputs, scope)
+        outputs: list[Any] = []
+        with self._open_label(label, inputs, outputs) if label.is_observed else unwatched():
+            yield self._block(label.body, function, scope)
+            outputs += self._evaluator.operand(label.outputs, scope)
+        self._labels = outer
 
     def _call(self, call: FunctionCall, scope: dict[str, Any]) -> Work:
         callee = self._functions[call.function]

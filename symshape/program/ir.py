@@ -92,6 +92,8 @@ class Call:
     operator: str
     args: tuple[Operand, ...] = attrs.field(default=(), converter=_operands, eq=_exact)
     kwargs: dict[str, Operand] = attrs.field(factory=dict, converter=named_values, eq=_exact)
+    if_needed: bool = False
+    """`if_needed(aten.contiguous(x))`: like PyTorch's callers, make no call that would change nothing."""
 
 
 @attrs.frozen
@@ -172,6 +174,11 @@ class Label:
     body: tuple[Statement, ...] = attrs.field(converter=_items)
     attributes: dict[str, int | str] = attrs.field(factory=dict, converter=named_values, eq=_exact)
     where: Position | None = attrs.field(default=None, eq=False)
+    inputs: tuple[Operand, ...] = attrs.field(default=(), converter=_operands, eq=_exact)
+    outputs: tuple[Operand, ...] = attrs.field(default=(), converter=_operands, eq=_exact)
+    """What its node shows. The outputs may name what the body makes."""
+    is_observed: bool = True
+    """False for `with unobserved("why"):`, whose calls leave no node and do not count as work."""
 
 
 Statement: TypeAlias = Assign | Check | Label

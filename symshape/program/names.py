@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Container
 from typing import Any
 
+from symshape.ops import UNDEFINED
 from symshape.tensor import DType, Layout, MemoryFormat
 
 SHORT_DTYPE_NAMES = {
@@ -44,6 +45,7 @@ CONSTANTS: dict[str, Any] = {
     **MemoryFormat.__members__,
     "inf": math.inf,
     "nan": math.nan,
+    "undefined": UNDEFINED,
 }
 MODULES = ("torch", "symshape", "ss", "math")
 """A constant may be written with one of these before it, as in `torch.float32`."""
@@ -52,13 +54,13 @@ BUILTINS = frozenset(
     {
         *("aten", "meta", "symbol", "nested_int", "label", "check", "on_device", "device_copy", "opaque"),
         *("opaque_value", "device", "virtual_device", "target", "compilation_config", "attributes"),
-        *("min", "max", "len", "complex", "Tensor", "Any"),
+        *("min", "max", "len", "if_needed", "unobserved", "complex", "Tensor", "Any"),
     }
 )
 # What the printer writes as a bare word. A variable of such a name would hide it.
-_RESERVED = frozenset({"aten", "ops", "meta", "min", "max", "inf", "nan", *keyword.kwlist}).union(
-    DType.__members__, Layout.__members__, MemoryFormat.__members__
-)
+_RESERVED = frozenset(
+    {"aten", "ops", "meta", "min", "max", "inf", "nan", "undefined", *keyword.kwlist}
+).union(DType.__members__, Layout.__members__, MemoryFormat.__members__)
 
 
 def is_reserved(name: str) -> bool:

@@ -1,10 +1,13 @@
 """From an operator's name in a program to its schemas and its overloads."""
 
 from functools import lru_cache
+from typing import Any
 
 from symshape.base import InputError, UnsupportedError
-from symshape.ops import Schema, find_op, overload_names, parse_schema
+from symshape.ops import OpOverload, Schema, find_op, overload_names, parse_schema
 from symshape.program.ir import OpaqueCall
+
+SKIPPABLE = ("aten::contiguous", "aten::sum")
 
 
 def schemas_of(operator: str) -> list[Schema]:
@@ -14,6 +17,20 @@ def schemas_of(operator: str) -> list[Schema]:
         return [find_op(name).schema for name in names or [operator]]
     except UnsupportedError as error:
         raise InputError(error.code, error.message) from None
+
+
+def needed_arguments(op: OpOverload, bound: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """The arguments of a call under `if_needed`, or None if it need not be made.
+
+    Python does not dispatch `contiguous` on a tensor that is, and autograd sums no dim of size 1.
+    """
+    tensor, *rest = bound
+    if op.name == "aten::contiguous":
+        return None if tensor.is_contiguous(*rest) else bound
+    if op.name != "aten::sum.dim_IntList" or not rest[0] or not rest[1]:
+        return bound
+    dims = tuple(dim for dim in rest[0] if tensor.size(dim) != 1)
+    return (tensor, dims, *rest[1:]) if dims else None
 
 
 def opaque_schema(call: OpaqueCall) -> Schema:

@@ -139,8 +139,7 @@ class Printer(Speller):
     def _block(self, body: Iterable[Statement], indent: str) -> Iterator[str]:
         for statement in body:
             if isinstance(statement, Label):
-                label = call_text("label", [quoted(statement.name), *self.keywords(statement.attributes)])
-                yield f"{indent}with {label}:"
+                yield f"{indent}with {self._label(statement)}:"
                 yield from self._block(statement.body, indent + _INDENT)
                 if not statement.body:
                     yield f"{indent}{_INDENT}pass"
@@ -148,6 +147,11 @@ class Printer(Speller):
                 yield indent + self._check(statement)
             else:
                 yield self._commented(indent + self._assignment(statement), statement)
+
+    def _label(self, label: Label) -> str:
+        values = given({"inputs": label.inputs or None, "outputs": label.outputs or None})
+        keywords = self.keywords(values | label.attributes)
+        return call_text("label" if label.is_observed else "unobserved", [quoted(label.name), *keywords])
 
     def _check(self, check: Check) -> str:
         condition = check.condition
@@ -163,10 +167,11 @@ class Printer(Speller):
 
     def expression(self, value: Any) -> str:
         match value:
-            case Call(operator, args, kwargs):
+            case Call(operator, args, kwargs, if_needed):
                 prefix = "ops." if operator.partition("::")[0] in self._variables else ""
                 callee = prefix + operator.replace("::", ".")
-                return call_text(callee, [*map(self.literal, args), *self.keywords(kwargs)])
+                text = call_text(callee, [*map(self.literal, args), *self.keywords(kwargs)])
+                return f"if_needed({text})" if if_needed else text
             case OpaqueCall(operator, args, kwargs, estimate):
                 keywords = self.keywords(kwargs | given({"estimate": estimate}))
                 return call_text("opaque", [quoted(operator), *map(self.literal, args), *keywords])

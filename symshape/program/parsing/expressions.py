@@ -4,6 +4,8 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import attrs
+
 from symshape.base import did_you_mean, shorten
 from symshape.devices import Target, VirtualDevice
 from symshape.dims import Poly
@@ -24,7 +26,7 @@ from symshape.program.ir import (
 )
 from symshape.program.names import BUILTINS, MODULES, Names
 from symshape.program.operations import OPERATIONS, Kind
-from symshape.program.operators import opaque_schema, schemas_of
+from symshape.program.operators import SKIPPABLE, opaque_schema, schemas_of
 from symshape.program.parsing.constants import Constants
 from symshape.program.parsing.folding import NOT_CONSTANT, OPERATION_OF_NODE, fold
 from symshape.program.parsing.signatures import fitting_schemas, result_kinds, takes_one_list
@@ -229,6 +231,8 @@ class Expressions:
             return value if all(end.is_unknown for end in ends) else DeviceCopy(value, *ends)
         if name == "opaque":
             return self._opaque_call(call)
+        if name == "if_needed":
+            return self._call_if_needed(call)
         if name in ("min", "max") and len(call.args) > 1 and not call.keywords:
             return self._reduce(name, call.args, call)
         if name == "len" and len(call.args) == 1 and not call.keywords:
@@ -240,6 +244,12 @@ class Expressions:
         advice = did_you_mean(name, [*self.context.signatures, *sorted(BUILTINS)])
         advice = f" (did you mean aten.{name}?)" if overload_names(f"aten::{name}") else advice
         raise self.source.error(call, "unknown-function", f"there is no function {shorten(name)}{advice}")
+
+    def _call_if_needed(self, call: ast.Call) -> Call:
+        inner = self.value(self.source.arguments(call, "if_needed", ["call"], required=1)["call"])
+        if not isinstance(inner, Call) or inner.operator.partition(".")[0] not in SKIPPABLE:
+            raise self.source.expected(call, "a call of aten.contiguous or aten.sum inside if_needed")
+        return attrs.evolve(inner, if_needed=True)
 
     def _function_call(self, call: ast.Call, name: str) -> FunctionCall:
         parameters, defaults = self.context.signatures[name]

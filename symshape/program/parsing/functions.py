@@ -22,7 +22,7 @@ from symshape.program.types import ANY, OpenType, Type
 MAX_LABEL_DEPTH = 96
 
 _DEVICE_ATTRIBUTES = ("param_devices", "result_device")
-_LABELS = ("label", "record_function")
+_LABELS = ("label", "record_function", "unobserved")
 _RELATIONS: dict[str, Callable[[Expr, Expr], Condition]] = {
     "==": conditions.equal,
     "!=": conditions.unequal,
@@ -226,9 +226,11 @@ class FunctionReader(Expressions):
         if not isinstance(call, ast.Call) or not is_label or len(call.args) != 1 or items[0].optional_vars:
             raise self.source.expected(call, 'label("name")')
         name = self.constants.read_as(call.args[0], "a string", str)
+        keywords = self.source.keywords(call, "label", None)
+        inputs, outputs = self._label_values(keywords.pop("inputs", None)), keywords.pop("outputs", None)
         attributes: dict[str, Any] = {
             key: self.constants.read_as(keyword.value, "an integer or a string", int, str)
-            for key, keyword in self.source.keywords(call, "label", None).items()
+            for key, keyword in keywords.items()
         }
         outer, self.block = self.block, []
         self._label_depth += 1
@@ -241,8 +243,17 @@ class FunctionReader(Expressions):
         else:
             self._statements(body)
         self._label_depth -= 1
-        outer.append(Label(name, self.block, attributes, self.source.position(call)))
+        results, is_observed = self._label_values(outputs), dotted_name(call.func)[-1] != "unobserved"
+        where = self.source.position(call)
+        outer.append(Label(name, self.block, attributes, where, inputs, results, is_observed))
         self.block = outer
+
+    def _label_values(self, keyword: ast.keyword | None) -> list[Operand]:
+        if keyword is None:
+            return []
+        if not isinstance(keyword.value, ast.List | ast.Tuple):
+            raise self.source.expected(keyword.value, "a list")
+        return self.operands(keyword.value.elts)
 
 
 def _says_nothing(node: ast.stmt) -> bool:

@@ -22,7 +22,7 @@ MAX_PROGRAM_BYTES = 16 * MIB
 # A function of one of these names would hide what the printer writes.
 _BUILT_IN_FUNCTIONS = (
     *("on_device", "device_copy", "opaque", "opaque_value", "check", "device", "complex", "float"),
-    *("min", "max", "len"),
+    *("min", "max", "len", "if_needed"),
 )
 
 
