@@ -6,8 +6,9 @@ Where both operands are contiguous, every back end gives a contiguous result, an
 from typing import NamedTuple
 
 from symshape.devices import CPU
-from symshape.dims import Bool, Int, product, sym_any
+from symshape.dims import Bool, Int, product, sym_all, sym_any
 from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format, view
+from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, MemoryFormat, Shape, channels_last, contiguous_format
 
@@ -57,29 +58,40 @@ def requested_format(call: Convolution) -> MemoryFormat:
 
 
 def result_format(call: Convolution, requested: MemoryFormat, shape: Shape, joined_on: int) -> MemoryFormat:
-    """The format of one result of a call that asks for channels-last. Its groups lie along `joined_on`."""
+    """The format of one result of a call that asks for channels-last.
+
+    Its groups lie along `joined_on`, which is 0 for the weight's gradient and otherwise 1.
+    """
     if call.input.device != CPU:
         return contiguous_format if call.input.dtype is DType.float64 else requested
     # The kernel looks again at the repacked operands, in which dims of size 1 may hide the format.
-    if not any(_shows(_packed(each, requested), requested) for each in (call.input, call.weight)):
+    input, weight = _packed(call.input, requested), _packed(call.weight, requested)
+    if not (_shows(input, requested) or _shows(weight, requested)):
         return contiguous_format
-    if requested is channels_last and _survives_splitting(call, shape, joined_on):
+    packed = call._replace(input=input, weight=weight)
+    if requested is channels_last and _own_kernel_keeps_format(packed, shape, joined_on):
         return requested
     return requested if uses_library(call) else contiguous_format
 
 
-def _shows(tensor: Tensor, memory_format: MemoryFormat) -> bool:
+def _shows(tensor: Tensor, memory_format: MemoryFormat = channels_last) -> bool:
     return suggest_memory_format(tensor) is memory_format
 
 
-def _survives_splitting(call: Convolution, shape: Shape, joined_on: int) -> Bool:
-    """Without oneDNN, each group is convolved alone, and the results are concatenated."""
+def _own_kernel_keeps_format(call: Convolution, shape: Shape, joined_on: int) -> Bool:
+    """PyTorch's own 2-d kernels convolve each group alone, and the results are concatenated."""
+    input, weight = _one_group(call.input, 1, call.groups), _one_group(call.weight, 0, call.groups)
+    follows_weight = joined_on == 0 and not call.transposed and sym_all(gap == 1 for gap in call.dilation)
+    if not (_shows(weight) if follows_weight else _shows(input) or _shows(weight)):
+        return False
+    return call.groups == 1 or product(shape[1:]) > (call.groups if joined_on == 1 else 1)
 
-    def has_layout(sizes: Shape, split_on: int) -> Bool:
-        return product(sizes[1:]) > (call.groups if split_on == 1 else 1)
 
-    operands_show = has_layout(call.input.shape, 1) | has_layout(call.weight.shape, 0)
-    return (call.groups == 1) | (operands_show & has_layout(shape, joined_on))
+def _one_group(tensor: Tensor, dim: int, groups: Int) -> Tensor:
+    if groups == 1:
+        return tensor
+    part = view(tensor, replaced(tensor.shape, dim, tensor.shape[dim] // groups), tensor.stride())
+    return _packed(part, suggest_memory_format(tensor))
 
 
 def uses_library(call: Convolution) -> Bool:

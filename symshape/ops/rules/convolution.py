@@ -27,7 +27,7 @@ from symshape.ops.mechanisms.windows import per_dim, rule_per_rank, window_count
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, checked_sizes, contiguous_format
+from symshape.tensor import Shape, can_cast, checked_sizes, contiguous_format
 
 
 def _describe(
@@ -88,15 +88,36 @@ def _require_computable(call: Convolution, shape: Shape) -> None:
         require_rank(input, (3, 4, 5), "input")
     if input.dtype is not weight.dtype and not skipped:
         require_same_dtype(input=input, weight=weight)
-    sizes = (*input.shape[2:], *weight.shape[1:], *(shape[2:] if call.transposed else ()))
-    for size in sizes:
+    for size in (*input.shape[2:], *weight.shape[1:]):
         if not known(size > 0):
-            message = "input {}, weight {} and the result {} must not be empty, unless the batch is"
-            require(skipped | (size > 0), message, input.shape, weight.shape, shape, code="size-mismatch")
+            message = "input {} and weight {} must not be empty, unless the batch is"
+            require(skipped | (size > 0), message, input.shape, weight.shape, code="size-mismatch")
     if call.transposed:
-        message = "output_padding must be less than stride {} or dilation {}, got {}"
-        for step, gap, extra in zip(call.stride, call.dilation, call.output_padding):
-            require(skipped | (extra < step) | (extra < gap), message, step, gap, extra)
+        _require_transposable(call, shape)
+
+
+def _require_transposable(call: Convolution, shape: Shape) -> None:
+    skipped = _is_skipped(call.input)
+    message = "output_padding must be less than stride {} or dilation {}, got {}"
+    for step, gap, extra in zip(call.stride, call.dilation, call.output_padding):
+        require(skipped | (extra < step) | (extra < gap), message, step, gap, extra)
+    for size in shape[2:]:
+        if not known(size > 0):
+            is_allowed = (size > 0) | ((size == 0) & (skipped | uses_library(call)))
+            require(
+                is_allowed, "padding must leave a result, but its shape is {}", shape, code="size-mismatch"
+            )
+
+
+def _require_bias(call: Convolution, bias: Tensor, channels: Int) -> None:
+    require_shape(bias, (channels,), "bias")
+    input = call.input
+    if bias.dtype is input.dtype or _is_skipped(input):
+        return
+    # Most of PyTorch's own kernels cast it.
+    is_cast = not call.transposed or (input.dim() < 5 and can_cast(bias.dtype, input.dtype))
+    if not is_cast or uses_library(call):
+        require_same_dtype(input=input, bias=bias)
 
 
 def _result(call: Convolution, shape: Shape, joined_on: int) -> Tensor:
@@ -125,10 +146,7 @@ def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, *settings: A
     call = _describe(input, weight, *settings[:6])
     shape = _output_shape(call)
     if bias is not None:
-        require_shape(bias, shape[1:2], "bias")
-        # PyTorch's own kernels cast the bias.
-        if bias.dtype is not input.dtype and not _is_skipped(input) and uses_library(call):
-            require_same_dtype(input=input, bias=bias)
+        _require_bias(call, bias, shape[1])
     _require_computable(call, shape)
     if _is_skipped(input):
         return _skipped_output(input, weight, shape)
@@ -143,6 +161,8 @@ def convolution_backward(
     call = _describe(input, weight, *settings)
     shape = _output_shape(call)
     _require_computable(call, shape)
+    is_unpadded = call.transposed or sym_all(extra == 0 for extra in call.output_padding)
+    require(is_unpadded, "output_padding must be 0 unless transposed, got {}", call.output_padding)
     if _is_skipped(input):
         require(bias_sizes is not None or not wants_bias, "an empty input's bias gradient needs bias_sizes")
         return (

@@ -89,7 +89,7 @@ def _register_upsampling(name: str, rank: int) -> None:
         grad_output: Tensor, output_size: Shape, input_size: Shape, *settings: object
     ) -> Tensor:
         require_shape(grad_output, _upsampled_shape(rank, input_size, output_size), "grad_output")
-        keeps_format = ("nearest" in name and rank == 2) or ("bilinear2d" in name and "aa" not in name)
+        keeps_format = "linear" in name or ("nearest" in name and rank == 2)
         return fresh(
             grad_output,
             input_size,
