@@ -81,7 +81,7 @@ def _shows(tensor: Tensor, memory_format: MemoryFormat = channels_last) -> bool:
 def _own_kernel_keeps_format(call: Convolution, shape: Shape, joined_on: int) -> Bool:
     """PyTorch's own 2-d kernels convolve each group alone, and the results are concatenated."""
     input, weight = _one_group(call.input, 1, call.groups), _one_group(call.weight, 0, call.groups)
-    follows_weight = joined_on == 0 and not call.transposed and sym_all(gap == 1 for gap in call.dilation)
+    follows_weight = joined_on == 0 and (call.transposed or sym_all(gap == 1 for gap in call.dilation))
     if not (_shows(weight) if follows_weight else _shows(input) or _shows(weight)):
         return False
     return call.groups == 1 or product(shape[1:]) > (call.groups if joined_on == 1 else 1)

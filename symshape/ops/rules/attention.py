@@ -12,6 +12,7 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
 )
 from symshape.ops.mechanisms.outputs import allocate, fresh, fresh_like
+from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -34,7 +35,7 @@ def scaled_dot_product_attention(
         require_min_rank(tensor, 2, name)
     if attn_mask is not None:
         require_dtype(attn_mask, (DType.bool, DType.float32, query.dtype), "attn_mask")
-    if sym_any(size == 0 for each in (query, key, value) for size in each.shape):
+    if sym_any(size == 0 for size in (query.shape[-2], *value.shape)):
         return _attend_to_nothing(query, key, value)
     mask = None if attn_mask is None else _additive(attn_mask, query.dtype)
     if dropout_p == 0 and _suits_flash_kernel(query, key, value, attn_mask, enable_gqa):
@@ -67,7 +68,7 @@ def _suits_flash_kernel(
         return False
     batch, heads, length, width = query.shape
     key_heads, key_length = key.shape[1:3]
-    conditions = [key_heads == value.shape[1]]
+    conditions = [key_length != 0, key_heads == value.shape[1]]
     conditions.append(heads % key_heads == 0 if enable_gqa else heads == key_heads)
     conditions += [
         (each.shape[0] == batch) & (each.shape[3] == width) & (each.stride(3) == 1) for each in operands
@@ -84,6 +85,14 @@ def _heads_second(like: Tensor, shape: Shape, dtype: DType) -> Tensor:
     return allocate(shape, (batch, heads, length, *rest), dtype, like.device)
 
 
+def _require_heads(query: Tensor, key: Tensor, value: Tensor) -> None:
+    require_kind(query.dtype, FLOATING, "query")
+    require_same_dtype(query=query, key=key, value=value)
+    for name, tensor in (("query", query), ("key", key), ("value", value)):
+        require_rank(tensor, 4, name)
+        require_equal(query.shape[3], tensor.shape[3], f"the head sizes of query and {name}")
+
+
 @rule("_scaled_dot_product_flash_attention_for_cpu")
 def flash_attention_for_cpu(
     query: Tensor,
@@ -94,11 +103,7 @@ def flash_attention_for_cpu(
     attn_mask: Tensor | None,
     scale: float | None,
 ) -> tuple[Tensor, Tensor]:
-    require(query.dtype.is_floating_point, "query must be floating, got {}", query.dtype, code="dtype")
-    require_same_dtype(query=query, key=key, value=value)
-    for name, tensor in (("query", query), ("key", key), ("value", value)):
-        require_rank(tensor, 4, name)
-        require_equal(query.shape[3], tensor.shape[3], f"the head sizes of query and {name}")
+    _require_heads(query, key, value)
     require(dropout_p == 0, "dropout_p must be 0, got {}", dropout_p)
     if attn_mask is not None:
         require_dtype(attn_mask, (DType.float32, query.dtype), "attn_mask")
@@ -111,14 +116,11 @@ def flash_attention_for_cpu_backward(
     grad_out: Tensor, query: Tensor, key: Tensor, value: Tensor, out: Tensor, logsumexp: Tensor, *rest: Any
 ) -> tuple[Tensor, ...]:
     require_same_dtype(grad_out=grad_out, query=query, key=key, value=value, out=out)
-    for name, tensor in (
-        ("grad_out", grad_out),
-        ("query", query),
-        ("key", key),
-        ("value", value),
-        ("out", out),
-    ):
-        require_rank(tensor, 4, name)
+    _require_heads(query, key, value)
+    require_rank(grad_out, 4, "grad_out")
+    require_rank(logsumexp, 3, "logsumexp")
+    require_dtype(logsumexp, promote_types(query.dtype, DType.float32), "logsumexp")
+
     return tuple(_heads_second(each, each.shape, each.dtype) for each in (query, key, value))
 
 

@@ -1,17 +1,18 @@
 """Batch normalisation in its many spellings, and its backward."""
 
+from collections.abc import Callable
 from typing import Any
 
 from symshape.devices import CPU
 from symshape.dims import Int
 from symshape.ops.mechanisms.checks import (
     require,
-    require_equal,
     require_min_rank,
     require_same_dtype,
     require_shape,
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format
+from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.mechanisms.statistics import Gradients, Triple, statistics_dtype
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
@@ -27,32 +28,39 @@ def _exact_format(tensor: Tensor) -> MemoryFormat | None:
     return next(filter(tensor.is_contiguous, (contiguous_format, channels_last, channels_last_3d)), None)
 
 
-def _output(input: Tensor, parameters: list[Tensor | None]) -> Tensor:
+def _like_input(input: Tensor, is_vectorised: Callable[[], bool]) -> Tensor:
+    """The vectorised CPU kernels follow the format that the input has, not the one that it suggests."""
     if input.device != CPU:
         return fresh_like(input)
-    memory_format = suggest_memory_format(input)
-    if memory_format is not contiguous_format or not input.is_contiguous():
-        exact = _exact_format(input)
-        if exact not in (None, memory_format) and all(
-            each.is_contiguous() for each in parameters if each is not None
-        ):
-            memory_format = exact or memory_format
-    return fresh(input, memory_format=memory_format)
+    suggested = suggest_memory_format(input)
+    if input.dim() >= 4 and (exact := _exact_format(input)) not in (None, suggested) and is_vectorised():
+        return fresh(input, memory_format=exact or suggested)
+    return fresh(input, memory_format=suggested)
+
+
+def _require_per_channel(input: Tensor, **parameters: Tensor | None) -> None:
+    require_min_rank(input, 2, "input")
+    require_kind(input.dtype, FLOATING, "input")
+    for name, parameter in parameters.items():
+        if parameter is not None:
+            require_shape(parameter, input.shape[1:2], name)
 
 
 @rule("native_batch_norm", "_native_batch_norm_legit")
 def native_batch_norm(input: Tensor, *rest: Any) -> Triple:
     *parameters, training, _momentum, _eps = rest
-    require_min_rank(input, 2, "input")
+    named = dict(zip(_PARAMETERS, parameters))
+    _require_per_channel(input, **named)
     has_mean, has_var = (each is not None for each in parameters[2:])
     require(has_mean == has_var, "running_mean and running_var must be given together")
     require(training or has_mean, "running_mean and running_var are needed unless training")
     if training:
         for size in input.shape:
             require(size > 0, "input must not be empty when training, got shape {}", input.shape)
-    dtype = statistics_dtype(input, **dict(zip(_PARAMETERS, parameters)))
+    dtype = statistics_dtype(input, **named)
     shape = input.shape[1:2] if training or input.device != CPU else (0,)
-    return _output(input, parameters), fresh(input, shape, dtype), fresh(input, shape, dtype)
+    output = _like_input(input, lambda: all(each.is_contiguous() for each in parameters if each is not None))
+    return output, fresh(input, shape, dtype), fresh(input, shape, dtype)
 
 
 @rule("_native_batch_norm_legit.no_stats")
@@ -71,7 +79,8 @@ def batch_norm_without_training(*args: Any) -> Triple:
 @rule("native_batch_norm_backward")
 def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> Gradients:
     weight, running_mean, running_var, save_mean, save_invstd, _train, _eps, output_mask = rest
-    require_min_rank(input, 2, "input")
+    _require_per_channel(input, weight=weight, running_mean=running_mean, running_var=running_var)
+    require_shape(grad_out, input.shape, "grad_out")
     require_length(output_mask, 3, "output_mask")
     require_same_dtype(grad_out=grad_out, input=input)
     dtype = statistics_dtype(
@@ -84,7 +93,12 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
     )
     if input.device != CPU:
         dtype = input.dtype if weight is None else weight.dtype
-    grad_input = fresh(input, memory_format=suggest_memory_format(input)) if output_mask[0] else None
+
+    def is_vectorised() -> bool:
+        is_packed = _exact_format(grad_out) is not None
+        return is_packed and suggest_memory_format(grad_out) is suggest_memory_format(input)
+
+    grad_input = _like_input(input, is_vectorised) if output_mask[0] else None
     return grad_input, *[
         fresh(input, input.shape[1:2], dtype) if wanted else None for wanted in output_mask[1:]
     ]
@@ -101,10 +115,6 @@ def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Tensor, Tensor, T
     reserve = aten.empty.memory_format((0,), dtype=DType.uint8, device=input.device)
     if input.numel() == 0:
         return *_normalize_nothing(input, *parameters[:2]), reserve, _NATIVE
-    require_min_rank(input, 2, "input")
-    for name, parameter in zip(_PARAMETERS, parameters):
-        if parameter is not None:
-            require_equal(parameter.numel(), input.shape[1], f"{name}'s element count and input's channels")
     if cudnn_enabled and _suits_cudnn(input, *parameters[:2]):
         return *aten.cudnn_batch_norm.default(input, *parameters, training, momentum, eps), _CUDNN
     return *aten.native_batch_norm.default(input, *parameters, training, momentum, eps), reserve, _NATIVE
@@ -128,8 +138,7 @@ def _suits_cudnn(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> b
 
 def _cudnn_results(input: Tensor, weight: Tensor) -> Triple:
     """A tensor like the input, and two with one value a channel."""
-    require_min_rank(input, 2, "input")
-    require_equal(weight.numel(), input.shape[1], "weight's element count and input's channels")
+    _require_per_channel(input, weight=weight)
     like_input = fresh(input, memory_format=suggest_memory_format(input))
     return like_input, fresh(weight, input.shape[1:2]), fresh(weight, input.shape[1:2])
 

@@ -23,7 +23,7 @@ from symshape.ops.mechanisms.convolution_layout import (
 from symshape.ops.mechanisms.elementwise import elementwise
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
 from symshape.ops.mechanisms.promotion import result_type
-from symshape.ops.mechanisms.windows import per_dim, rule_per_rank, window_count, window_span
+from symshape.ops.mechanisms.windows import per_dim, require_length, rule_per_rank, window_count, window_span
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -136,6 +136,7 @@ def _skipped_output(input: Tensor, weight: Tensor, shape: Shape) -> Tensor:
     """PyTorch multiplies the empty input by the weight, and views the product at the output's shape."""
     if input.shape[1] == 0:
         return fresh(input, checked_sizes((shape[0], 0, *shape[2:])), result_type(input, weight))
+    require(weight.numel() > 0, "weight must not be empty, got shape {}", weight.shape, code="size-mismatch")
     scalar = fresh(weight, ())
     product = elementwise([input, scalar], dtype := result_type(input, scalar), computed_in=dtype)
     return product if sym_equal(shape, input.shape) else fresh(product, checked_sizes(shape))
@@ -157,7 +158,9 @@ def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, *settings: A
 def convolution_backward(
     grad_output: Tensor, input: Tensor, weight: Tensor, bias_sizes: Shape | None, *rest: Any
 ) -> tuple[Tensor | None, ...]:
-    *settings, (wants_input, wants_weight, wants_bias) = rest
+    *settings, output_mask = rest
+    require_length(output_mask, 3, "output_mask")
+    wants_input, wants_weight, wants_bias = output_mask
     call = _describe(input, weight, *settings)
     shape = _output_shape(call)
     _require_computable(call, shape)
@@ -172,14 +175,13 @@ def convolution_backward(
         )
     require_shape(grad_output, shape, "grad_output")
     require_same_dtype(grad_output=grad_output, input=input)
-    # oneDNN computes the gradients of weight and bias together, and PyTorch returns both.
-    if wants_weight != wants_bias and input.device == CPU:
-        wants_weight = wants_weight or bool(uses_library(call))
-    return (
-        _result(call, input.shape, 1) if wants_input else None,
-        _result(call, weight.shape, 0) if wants_weight else None,
-        fresh(input, shape[1:2]) if wants_bias else None,
-    )
+    grad_weight = _result(call, weight.shape, 0) if wants_weight else None
+    if wants_bias and not wants_weight and input.device == CPU and uses_library(call):
+        # oneDNN computes it along with the bias's, and PyTorch returns it as it is: in 2-d for a 1-d call.
+        kernel_call = call.as_2d() if input.dim() == 3 else call
+        grad_weight = _result(kernel_call, kernel_call.weight.shape, 0)
+    grad_input = _result(call, input.shape, 1) if wants_input else None
+    return grad_input, grad_weight, fresh(input, shape[1:2]) if wants_bias else None
 
 
 def _batched(rank: int, input: Tensor, convolve: Callable[[Tensor], Tensor]) -> Tensor:

@@ -10,13 +10,14 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
 )
 from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
 
 
 def _require_points(points: Tensor, name: str, p: float) -> None:
-    require(points.dtype.is_floating_point, "{} must be floating, got {}", name, points.dtype, code="dtype")
+    require_kind(points.dtype, FLOATING, name)
     require(p >= 0, "p must not be negative, got {}", p)
 
 

@@ -9,6 +9,7 @@ from symshape.ops.mechanisms.checks import (
     require_shape,
 )
 from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.registry import rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
@@ -28,11 +29,12 @@ def embedding_bag(
     include_last_offset: bool,
     padding_idx: Int,
 ) -> tuple[Tensor, ...]:
-    """The result, and what the backward needs: each index's bag, each bag's size, and each maximum's index."""
+    """The result, and for the backward: each index's bag, each bag's size and each maximum's index."""
+    require((mode >= _SUM) & (mode <= _MAX), "mode must be 0, 1 or 2, got {}", mode)
     require_rank(weight, 2, "weight")
     require_rank(indices, (1, 2), "indices")
     require_rank(offsets, 1, "offsets")
-    require(weight.dtype.is_floating_point, "weight must be floating, got {}", weight.dtype, code="dtype")
+    require_kind(weight.dtype, FLOATING, "weight")
     index_dtype = promote_types(indices.dtype, offsets.dtype)
     message = "indices and offsets must promote to int32 or int64, got {}"
     require(index_dtype in (DType.int32, DType.int64), message, index_dtype, code="dtype")

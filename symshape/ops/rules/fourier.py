@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from symshape.devices import CPU
 from symshape.dims import Int
 from symshape.ops.mechanisms.checks import require, require_min_rank, wrap_dims
 from symshape.ops.mechanisms.outputs import allocate, dense_strides, fresh_like
@@ -24,7 +25,7 @@ def _slowest_first(self: Tensor, dims: Sequence[int]) -> list[int]:
 
 
 def _batch_dims(rank: int, transformed: Sequence[int]) -> list[int]:
-    """The other dims, in the order that breaks ties of stride: the last fill the places of transformed ones."""
+    """The other dims, in the order that breaks ties: the last fill the places of transformed ones."""
     count = rank - len(transformed)
     late = [dim for dim in range(count, rank) if dim not in transformed]
     return [late.pop() if dim in transformed else dim for dim in range(count)]
@@ -33,6 +34,9 @@ def _batch_dims(rank: int, transformed: Sequence[int]) -> list[int]:
 def _transformed(self: Tensor, shape: Shape, dims: Sequence[int], dtype: DType) -> Tensor:
     """The transformed dims vary fastest, and the others keep the order of their strides."""
     require(self.numel() > 0, "self must not be empty, got shape {}", self.shape)
+    if self.device == CPU:
+        is_wide = self.dtype.to_real() in (DType.float32, DType.float64)
+        require(is_wide, "on the CPU, self must have 32 or 64 bits a part, got {}", self.dtype, code="dtype")
     order = [*_slowest_first(self, _batch_dims(self.dim(), dims)), *dims]
     return allocate(shape, dense_strides(shape, order[::-1]), dtype, self.device)
 

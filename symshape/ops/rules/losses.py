@@ -19,7 +19,7 @@ from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType
+from symshape.tensor import DType, can_cast
 
 _NONE, _MEAN, _SUM = range(3)
 
@@ -36,9 +36,12 @@ def mse_loss(self: Tensor, target: Tensor, reduction: Int) -> Tensor:
 
 @rule("mse_loss_backward")
 def mse_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, reduction: Int) -> Tensor:
+    dtype = result_type(self, target, grad_output)
+    message = "a {} gradient cannot be cast to self's {}"
+    require(can_cast(dtype, self.dtype), message, dtype, self.dtype, code="dtype")
     if sym_equal(broadcast_shapes(self.shape, target.shape, grad_output.shape), self.shape):
         return fresh(self)
-    return elementwise([self, target, grad_output], self.dtype)
+    return elementwise([self, target, grad_output], self.dtype, computed_in=dtype)
 
 
 def _require_class_weights(self: Tensor, weight: Tensor | None, classes: Int) -> None:

@@ -104,11 +104,16 @@ def native_group_norm(
     require_equal(input.numel(), batch * channels * area, "input's element count and N * C * HxW")
     dtype = statistics_dtype(input, weight=weight, bias=bias)
     shape = checked_sizes((batch, groups))
-    return (
-        fresh(input, memory_format=_group_format(input)),
-        fresh(input, shape, dtype),
-        fresh(input, shape, dtype),
+    memory_format = _group_format(input)
+    message = "input must be contiguous in {}, got strides {}"
+    require(
+        input.impl.sym_is_contiguous(memory_format),
+        message,
+        memory_format,
+        input.stride(),
+        code="memory-format",
     )
+    return fresh(input, None, None, memory_format), fresh(input, shape, dtype), fresh(input, shape, dtype)
 
 
 def _group_format(input: Tensor) -> MemoryFormat:

@@ -55,7 +55,7 @@ def _upsampled_shape(rank: int, input_size: Shape, output_size: Shape) -> Shape:
 
 
 def _scaled(size: Int, factor: float) -> Int:
-    """`int(size * factor)` as floats compute it. On a symbol, a fraction serves where rounding cannot matter."""
+    """`int(size * factor)` as floats compute it. A fraction serves where rounding cannot matter."""
     require(0 < factor < INT64_MAX, "scale factors must be positive and finite, got {}", factor)
     if isinstance(size, SymInt):
         exact = Fraction(float(factor))
