@@ -14,6 +14,7 @@ from symshape.ops.mechanisms.checks import (
     require_shape,
 )
 from symshape.ops.mechanisms.outputs import allocate, environment_for, fresh
+from symshape.ops.mechanisms.scalars import integer_range
 from symshape.ops.mechanisms.shapes import inserted, replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -37,12 +38,8 @@ def _read_from(data: Tensor, low: Int | None, high: Int | None, *others: Tensor)
 
 def _value_range(dtype: DType) -> tuple[int | None, int | None]:
     """Sizes are unbounded in the model, so 64-bit values are too."""
-    if dtype is DType.bool:
-        return 0, 1
-    is_unsigned, count = dtype.name.startswith("u"), 256**dtype.itemsize
-    if dtype.itemsize == 8:
-        return (0 if is_unsigned else None), None
-    return (0, count - 1) if is_unsigned else (-count // 2, count // 2 - 1)
+    low, high = integer_range(dtype)
+    return (low, high) if dtype.itemsize < 8 else (None if low else 0, None)
 
 
 @rule("_local_scalar_dense", pure=False)

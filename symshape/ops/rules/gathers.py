@@ -3,7 +3,7 @@
 Index values are unknown and taken to be in range. A dim of size 0 has no valid index at all.
 """
 
-from symshape.dims import Int, sym_all, sym_equal
+from symshape.dims import Int, known, product, sym_all, sym_equal
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
@@ -15,6 +15,7 @@ from symshape.ops.mechanisms.checks import (
     wrap_dim,
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
+from symshape.ops.mechanisms.scalars import require_fits
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -32,6 +33,13 @@ def _extent(tensor: Tensor) -> Shape:
 def _require_something_to_index(size: Int, index: Tensor) -> None:
     message = "a dim of size 0 takes no index, got an index of shape {}"
     require((size > 0) | (index.numel() == 0), message, index.shape, code="index-range")
+
+
+def _require_something_to_write(self: Tensor, dim: int, index: Tensor) -> None:
+    """No index is read if each slice along the dim is empty."""
+    size = _extent(self)[dim]
+    if not known(size > 0) and product(replaced(self.shape, dim)) != 0:
+        _require_something_to_index(size, index)
 
 
 def _require_index_fits(index: Tensor, tensor: Tensor, name: str, free_dim: int | None) -> None:
@@ -61,6 +69,7 @@ def gather(self: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
 @rule("index_select", "index_select.out")
 def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
     dim = _check_flat_index(self, dim, index, _INDEX_DTYPES)
+    _require_something_to_index(_extent(self)[dim], index)
     if not self.dim():
         require_equal(index.numel(), 1, "the element counts of index and a 0-d self")
         return fresh(self)
@@ -71,7 +80,6 @@ def _check_flat_index(self: Tensor, dim: int, index: Tensor, dtypes: tuple[DType
     dim = wrap_dim(dim, self.dim())
     require_rank(index, (0, 1), "index")
     require_dtype(index, dtypes, "index")
-    _require_something_to_index(_extent(self)[dim], index)
     return dim
 
 
@@ -113,9 +121,9 @@ def take(self: Tensor, index: Tensor) -> Tensor:
 
 @composite("take_along_dim")
 def take_along_dim(self: Tensor, indices: Tensor, dim: int | None) -> Tensor:
-    require_dtype(indices, DType.int64, "indices")
     if dim is None:
         return aten.gather.default(aten.view.default(self, (-1,)), 0, aten.view.default(indices, (-1,)))
+    require_dtype(indices, DType.int64, "indices")
     require_min_rank(self, 1, "self")
     require_rank(indices, self.dim(), "indices")
     dim = wrap_dim(dim, self.dim())
@@ -177,19 +185,28 @@ def _check_source(self: Tensor, dim: int, index: Tensor, source: Tensor) -> None
 @rule("index_add", "index_add_", casts=True)
 def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, alpha: object) -> Tensor:
     require_rank(source, self.dim(), "source")
+    if self.dim() == 1:  # with more dims, PyTorch returns an empty self before it reads an index
+        _require_something_to_index(self.shape[0], index)
     _check_source(self, _check_flat_index(self, dim, index, _INDEX_DTYPES), index, source)
     return fresh(self)
 
 
 @rule("index_copy", "index_copy_", casts=True)
 def index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
-    _check_source(self, _check_flat_index(self, dim, index, (DType.int64,)), index, source)
+    dim = _check_flat_index(self, dim, index, (DType.int64,))
+    _check_source(self, dim, index, source)
+    _require_something_to_write(self, dim, index)
     return fresh(self)
 
 
 @rule("index_fill.int_Scalar", "index_fill.int_Tensor", "index_fill_.int_Scalar", "index_fill_.int_Tensor")
 def index_fill(self: Tensor, dim: int, index: Tensor, value: object) -> Tensor:
-    _check_flat_index(self, dim, index, (DType.int64,))
+    dim = _check_flat_index(self, dim, index, (DType.int64,))
+    _require_something_to_write(self, dim, index)
     if isinstance(value, Tensor):
         require_rank(value, 0, "value")
+        fits = self.dtype.is_complex or not value.dtype.is_complex
+        require(fits, "a {} value cannot fill a {} tensor", value.dtype, self.dtype, code="dtype")
+    else:
+        require_fits(value, self.dtype, "value")
     return fresh_like(self)

@@ -45,7 +45,7 @@ def _by_dim(self: Tensor, indices: Indices) -> dict[int, Tensor]:
         dim += width
     message = "shape {} is too short for {} indices"
     require(max(dim, len(indices)) <= self.dim(), message, self.shape, max(dim, len(indices)), code="rank")
-    require(len(found) > 0, "at least one index must be a tensor that covers a dim")
+    require(len(found) > 0 or self.numel() == 0, "at least one index must be a tensor that covers a dim")
     return found
 
 
@@ -61,21 +61,24 @@ def _check_index(self: Tensor, dim: int, index: Tensor) -> None:
 
 def _select(self: Tensor, by_dim: dict[int, Tensor]) -> _Selection:
     """Indexed dims that are not neighbours move to the front. A mask counts as one position."""
-    shape = broadcast_shapes(*[(1,) if _is_mask(index) else index.shape for index in by_dim.values()])
+    shape = broadcast_shapes((), *[(1,) if _is_mask(index) else index.shape for index in by_dim.values()])
     sizes = [self.shape[dim] for dim, index in by_dim.items() if not _is_mask(index)]
     in_range = sym_all(size > 0 for size in sizes) | sym_any(size == 0 for size in shape)
     message = "a dim of size 0 takes no index, got indices of shape {} for shape {}"
     require(in_range, message, shape, self.shape, code="index-range")
     others = [dim for dim in range(self.dim()) if dim not in by_dim]
-    place = min(by_dim) if max(by_dim) - min(by_dim) < len(by_dim) else 0
+    place = min(by_dim) if by_dim and max(by_dim) - min(by_dim) < len(by_dim) else 0
     return _Selection(others[:place], shape, others[place:])
 
 
 @rule("index.Tensor", "_unsafe_index.Tensor", mixes_devices=True)
 def index_with_tensors(self: Tensor, indices: Indices) -> Tensor:
+    require(len(indices) > 0, "the list of indices must not be empty")
     by_dim = _by_dim(self, indices)
     if any(map(_is_mask, indices)):
         return aten.index.Tensor(self, [part for index in indices for part in _positions(index)])
+    if not by_dim:
+        return fresh(self)
     selection = _select(self, by_dim)
     # PyTorch runs this as an elementwise operator on self and the indices, all read at the result's rank.
     shape = selection.arranged(self.shape, selection.index_shape)

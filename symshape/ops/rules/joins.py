@@ -76,7 +76,7 @@ def unflatten_dense_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> list[Ten
     for each in tensors:
         count = each.numel()
         if count == 0:
-            pieces.append(aten.empty.memory_format((0,), dtype=flat.dtype, device=flat.device))
+            pieces.append(aten.empty.memory_format(each.shape, dtype=flat.dtype, device=flat.device))
         else:
             pieces.append(aten.view.default(aten.narrow.default(flat, 0, start, count), each.shape))
             start += count

@@ -1,12 +1,12 @@
 """Copies in which elements are moved, repeated or zeroed."""
 
-from symshape.dims import Int, sym_all
+from symshape.dims import Int
 from symshape.ops.mechanisms.checks import require, require_min_rank, wrap_dim, wrap_dims
 from symshape.ops.mechanisms.outputs import common_memory_format, fresh, fresh_like, suggest_memory_format
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape
+from symshape.tensor import MemoryFormat, Shape, channels_last_3d, checked_sizes
 
 
 @rule("flip")
@@ -43,9 +43,7 @@ def _rolled(self: Tensor, shift: Int, dim: int) -> Tensor:
 def repeat(self: Tensor, repeats: Shape) -> Tensor:
     added = len(repeats) - self.dim()
     require(added >= 0, "each dim of shape {} needs a count, got {}", self.shape, repeats, code="rank")
-    message = "repeats must not be negative, got {}"
-    require(sym_all(count >= 0 for count in repeats), message, repeats, code="negative-size")
-    return fresh(self, [size * count for size, count in zip((1,) * added + self.shape, repeats)])
+    return fresh(self, checked_sizes(size * count for size, count in zip((1,) * added + self.shape, repeats)))
 
 
 @composite("tile")
@@ -74,7 +72,7 @@ def pixel_shuffle(self: Tensor, factor: int) -> Tensor:
     message = "the channels must be a multiple of the factor's square, got {} and {}"
     require(channels % factor**2 == 0, message, channels, factor**2, code="size-mismatch")
     shape = (*batch, channels // factor**2, height * factor, width * factor)
-    return fresh(self, shape, memory_format=suggest_memory_format(self))
+    return fresh(self, shape, memory_format=_image_format(self))
 
 
 @rule("pixel_unshuffle")
@@ -87,7 +85,14 @@ def pixel_unshuffle(self: Tensor, factor: int) -> Tensor:
     if self.numel() == 0:
         return fresh_like(self)
     shape = (*batch, channels * factor**2, height // factor, width // factor)
-    return fresh(self, shape, memory_format=suggest_memory_format(self))
+    return fresh(self, shape, memory_format=_image_format(self))
+
+
+def _image_format(self: Tensor) -> MemoryFormat:
+    suggested = suggest_memory_format(self)
+    message = "strides must not be in {} order, got {}"
+    require(suggested is not channels_last_3d, message, suggested, self.stride(), code="memory-format")
+    return suggested
 
 
 def _image_shape(self: Tensor, factor: int) -> Shape:

@@ -87,8 +87,8 @@ def view_dtype(self: Tensor, dtype: DType) -> Tensor:
 @rule("view_as_real")
 def view_as_real(self: Tensor) -> Tensor:
     require(self.dtype.is_complex, "self must be complex, got {}", self.dtype, code="dtype")
-    offset, *strides = _rescaled((self.storage_offset(), *self.stride()), 2, 1)
-    return view(self, (*self.shape, 2), (*strides, 1), offset, self.dtype.to_real())
+    strides = [2 * stride for stride in self.stride()]
+    return view(self, (*self.shape, 2), (*strides, 1), 2 * self.storage_offset(), self.dtype.to_real())
 
 
 @rule("view_as_complex")
@@ -97,8 +97,11 @@ def view_as_complex(self: Tensor) -> Tensor:
     _require_packed_last_dim(self)
     *sizes, last = self.shape
     require(last == 2, "the last size must be 2, got shape {}", self.shape, code="size-mismatch")
-    offset, *strides = _rescaled((self.storage_offset(), *self.stride()[:-1]), 1, 2)
-    return view(self, sizes, strides, offset, self.dtype.to_complex())
+    offset, strides = self.storage_offset(), self.stride()[:-1]
+    even = sym_all((stride % 2 == 0) | (size == 1) for size, stride in zip(sizes, strides))
+    message = "the other strides and the offset must be even, got {} and {}"
+    require(even & (offset % 2 == 0), message, strides, offset, code="not-viewable")
+    return view(self, sizes, [stride // 2 for stride in strides], offset // 2, self.dtype.to_complex())
 
 
 @composite("real")
