@@ -3,6 +3,7 @@
 from typing import Any
 
 from symshape.dims import Bool, known, sym_all, sym_any
+from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
     require,
     require_dtype,
@@ -108,6 +109,7 @@ def flash_attention_for_cpu(
     if attn_mask is not None:
         require_dtype(attn_mask, (DType.float32, query.dtype), "attn_mask")
         require_rank(attn_mask, (2, 4), "attn_mask")
+        require_broadcasts_to(attn_mask.shape[-2:], (query.shape[2], value.shape[2]), "attn_mask")
     return fresh_like(query), _heads_second(query, query.shape[:3], promote_types(query.dtype, DType.float32))
 
 

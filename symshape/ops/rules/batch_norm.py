@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from symshape.devices import CPU
-from symshape.dims import Int
+from symshape.dims import Int, known, sym_all
 from symshape.ops.mechanisms.checks import (
     require,
+    require_equal,
     require_min_rank,
+    require_rank,
     require_same_dtype,
     require_shape,
 )
@@ -38,19 +40,33 @@ def _like_input(input: Tensor, is_vectorised: Callable[[], bool]) -> Tensor:
     return fresh(input, memory_format=suggested)
 
 
-def _require_per_channel(input: Tensor, **parameters: Tensor | None) -> None:
+def _require_per_channel(
+    input: Tensor, allows_longer: Callable[[], bool], **parameters: Tensor | None
+) -> None:
+    """Some kernels never compare the lengths. We refuse only what they would read past the end of."""
     require_min_rank(input, 2, "input")
     require_kind(input.dtype, FLOATING, "input")
+    channels = input.shape[1]
     for name, parameter in parameters.items():
         if parameter is not None:
-            require_shape(parameter, input.shape[1:2], name)
+            require_rank(parameter, 1, name)
+            length = parameter.shape[0]
+            if not known(length == channels):
+                message = "{} must have a value for each of input's {} channels, got {}"
+                fits = length >= channels if allows_longer() else length == channels
+                require(fits, message, name, channels, length, code="size-mismatch")
 
 
 @rule("native_batch_norm", "_native_batch_norm_legit")
 def native_batch_norm(input: Tensor, *rest: Any) -> Triple:
     *parameters, training, _momentum, _eps = rest
     named = dict(zip(_PARAMETERS, parameters))
-    _require_per_channel(input, **named)
+
+    def is_vectorised() -> bool:
+        is_packed = all(each.is_contiguous() for each in parameters if each is not None)
+        return is_packed and _exact_format(input) is not None
+
+    _require_per_channel(input, is_vectorised, **named)
     has_mean, has_var = (each is not None for each in parameters[2:])
     require(has_mean == has_var, "running_mean and running_var must be given together")
     require(training or has_mean, "running_mean and running_var are needed unless training")
@@ -59,8 +75,7 @@ def native_batch_norm(input: Tensor, *rest: Any) -> Triple:
             require(size > 0, "input must not be empty when training, got shape {}", input.shape)
     dtype = statistics_dtype(input, **named)
     shape = input.shape[1:2] if training or input.device != CPU else (0,)
-    output = _like_input(input, lambda: all(each.is_contiguous() for each in parameters if each is not None))
-    return output, fresh(input, shape, dtype), fresh(input, shape, dtype)
+    return _like_input(input, is_vectorised), fresh(input, shape, dtype), fresh(input, shape, dtype)
 
 
 @rule("_native_batch_norm_legit.no_stats")
@@ -79,8 +94,12 @@ def batch_norm_without_training(*args: Any) -> Triple:
 @rule("native_batch_norm_backward")
 def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> Gradients:
     weight, running_mean, running_var, save_mean, save_invstd, _train, _eps, output_mask = rest
-    _require_per_channel(input, weight=weight, running_mean=running_mean, running_var=running_var)
-    require_shape(grad_out, input.shape, "grad_out")
+    _require_per_channel(
+        input, lambda: True, weight=weight, running_mean=running_mean, running_var=running_var
+    )
+    require_rank(grad_out, input.dim(), "grad_out")
+    covers = sym_all(own >= size for own, size in zip(grad_out.shape, input.shape))
+    require(covers, "grad_out {} must cover input {}", grad_out.shape, input.shape, code="size-mismatch")
     require_length(output_mask, 3, "output_mask")
     require_same_dtype(grad_out=grad_out, input=input)
     dtype = statistics_dtype(
@@ -115,6 +134,10 @@ def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Tensor, Tensor, T
     reserve = aten.empty.memory_format((0,), dtype=DType.uint8, device=input.device)
     if input.numel() == 0:
         return *_normalize_nothing(input, *parameters[:2]), reserve, _NATIVE
+    require_min_rank(input, 2, "input")
+    for name, parameter in zip(_PARAMETERS, parameters):
+        if parameter is not None:
+            require_equal(parameter.numel(), input.shape[1], f"{name}'s length and input's channels")
     if cudnn_enabled and _suits_cudnn(input, *parameters[:2]):
         return *aten.cudnn_batch_norm.default(input, *parameters, training, momentum, eps), _CUDNN
     return *aten.native_batch_norm.default(input, *parameters, training, momentum, eps), reserve, _NATIVE
@@ -138,7 +161,7 @@ def _suits_cudnn(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> b
 
 def _cudnn_results(input: Tensor, weight: Tensor) -> Triple:
     """A tensor like the input, and two with one value a channel."""
-    _require_per_channel(input, weight=weight)
+    _require_per_channel(input, lambda: False, weight=weight)
     like_input = fresh(input, memory_format=suggest_memory_format(input))
     return like_input, fresh(weight, input.shape[1:2]), fresh(weight, input.shape[1:2])
 
