@@ -1,13 +1,18 @@
 """Activation functions, and the operators that compute their gradients."""
 
+import math
+
 from symshape.devices import CPU
 from symshape.dims import known, sym_equal, sym_not
+from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_min_rank, require_same_dtype, wrap_dim
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
+from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.scalars import (
     FLOATING,
     INEXACT,
+    REAL,
     REAL_NUMBERS,
     Scalar,
     integer_range,
@@ -61,7 +66,11 @@ def celu(self: Tensor, alpha: Scalar) -> Tensor:
 
 @rule("softshrink")
 def softshrink(self: Tensor, lambd: Scalar) -> Tensor:
-    require(not isinstance(lambd, complex) and lambd >= 0, "lambd must not be negative, got {}", lambd)
+    require(
+        not isinstance(lambd, complex) and 0 <= lambd < math.inf,
+        "lambd must be finite and not negative, got {}",
+        lambd,
+    )
     require_fits(lambd, self.dtype, "lambd")
     return activation(self)
 
@@ -74,6 +83,7 @@ def threshold(self: Tensor, threshold: Scalar, value: Scalar) -> Tensor:
 @elementwise_rule("hardtanh")
 def hardtanh(self: Tensor, min_val: Scalar, max_val: Scalar) -> Tensor:
     require_kind(self.dtype, REAL_NUMBERS)
+    require_kind(result_type(min_val, max_val), REAL, "the limits")
     if self.dtype.is_integral and integer_range(self.dtype)[0] == 0:
         message = "the limits for {} must not be negative, got {} and {}"
         require((min_val > -1) & (max_val > -1), message, self.dtype, min_val, max_val)
@@ -110,7 +120,7 @@ def log_sigmoid(self: Tensor) -> Tensor:
 @rule("log_sigmoid_forward")
 def log_sigmoid_forward(self: Tensor) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, FLOATING)
-    return fresh(self), fresh(self)
+    return fresh(self), fresh(self, None if self.device == CPU else (0,))
 
 
 @rule("glu")
@@ -197,3 +207,26 @@ def _require_invertible(slope: Scalar, is_result: bool) -> None:
     if is_result:
         message = "a gradient taken from the result needs a slope that is not negative, got {}"
         require(not isinstance(slope, complex) and slope >= 0, message, slope)
+
+
+@rule("glu_backward")
+def glu_backward(grad_output: Tensor, self: Tensor, dim: int) -> Tensor:
+    require_same_dtype(grad_output=grad_output, self=self)
+    require_broadcasts_to(grad_output.shape, glu(fresh(self), dim).shape, "grad_output")
+    return fresh(self)
+
+
+@rule("log_sigmoid_backward")
+def log_sigmoid_backward(grad_output: Tensor, self: Tensor, buffer: Tensor) -> Tensor:
+    # Only the CPU kernel reads the buffer.
+    operands = [self, buffer, grad_output] if self.device == CPU else [self, grad_output]
+    require_same_dtype(grad_output=grad_output, self=self, buffer=operands[1])
+    result = promoted(*operands, kinds=FLOATING)
+    return fresh_like(grad_output) if sym_equal(result.shape, grad_output.shape) else result
+
+
+@rule("_prelu_kernel_backward")
+def prelu_kernel_backward(grad_output: Tensor, self: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    require_same_dtype(grad_output=grad_output, self=self, weight=weight)
+    grad_input = promoted(self, weight, grad_output, kinds=FLOATING)
+    return grad_input, fresh_like(grad_input)

@@ -23,7 +23,10 @@ from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import Category, DType
 
-rule("result_type.Tensor", "result_type.Scalar", mixes_devices=True)(result_type)
+
+@rule("result_type.Tensor", "result_type.Scalar", "result_type.Scalar_Tensor", mixes_devices=True)
+def common_dtype(first: Tensor | Scalar, second: Tensor | Scalar) -> DType:
+    return result_type(first, second)
 
 
 @elementwise_rule("add.Tensor", "add.Scalar", "add.out")

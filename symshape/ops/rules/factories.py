@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from symshape.devices import Device
-from symshape.dims import Int, known, product, sym_max
+from symshape.dims import Int, product, sym_max
 from symshape.ops.binding import scalar_dtype
 from symshape.ops.mechanisms.checks import reject, require, require_equal
 from symshape.ops.mechanisms.options import create, placement
@@ -18,7 +18,7 @@ from symshape.ops.mechanisms.scalars import (
 )
 from symshape.ops.registry import rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import INT64_MAX, DType, Layout, MemoryFormat, Shape, checked_sizes, contiguous_strides
+from symshape.tensor import DType, Layout, MemoryFormat, Shape, checked_sizes, contiguous_strides
 
 
 @rule("empty.memory_format", "zeros", "ones")
@@ -148,9 +148,7 @@ def arange(start: Scalar, end: Scalar, step: Scalar, dtype: DType | None, *optio
     if dtype is DType.int64:
         numbers = tuple(number if _is_integer(number) else math.trunc(number) for number in numbers)
         require(numbers[2] != 0, "the step of an int64 range must not round to 0, got {}", step)
-    length = _range_length(*numbers)
-    require(not known(length > INT64_MAX), "a range must have fewer than 2**63 elements", code="overflow")
-    return create((length,), dtype, *options)
+    return create((_range_length(*numbers),), dtype, *options)
 
 
 def _is_integer(number: Scalar) -> bool:
@@ -181,3 +179,29 @@ def linspace(start: Scalar, end: Scalar, steps: Int, dtype: DType | None, *optio
 @rule("logspace")
 def logspace(start: Scalar, end: Scalar, steps: Int, base: float, *options: Any) -> Tensor:
     return linspace(start, end, steps, *options)
+
+
+@rule("tril_indices")
+def tril_indices(row: Int, col: Int, offset: Int, dtype: DType | None, *options: Any) -> Tensor:
+    return _coordinates(_lower_triangle_size(row, col, offset), dtype, *options)
+
+
+@rule("triu_indices")
+def triu_indices(row: Int, col: Int, offset: Int, dtype: DType | None, *options: Any) -> Tensor:
+    return _coordinates(_lower_triangle_size(col, row, -offset), dtype, *options)
+
+
+def _lower_triangle_size(rows: Int, columns: Int, offset: Int) -> Int:
+    """An unbounded staircase, less what sticks out past the last column and above the first row."""
+    checked_sizes((rows, columns))
+
+    def staircase(longest: Int) -> Int:
+        steps = sym_max(longest, 0)
+        return steps * (steps + 1) // 2
+
+    whole = staircase(rows + offset) - staircase(rows + offset - columns)
+    return whole - staircase(offset) + staircase(offset - columns)
+
+
+def _coordinates(count: Int, dtype: DType | None, *options: Any) -> Tensor:
+    return create((2, count), dtype or DType.int64, *options)

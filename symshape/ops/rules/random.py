@@ -144,6 +144,20 @@ def exponential(self: Tensor, lambd: float, generator: object) -> Tensor:
     return _drawn(self)
 
 
+@rule("cauchy_", "log_normal_")
+def heavy_tailed(self: Tensor, location: float, scale: float, generator: object) -> Tensor:
+    require(scale > 0, "the scale must be positive, got {}", scale)
+    require_kind(self.dtype, FLOATING)
+    return _drawn(self)
+
+
+@rule("geometric_")
+def geometric(self: Tensor, p: float, generator: object) -> Tensor:
+    require(0 < p < 1, "p must be strictly between 0 and 1, got {}", p)
+    require_distinct_elements(self)
+    return self
+
+
 @rule("bernoulli")
 def bernoulli(self: Tensor, generator: object) -> Tensor:
     return fresh(self)

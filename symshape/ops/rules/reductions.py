@@ -1,11 +1,15 @@
 """Sums, means, extremes, variances and norms."""
 
+import math
+
+from symshape.dims import Int
 from symshape.ops.mechanisms.checks import require, require_rank
 from symshape.ops.mechanisms.outputs import fresh
-from symshape.ops.mechanisms.promotion import to_floating
+from symshape.ops.mechanisms.promotion import result_type, to_floating
 from symshape.ops.mechanisms.reduction import Dims, accumulator_dtype, reduce, require_elements
 from symshape.ops.mechanisms.scalars import FLOATING, INEXACT, REAL, REAL_NUMBERS, Scalar, require_kind
-from symshape.ops.registry import rule
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
 
@@ -126,7 +130,7 @@ def vector_norm(self: Tensor, order: Scalar, dim: Dims, keepdim: bool, dtype: DT
         require(
             widens, "dtype must be a wider form of self's, got {} for {}", dtype, self.dtype, code="dtype"
         )
-    if order < 0 or order == float("inf"):
+    if order < 0 or order == math.inf:
         require_elements(self, dim)
     return reduce(self, dim, keepdim, (dtype or self.dtype).to_real())
 
@@ -134,3 +138,16 @@ def vector_norm(self: Tensor, order: Scalar, dim: Dims, keepdim: bool, dtype: DT
 @rule("norm.Scalar", "norm.ScalarOpt_dim")
 def norm(self: Tensor, p: Scalar, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return vector_norm(self, 2 if p is None else p, dim, keepdim, None)
+
+
+@composite("dist")
+def dist(self: Tensor, other: Tensor, p: Scalar) -> Tensor:
+    return aten.norm.Scalar(aten.sub.Tensor(self, other), p)
+
+
+@rule("histc")
+def histc(self: Tensor, bins: Int, low: Scalar, high: Scalar) -> Tensor:
+    require(bins > 0, "bins must be positive, got {}", bins)
+    require_kind(result_type(low, high), REAL, "min and max")
+    require(-math.inf < low <= high < math.inf, "min to max must be a finite range, got {} to {}", low, high)
+    return fresh(self, (bins,))

@@ -37,6 +37,11 @@ def stable_argsort(self: Tensor, stable: bool, dim: int, descending: bool) -> Te
     return aten.sort.stable(self, stable=stable, dim=dim, descending=descending)[1]
 
 
+@composite("msort")
+def msort(self: Tensor) -> Tensor:
+    return aten.sort.default(self, 0)[0]
+
+
 @rule("topk")
 def topk(self: Tensor, k: Int, dim: int, largest: bool, is_sorted: bool) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, REAL_NUMBERS)
