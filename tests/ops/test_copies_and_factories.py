@@ -123,3 +123,10 @@ def test_invalid_calls_are_rejected(call, code):
     with pytest.raises(ss.RejectedError) as caught:
         call()
     assert caught.value.code == code
+
+
+def test_dropout_of_unbacked_sizes_assumes_nothing():
+    env = ss.ShapeEnv()
+    x = ss.Tensor([env.symbol("B"), env.symbol("S"), 8])
+    assert str(aten.dropout(x, 0.1, True).shape) == "(B, S, 8)"
+    assert env.guards + env.checks == []

@@ -32,7 +32,10 @@ def elementwise(operands: Sequence[Tensor], dtype: DType, computed_in: DType | N
     shape = broadcast_shapes(*[operand.shape for operand in operands])
     device = common_device(operands)
     if _stays_contiguous(operands, shape):
-        return allocate(shape, contiguous_strides(shape), dtype, device)
+        # An operand's own strides are already built, and were not simplified under a passing assumption.
+        first = operands[0]
+        strides = first.stride() if known(sym_equal(first.shape, shape)) else contiguous_strides(shape)
+        return allocate(shape, strides, dtype, device)
     if computed_in is not None and device == CPU:
         operands = [each if each.dtype is computed_in else fresh_like(each) for each in operands]
     return allocate(shape, _shared_layout(operands, shape) or _sorted_layout(operands, shape), dtype, device)
