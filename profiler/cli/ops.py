@@ -1,23 +1,37 @@
 import functools
 import operator
+import re
 
 import click
 
-from profiler.selective import SelectiveBuilder, operators_of_trace
+from profiler.selective import SelectiveBuilder, operators_of_program, operators_of_trace
 from profiler.selective.sources import TRACE_CAVEAT
 from profiler.selective.tracer import MODEL_CAVEAT, is_phantom
 from profiler.trace import looks_like_trace, parse_trace
 from profiler.trace.container import read_content
-from symshape.base import decode_text, plural, source_name, write_text
-from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, note, warn
+from symshape.base import InputError, decode_text, plural, source_name, write_text
+from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, note, set_option, warn
+from symshape.program import Program, parse_program
+
+# No line of an operator list starts like a definition, an assignment or an import.
+_PROGRAM_LINE = re.compile(r"^(?:def\s+\w+\s*\(|\w+[ \t]*=|import\s|from\s+\w)", re.MULTILINE)
 
 
 @click.command("ops")
 @click.argument("paths", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="OPS.yaml", help="Write the list here.  [default: standard output]")
 @click.option("--check", "existing", metavar="LIST", help="Exit 1 if LIST lacks what the inputs need.")
+@set_option
+@click.option("--entry", metavar="FUNCTION", help="The function to run. By default main, or the only one.")
 @json_option
-def command(paths: tuple[str, ...], output: str | None, existing: str | None, as_json: bool) -> None:
+def command(
+    paths: tuple[str, ...],
+    output: str | None,
+    existing: str | None,
+    bindings: dict[str, int],
+    entry: str | None,
+    as_json: bool,
+) -> None:
     """Merge programs, traces and operator lists into one list for a selective build.
 
     Each input is known by its content. Their order does not matter.
@@ -31,7 +45,7 @@ def command(paths: tuple[str, ...], output: str | None, existing: str | None, as
         raise click.UsageError("only one file can come from standard input")
     if output == "-" and (as_json or existing):
         raise click.UsageError("standard output cannot take both the list and a report; give -o a file")
-    inputs = {path: _read(path) for path in dict.fromkeys(paths)}
+    inputs = _lists(paths, bindings, entry)
     needed = functools.reduce(operator.or_, inputs.values())
     missing = SelectiveBuilder.from_yaml_path(existing).missing(needed) if existing else {}
     _advise(needed, inputs)
@@ -46,10 +60,29 @@ def command(paths: tuple[str, ...], output: str | None, existing: str | None, as
         raise SystemExit(EXIT_FOUND_SOMETHING)
 
 
-def _read(path: str) -> SelectiveBuilder:
+def _lists(
+    paths: tuple[str, ...], bindings: dict[str, int], entry: str | None
+) -> dict[str, SelectiveBuilder]:
+    lists, unused = {}, set(bindings)
+    for path in dict.fromkeys(paths):
+        found = _read(path)
+        if isinstance(found, Program):
+            own = {each.name: bindings[each.name] for each in found.symbols if each.name in bindings}
+            unused -= own.keys()
+            found = operators_of_program(found, own, entry=entry)
+        lists[path] = found
+    if unused:
+        raise InputError("unknown-symbol", f"no program among the inputs has the symbol {min(unused)}")
+    return lists
+
+
+def _read(path: str) -> SelectiveBuilder | Program:
     data, source = read_content(path), source_name(path)
     if not looks_like_trace(data):
-        return SelectiveBuilder.from_yaml_str(decode_text(data, source), source)
+        text = decode_text(data, source)
+        if _PROGRAM_LINE.search(text):
+            return parse_program(text, source=source)
+        return SelectiveBuilder.from_yaml_str(text, source)
     trace = parse_trace(data, source)
     if trace.problems:
         warn(f"{source} is damaged, so operators may be lost; `symprof check` says where")

@@ -8,7 +8,7 @@ from profiler.selective.operator import (
     merge_operator_dicts,
     strip_operator_overload_name,
 )
-from profiler.selective.sources import operators_of_trace
+from profiler.selective.sources import operators_of_program, operators_of_trace
 from profiler.selective.tracer import ModelTracer
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "combine_selective_builders",
     "merge_debug_info",
     "merge_operator_dicts",
+    "operators_of_program",
     "operators_of_trace",
     "strip_operator_overload_name",
 ]

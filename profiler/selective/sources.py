@@ -1,8 +1,12 @@
-"""Operator lists from traces, programs and list files, told apart by their content."""
+"""The operator list that a trace or a program needs."""
+
+from collections.abc import Mapping
 
 from profiler.selective.builder import SelectiveBuilder
-from profiler.selective.tracer import list_of_calls
+from profiler.selective.operator import SelectiveBuildOperator
+from profiler.selective.tracer import ModelTracer, list_of_calls
 from profiler.trace import BACKWARD_SCOPE, Trace
+from symshape.program import Assign, Call, Program, Step, run_program, statements_in
 
 TRACE_CAVEAT = (
     "an execution trace is recorded with the unobserved list in force, so a list made from one"
@@ -23,3 +27,30 @@ def operators_of_trace(trace: Trace) -> SelectiveBuilder:
             inside_operator.add(node.id)
     is_training = any(node.scope == BACKWARD_SCOPE for node in trace.nodes)
     return list_of_calls(is_root, trace.source, TRACE_CAVEAT, is_training=is_training)
+
+
+def operators_of_program(
+    program: Program, bindings: Mapping[str, int] | None = None, *, entry: str | None = None
+) -> SelectiveBuilder:
+    """Run it under the model tracer. As in PyTorch, a call that is written but does not run is a root too."""
+    ran: set[int] = set()
+
+    def note_step(step: Step) -> None:
+        if step.op is not None or not all(label.is_observed for label in step.labels):
+            ran.add(id(step.statement))
+
+    with ModelTracer() as tracer:
+        run_program(program, bindings, entry=entry, on_step=note_step)
+    unrun = {
+        statement.value.operator
+        for function in program.functions
+        for statement in statements_in(function.body)
+        if isinstance(statement, Assign) and isinstance(statement.value, Call) and id(statement) not in ran
+    }
+    listed = tracer.operator_list(program.source)
+    for written in unrun:
+        # Only its arguments would tell which overload a bare name means.
+        name, is_bare = written.removesuffix(".default"), "." not in written
+        operator = SelectiveBuildOperator(name, True, False, is_bare, [program.source])
+        listed |= SelectiveBuilder(operators={name: operator})
+    return listed

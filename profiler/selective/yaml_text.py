@@ -15,6 +15,11 @@ MAX_VALUES = 250_000
 MAX_DEPTH = 16
 
 _TAG = "tag:yaml.org,2002:"
+_USUAL_CAUSES = {
+    "\n\t": "; indent with spaces, not tabs",
+    "\xa0": "; replace the file's no-break spaces by plain ones",
+    "\n```": "; remove the Markdown fence",
+}
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -51,7 +56,8 @@ def parsed_yaml(text: str, source: str) -> Iterator[Any]:
         data = loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         message = f"not valid YAML: {shorten(', '.join(filter(None, (error.context, error.problem))), 200)}"
-        raise InputError("bad-yaml", message, _position(source, error.problem_mark)) from None
+        hint = next((hint for mark, hint in _USUAL_CAUSES.items() if mark in f"\n{text}"), "")
+        raise InputError("bad-yaml", message + hint, _position(source, error.problem_mark)) from None
     except (yaml.reader.ReaderError, UnicodeError):
         line = next((n for n, row in enumerate(text.split("\n"), 1) if not row.expandtabs().isprintable()), 1)
         raise InputError("bad-yaml", "not valid YAML: a control character", Position(source, line)) from None

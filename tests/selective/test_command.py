@@ -90,7 +90,7 @@ def test_output_is_the_same_under_any_hash_seed_and_order():
         ("operators:\n  aten::add:\n    name: aten::sub", 3, "name-mismatch"),
         ("- aten::add\n- [aten::sub]", 2, "a list of strings"),
         ("aten::add\naten::sub", 1, "not-an-operator-list"),
-        ("operators:\n\taten::add: {}", 2, "bad-yaml"),
+        ("operators:\n\taten::add: {}", 2, "not tabs"),
         ("debug_info: []\nx: \x1b", 2, "control character"),
         ("debug_info: !!python/object/apply:print [hello]", 1, "bad-yaml"),
         ("debug_info: &a [*a]", 1, "finished anchor"),
