@@ -51,6 +51,7 @@ def is_strides_like(sizes: Shape, strides: Shape, memory_format: MemoryFormat) -
 
 
 def _ascends_in_order(sizes: Shape, strides: Shape, order: Sequence[int]) -> Iterator[Bool]:
+    yield strides[-1] >= sizes[1]  # implied by the rest, but it settles a row-major tensor at once
     yield strides[1] > 0
     for inner, outer in zip(order, order[1:]):
         floor = strides[inner] * sizes[inner]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial, wraps
 
-from symshape.dims import Int
+from symshape.dims import Int, known
 from symshape.ops.mechanisms.checks import reject, require
 from symshape.ops.mechanisms.outputs import suggest_memory_format
 from symshape.ops.registry import Function, rule
@@ -37,10 +37,10 @@ def window_span(kernel: Int, dilation: Int) -> Int:
 
 def window_count(size: Int, reach: Int, stride: Int) -> Int:
     """How many windows fit, if the last may start at `size + reach`. At least one must."""
-    last_start = size + reach
     message = "the window must fit in the padded input, which needs a size of at least {}, got {}"
-    require(last_start >= 0, message, -reach, size, code="size-mismatch")
-    return last_start // stride + 1
+    require(size >= -reach, message, -reach, size, code="size-mismatch")
+    count = size + (reach + stride)
+    return count if known(stride == 1) else count // stride
 
 
 def rule_per_rank(

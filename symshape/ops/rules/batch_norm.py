@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from symshape.devices import CPU
-from symshape.dims import Int, known, sym_all
+from symshape.dims import Int, known, sym_all, sym_any
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -93,10 +93,9 @@ def batch_norm_without_training(*args: Any) -> Triple:
 
 @rule("native_batch_norm_backward")
 def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> Gradients:
-    weight, running_mean, running_var, save_mean, save_invstd, _train, _eps, output_mask = rest
-    _require_per_channel(
-        input, lambda: True, weight=weight, running_mean=running_mean, running_var=running_var
-    )
+    weight, running_mean, running_var, save_mean, save_invstd, train, _eps, output_mask = rest
+    used = {} if train else {"running_mean": running_mean, "running_var": running_var}
+    _require_per_channel(input, lambda: True, weight=weight, **used)
     require_rank(grad_out, input.dim(), "grad_out")
     covers = sym_all(own >= size for own, size in zip(grad_out.shape, input.shape))
     require(covers, "grad_out {} must cover input {}", grad_out.shape, input.shape, code="size-mismatch")
@@ -132,7 +131,7 @@ def batch_norm(*args: Any) -> Any:
 def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Tensor, Tensor, Tensor, Tensor, Int]:
     *parameters, training, momentum, eps, cudnn_enabled = rest
     reserve = aten.empty.memory_format((0,), dtype=DType.uint8, device=input.device)
-    if input.numel() == 0:
+    if sym_any(size == 0 for size in input.shape):
         return *_normalize_nothing(input, *parameters[:2]), reserve, _NATIVE
     require_min_rank(input, 2, "input")
     for name, parameter in zip(_PARAMETERS, parameters):

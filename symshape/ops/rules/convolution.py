@@ -5,7 +5,7 @@ from typing import Any
 
 from symshape.base import shorten
 from symshape.devices import CPU
-from symshape.dims import Bool, Int, known, sym_all, sym_any, sym_equal
+from symshape.dims import Bool, Int, known, sym_all, sym_any, sym_equal, sym_not
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -27,7 +27,7 @@ from symshape.ops.mechanisms.windows import per_dim, require_length, rule_per_ra
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, can_cast, checked_sizes, contiguous_format
+from symshape.tensor import Shape, can_cast, checked_sizes, contiguous_format, has_contiguous_strides
 
 
 def _describe(
@@ -142,6 +142,16 @@ def _skipped_output(input: Tensor, weight: Tensor, shape: Shape) -> Tensor:
     return product if sym_equal(shape, input.shape) else fresh(product, checked_sizes(shape))
 
 
+def _skipping_matters(input: Tensor, weight: Tensor) -> bool:
+    """False if an empty batch is known to get the layout of any other, which saves a branch."""
+    if known(sym_not(_is_skipped(input))):
+        return False
+    is_plain = input.dtype is weight.dtype and known(weight.numel() > 0)
+    return not (
+        is_plain and all(has_contiguous_strides(each.shape, each.stride()) for each in (input, weight))
+    )
+
+
 @rule("convolution", "_convolution")
 def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
     call = _describe(input, weight, *settings[:6])
@@ -149,7 +159,7 @@ def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, *settings: A
     if bias is not None:
         _require_bias(call, bias, shape[1])
     _require_computable(call, shape)
-    if _is_skipped(input):
+    if _skipping_matters(input, weight) and _is_skipped(input):
         return _skipped_output(input, weight, shape)
     return _result(call, shape, 1)
 
