@@ -38,13 +38,24 @@ def verdict(call):
     try:
         mismatch = judge(call)
     except Exception as error:
-        return "differs", {"aspects": "fault", "model": repr(error), "eager": "", "call": repr(call), "cost": 0}
+        return "differs", {
+            "aspects": "fault",
+            "model": repr(error),
+            "eager": "",
+            "call": repr(call),
+            "cost": 0,
+        }
     if mismatch is None:
         return "agrees" if judge.compared else "no answer or no kernel", None
     if reason := excuse(call, mismatch):
         return f"excused: {reason}", None
     answers = {"model": str(mismatch.expected), "eager": str(mismatch.actual)}
-    return "differs", {"aspects": ", ".join(mismatch.aspects), **answers, "call": repr(call), "cost": cost(call)}
+    return "differs", {
+        "aspects": ", ".join(mismatch.aspects),
+        **answers,
+        "call": repr(call),
+        "cost": cost(call),
+    }
 
 
 def work(jobs, seed, connection, judge):

@@ -42,8 +42,10 @@ def draw_call(
     usual = [dtype for dtype in usual_dtypes(stem_of(op.base_name)) if dtype in dtypes]
     draft = Draft(op.schema, choose, choose.pick(dtypes if not usual or choose.one_in(2) else usual))
     values = {name: value for name, value in _draw_values(draft).items() if name not in omitted}
-    if nearly_valid and values and choose.one_in(4):
-        name = choose.pick([name for name, value in values.items() if value is not None] or list(values))
+    # Whether memory can be pinned depends on the machine.
+    changeable = [name for name, value in values.items() if value is not None and name != "pin_memory"]
+    if nearly_valid and changeable and choose.one_in(4):
+        name = choose.pick(changeable)
         values[name] = mutated(choose, values[name], len(_first_shape(op.schema, values)))
     mixes = op.rule is not None and op.rule.family in _MIXING_FAMILIES
     others = dtypes if choose.one_in(3 if mixes else 12) else (draft.dtype,)

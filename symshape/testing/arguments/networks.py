@@ -165,7 +165,11 @@ def channel_norm(d: Draft) -> Values:
         **{name: [channels] for name in ("weight", "bias")},
         **dict.fromkeys(("running_mean", "running_var"), statistics),
         **dict.fromkeys(("training", "use_input_stats"), training),
-        "num_groups": groups, "group": groups, "N": batch, "C": channels, "HxW": math.prod(spatial),
+        "num_groups": groups,
+        "group": groups,
+        "N": batch,
+        "C": channels,
+        "HxW": math.prod(spatial),
     }
 
 

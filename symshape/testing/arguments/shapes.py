@@ -40,6 +40,12 @@ def unflatten(d: Draft) -> Values:
     return {"self": replaced(shape, dim, math.prod(parts)), "dim": dim, "sizes": _with_wildcard(d, parts)}
 
 
+@recipe("unflatten_dense_tensors")
+def unflatten_dense_tensors(d: Draft) -> Values:
+    shapes = [d.shape(0, 2) for _ in range(d.choose.integer(1, 3))]
+    return {"flat": [sum(map(math.prod, shapes))], "tensors": shapes}
+
+
 @recipe("flatten")
 def flatten(d: Draft) -> Values:
     shape = d.shape()
@@ -121,7 +127,7 @@ def unsqueeze(d: Draft) -> Values:
     return {"self": shape, "dim": d.dim(len(shape) + 1)}
 
 
-@recipe("as_strided|as_strided_scatter")
+@recipe("as_strided|as_strided_scatter|reshape_alias")
 def as_strided(d: Draft) -> Values:
     size, offset = d.shape(0, 3), d.choose.pick((None, 0, 2))
     stride = draw_strides(d.choose, size)

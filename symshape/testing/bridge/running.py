@@ -11,6 +11,7 @@ import torch
 
 from symshape.dims import ShapeEnv
 from symshape.ops import OpOverload
+from symshape.tensor import DType
 from symshape.testing.bridge import TorchKind
 from symshape.testing.bridge.tensors import Exporter, read_torch
 from symshape.testing.calls import Call
@@ -37,7 +38,10 @@ def run_on_torch(call: Call, function: Callable[..., Any], kind: TorchKind, env:
 
     def run() -> Any:
         with exporter.mode() if kind == "fake" else nullcontext():
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
+        # Through `torch.ops`, a dtype comes back as its number.
+        is_code = type(result) is int and [each.type for each in call.op.schema.returns] == ["ScalarType"]
+        return next(dtype for dtype in DType if dtype.code == result) if is_code else result
 
     with warnings.catch_warnings(action="ignore"):
         return observe(run, arguments, read_torch)
