@@ -160,9 +160,20 @@ def _converter(type_name: str, exact: bool = False) -> Converter:
         return lambda value: None if value is None or value is UNDEFINED else inner(value)
     if type_name.endswith("]"):
         element, _, length = type_name[:-1].rpartition("[")
+        if element == "bool" and length:
+            return _to_flags(int(length))
         return _to_list(_converter(element, exact), int(length or 0) if element in ("int", "SymInt") else 0)
     # Generators, process groups and the like are opaque.
     return (_EXACT_CONVERTERS if exact else _CONVERTERS).get(type_name, lambda value: value)
+
+
+def _to_flags(count: int) -> Converter:
+    def convert(value: Any) -> tuple[bool, ...]:
+        if not isinstance(value, (list, tuple)) or len(value) != count:
+            raise _Mismatch
+        return tuple(map(_to_bool, value))
+
+    return convert
 
 
 def _to_list(element: Converter, repeats: int) -> Converter:

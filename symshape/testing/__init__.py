@@ -5,7 +5,7 @@ try:
 except ImportError:
     raise ImportError("symshape.testing needs Hypothesis: pip install 'symshape[testing]'") from None
 
-from symshape.testing.bridge import from_torch, to_torch
+from symshape.testing.bridge import capture, from_torch, to_torch
 from symshape.testing.calls import Call
 from symshape.testing.operators import check_call, check_op
 from symshape.testing.soundness import check_soundness
@@ -14,6 +14,7 @@ from symshape.testing.strategies import (
     dtypes,
     layouts,
     operator_calls,
+    programs,
     shapes,
     subclass_tensors,
     symbolic_ints,
@@ -25,6 +26,7 @@ from symshape.testing.subclasses import check_subclass, subclass_problems
 __all__ = [
     "Call",
     "broadcastable_shapes",
+    "capture",
     "check_call",
     "check_op",
     "check_soundness",
@@ -33,6 +35,7 @@ __all__ = [
     "from_torch",
     "layouts",
     "operator_calls",
+    "programs",
     "shapes",
     "subclass_problems",
     "subclass_tensors",

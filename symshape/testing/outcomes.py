@@ -11,7 +11,15 @@ from symshape.ops import Tensor, leaves
 from symshape.tensor import DType
 
 Aspect: TypeAlias = Literal[
-    "sizes", "strides", "unused_strides", "offset", "dtype", "device", "aliasing", "rejection"
+    "sizes",
+    "strides",
+    "unused_strides",
+    "offset",
+    "dtype",
+    "device",
+    "aliasing",
+    "empty_aliasing",
+    "rejection",
 ]
 
 
@@ -155,12 +163,14 @@ class _Comparison:
             yield "strides"
         if not self._same([a.offset], [b.offset]):
             yield "offset"
-        pairs = {
-            "dtype": (a.dtype, b.dtype),
-            "device": (a.device, b.device),
-            "aliasing": (a.aliases, b.aliases),
-        }
-        yield from (aspect for aspect, (x, y) in pairs.items() if x != y)
+        if a.dtype is not b.dtype:
+            yield "dtype"
+        if a.device != b.device:
+            yield "device"
+        if a.aliases != b.aliases and not (
+            "empty_aliasing" in self.ignore and 0 in map(self._value, a.sizes)
+        ):
+            yield "aliasing"
 
     def _strides(self, tensor: Seen) -> Sequence[Int]:
         if "unused_strides" not in self.ignore:

@@ -27,6 +27,8 @@ def check_soundness(
     ignored = aspects(ignore)
     env = _environment(args)
     names = list(env.symbols)
+    if any(symbol.hint is None for symbol in env.symbols.values()):
+        ignored |= {"empty_aliasing"}  # the model's own `empty-alias` difference
     symbolic = _run(function, rebuilt(args), env)
     if symbolic.error is not None:
         raise symbolic.error

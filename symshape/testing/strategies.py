@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 from symshape.base import InputError
 from symshape.dims import Int, ShapeEnv
 from symshape.ops import OpOverload, Tensor, supported_ops
+from symshape.program import Program
 from symshape.tensor import MAX_RANK, DType, SizesStridesPolicy
 from symshape.testing import geometry
 from symshape.testing.arguments import draw_call
 from symshape.testing.calls import Call, operator_with_rule
 from symshape.testing.choices import Chooser
 from symshape.testing.geometry import COMMON_DTYPES, LAYOUT_KINDS, LayoutKind
+from symshape.testing.straight_line import draw_program
 from symshape.testing.symbols import draw_expression, symbolized
 from symshape.testing.wrappers import wrapped
 
@@ -158,3 +160,10 @@ def operator_calls(
     ops = st.sampled_from(list(supported_ops())) if op is None else operator_with_rule(op)
     calls = _drawn(lambda choose, each: draw_call(choose, each, dtypes=dtypes, nearly_valid=not valid), ops)
     return calls if valid is None else calls.filter(lambda call: call.is_valid() is valid)
+
+
+def programs(*, max_calls: int = 8, symbolic: bool = True) -> st.SearchStrategy[Program]:
+    """Programs of one function that run at any value of their symbols. They shrink to a single call."""
+    if type(max_calls) is not int or max_calls < 1:
+        raise InputError("bad-argument", f"max_calls must be a positive integer, got {max_calls!r}")
+    return _drawn(draw_program, max_calls, symbolic)

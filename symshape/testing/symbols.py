@@ -97,7 +97,8 @@ def admitted_points(env: ShapeEnv, names: list[str], count: int, seed: int) -> I
         for name in names:
             hint, (low, high) = hints[name], bounds[name]
             value = hint if hint is not None and not attempt else _near(random, hint, low, high, point)
-            point[name] = min(max(value, value if low is None else low), value if high is None else high)
+            value = value if low is None else max(value, low)
+            point[name] = value if high is None else min(value, high)
         if (key := tuple(point.values())) not in seen and all(guard.holds(point) for guard in guards):
             seen.add(key)
             yield point

@@ -128,6 +128,20 @@ def test_every_operator_gets_a_good_share_of_valid_calls():
     assert not starved
 
 
+@few
+@given(sst.programs(), st.integers(1, 9))
+def test_programs_print_parse_and_run_at_any_size(program, size):
+    assert ss.parse_program(ss.format_program(program)) == program
+    result = ss.run_program(program, {symbol.name: size for symbol in program.symbols}).result
+    assert result.does_not_have_symbolic_sizes_strides()
+
+
+def test_a_list_of_flags_of_the_wrong_length_is_a_rejection():
+    x = ss.Tensor([2, 3])
+    with pytest.raises(ss.RejectedError, match=r"output_mask must be bool\[3\]"):
+        ss.ops.aten.native_layer_norm_backward(x, x, [3], x, x, None, None, [True])
+
+
 def run_python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from symshape.base import InputError, SymshapeError
 from symshape.dims import ShapeEnv
+from symshape.program import Program
 
 TorchKind: TypeAlias = Literal["real", "meta", "fake"]
 
@@ -43,3 +44,21 @@ def to_torch(value: Any, kind: TorchKind | None = None) -> Any:
     from symshape.testing.bridge import tensors
 
     return tensors.to_torch(value, kind)
+
+
+def capture(
+    model: Any,
+    args: tuple[Any, ...] = (),
+    kwargs: dict[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+) -> Program:
+    """An `nn.Module` with example inputs, or a `torch.export` program, as a program that needs no torch.
+
+    `dynamic_shapes` is that of `torch.export.export`, and may give a plain name in place of a `Dim`:
+    `({0: "B", 1: "S"},)`. For a program that is already exported, it only names the symbols.
+    """
+    require_torch("capture")
+    from symshape.testing.bridge import graphs
+
+    return graphs.capture(model, args, kwargs, dynamic_shapes)

@@ -73,6 +73,8 @@ class TorchProbe:
             if policy < (needed := policy_needed(name)) and not self.has_bit and self._answers(query):
                 yield out_of_reach(f"{kind.__name__}'s answer to {query}", needed, policy)
         for name, accessor in _SPELLINGS.items():
+            if getattr(kind, name) is getattr(torch.Tensor, name) and name == "is_contiguous":
+                continue  # it guards on symbols
             told = getattr(tensor, name)
             told, real = told() if callable(told) else told, unhooked(accessor, tensor)
             if str(_plain(told)) != str(_plain(real)):

@@ -77,9 +77,9 @@ class Link:
     def fake_mode(self) -> Any:
         return FakeTensorMode(shape_env=self.theirs, allow_non_fake_inputs=True)
 
-    def declare(self, symbol: Any, name: str) -> SymInt:
-        """Our twin of one of their symbols."""
+    def _import_symbol(self, symbol: Any) -> SymInt:
         if symbol not in self._imported:
+            name = symbol.name
             bounds, hint = self.theirs.var_to_range[symbol], self.theirs.backed_var_to_val.get(symbol)
             while name in self.ours.symbols:
                 name += "_"
@@ -88,9 +88,12 @@ class Link:
             else:
                 low, high = (int(each) if each.is_Integer else None for each in (bounds.lower, bounds.upper))
                 twin = self.ours.symbol(name, min=low, max=high, hint=None if hint is None else int(hint))
-            self._imported[symbol] = twin
-            self._exported[name] = self.theirs.create_symintnode(symbol, hint=twin.hint)
+            self.pair(symbol, twin)
         return self._imported[symbol]
+
+    def pair(self, symbol: Any, twin: SymInt) -> None:
+        self._imported[symbol] = twin
+        self._exported[str(twin)] = self.theirs.create_symintnode(symbol, hint=twin.hint)
 
     def import_expr(self, expr: Any) -> Any:
         if expr.is_Integer:
@@ -98,7 +101,7 @@ class Link:
         if expr in (sympy.true, sympy.false):
             return bool(expr)
         if expr.is_Symbol:
-            return self.declare(expr, expr.name)
+            return self._import_symbol(expr)
         function = _OUR_FUNCTIONS.get(type(expr).__name__)
         if function is None:
             raise UnsupportedError("no-rule", f"{expr} is not an integer expression that the model has")
