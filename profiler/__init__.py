@@ -1,5 +1,6 @@
 """A mock execution-trace profiler, and tools for real PyTorch traces."""
 
+from profiler.analysis.lifting import Lifted, UnsettledError, lift
 from profiler.observer import ExecutionTraceObserver, ObserverWarning
 from profiler.selective import ModelTracer, SelectiveBuilder, SelectiveBuildOperator
 from profiler.trace import Node, TensorValue, Trace, read_trace, write_trace
@@ -7,6 +8,7 @@ from symshape.ops import record_function
 
 __all__ = [
     "ExecutionTraceObserver",
+    "Lifted",
     "ModelTracer",
     "Node",
     "ObserverWarning",
@@ -14,6 +16,8 @@ __all__ = [
     "SelectiveBuilder",
     "TensorValue",
     "Trace",
+    "UnsettledError",
+    "lift",
     "read_trace",
     "record_function",
     "write_trace",

@@ -1,0 +1,65 @@
+"""Run a lifted program at another size, under the mock observer."""
+
+from profiler.analysis.lifting.errors import unsettled
+from profiler.analysis.lifting.sizes import Point, Sizes, format_point
+from profiler.trace import BACKWARD_SCOPE, Attr, Node, Trace
+from profiler.trace.model import ESTIMATE_ATTR
+from profiler.tracing import trace_program
+from symshape.base import RejectedError
+from symshape.program import Program, run_program
+
+_SEARCH_STEPS = 12
+
+
+def resize(program: Program, sizes: Sizes, wanted: Point, template: Trace) -> Trace:
+    target = _target(sizes, wanted)
+    try:
+        trace, _ = trace_program(program, target)
+    except RejectedError as error:
+        problem = f"at {format_point(target)} a call fails, in the model too or through a formula: {error}"
+        raise unsettled("fails-at-size", problem, _nearest_failure(program, sizes.typical, target)) from None
+    _copy_sequence_numbers(template, trace)
+    for call in trace.top_level_calls():
+        for _, node in trace.walk(call):
+            node.attrs.append(Attr.of(ESTIMATE_ATTR, "node"))
+    for node in trace.nodes:
+        if node.scope == BACKWARD_SCOPE:
+            _set_attr(node, "fw_parent", node.parent)
+    return trace
+
+
+def _target(sizes: Sizes, wanted: Point) -> Point:
+    """A symbol that never varies may be left out. One that is always 0 is unused, and may be anything."""
+    fixed = {name: sizes.typical[name] for name in sizes.names if name not in sizes.varying}
+    sizes.require_complete({**fixed, **wanted})
+    for name, value in fixed.items():
+        if value not in (0, wanted.get(name, value)):
+            problem = f"{name} is {value} in every trace, so nothing shows what depends on it"
+            raise unsettled("never-varies", problem, {**sizes.typical, name: 2 * value + 1})
+    return {**fixed, **wanted}
+
+
+def _nearest_failure(program: Program, working: Point, failing: Point) -> Point:
+    """The target may be too large to record, so look for a failure nearer to a size that was."""
+    for _ in range(_SEARCH_STEPS):
+        middle = {name: (working[name] + failing[name] + 1) // 2 for name in working}
+        if middle in (working, failing):
+            break
+        try:
+            run_program(program, middle)
+            working = middle
+        except RejectedError:
+            failing = middle
+    return failing
+
+
+def _copy_sequence_numbers(template: Trace, trace: Trace) -> None:
+    """They tie each backward node to its forward call. The trace may lack a call that was not needed."""
+    originals = iter(template.top_level_calls())
+    for call in trace.top_level_calls():
+        if original := next((each for each in originals if each.name == call.name), None):
+            _set_attr(call, "seq_id", original.attr("seq_id", -1))
+
+
+def _set_attr(node: Node, name: str, value: int) -> None:
+    next(attr for attr in node.attrs if attr.name == name).value = value
