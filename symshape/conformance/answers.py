@@ -17,6 +17,7 @@ from symshape.base import (
     source_name,
 )
 from symshape.conformance.claims import answer_claim
+from symshape.conformance.metadata import answer_kind
 from symshape.conformance.values import (
     FORMAT_VERSION,
     Json,
@@ -92,6 +93,8 @@ def _answer(case: Any) -> Json:
                 return {"unsupported": name}
         case {"claim": _}:
             return answer_claim(case)
+        case {"kind": _}:
+            return answer_kind(case)
     raise malformed("an object with an op, a claim or a kind", case)
 
 

@@ -1,0 +1,46 @@
+import json
+from itertools import groupby
+
+import click
+
+from symshape.base import write_text
+from symshape.cli import echo_json, echo_table, json_option
+from symshape.cli.vector_options import vector_options
+from symshape.conformance.report import SUMMARIES
+from symshape.conformance.rules import Vector, digest
+from symshape.conformance.selection import select_vectors
+
+
+@click.command("vectors")
+@vector_options
+@click.option("--list", "list_rules", is_flag=True, help="List the rules, with a count and a digest of each.")
+@json_option
+@click.option("-o", "--output", default="-", metavar="FILE", help="Write the vectors here. `.gz` compresses.")
+def command(
+    only: list[str], skip: list[str], without: list[str], list_rules: bool, as_json: bool, output: str
+) -> None:
+    """Print the conformance vectors, one JSON line each.
+
+    Each is a case with the `rule` of docs/spec.md that it tests and what to `expect`.
+
+    \b
+    Example:
+      symshape vectors --chapter layout --without symbols -o layout.jsonl
+    """
+    if list_rules and output != "-":
+        raise click.UsageError("--list prints to standard output, and takes no --output")
+    vectors = select_vectors(only, skip, without)
+    if list_rules:
+        _list_rules(vectors, as_json)
+    else:
+        write_text(output, "".join(json.dumps(vector.to_json()) + "\n" for vector in vectors))
+
+
+def _list_rules(vectors: list[Vector], as_json: bool) -> None:
+    header = ("rule", "vectors", "digest", "summary")
+    by_rule = {rule: list(group) for rule, group in groupby(vectors, key=lambda vector: vector.rule)}
+    rows = [(rule, len(group), digest(group), SUMMARIES[rule]) for rule, group in by_rule.items()]
+    if as_json:
+        echo_json([dict(zip(header, row)) for row in rows])
+    else:
+        echo_table(header, rows)

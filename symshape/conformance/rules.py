@@ -1,0 +1,104 @@
+"""A rule of the spec, and the vectors that test it."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import attrs
+
+from symshape.conformance.answers import answer
+from symshape.conformance.values import FORMAT_VERSION, Json
+
+NEEDS = ("symbols", "python", "expressions", "operators")
+
+
+class Draft(NamedTuple):
+    """A case and what is expected of it, before it has a rule and an id."""
+
+    case: Json
+    expect: Json
+
+
+def _fingerprint(value: Any, length: int) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+@attrs.frozen(eq=False)
+class Vector:
+    rule: str
+    case: Json
+    expect: Json
+    id: str = attrs.field(init=False)
+    """Depends on nothing but the rule and the case, so a list of ids outlives the addition of vectors."""
+
+    @id.default
+    def _identify(self) -> str:
+        return f"{self.rule}/{_fingerprint(self.case, 8)}"
+
+    @cached_property
+    def needs(self) -> list[str]:
+        case, tensor = self.case, self.case.get("tensor", {})
+        is_symbolic = "symbols" in case or "bit" in tensor
+        has_conditions = '"condition"' in json.dumps(tensor.get("python_overrides"))
+        needed = {
+            "symbols": is_symbolic,
+            "python": "python_overrides" in tensor,
+            "expressions": has_conditions or (is_symbolic and "kind" not in case),
+            "operators": "op" in case,
+        }
+        return [need for need in NEEDS if needed[need]]
+
+    def question(self) -> str:
+        """What an implementation is sent: no rule and no expectation."""
+        return json.dumps(self.case)
+
+    def to_json(self) -> Json:
+        header = {"format": FORMAT_VERSION, "id": self.id, "rule": self.rule, "needs": self.needs}
+        return header | self.case | {"expect": self.expect}
+
+
+@attrs.frozen
+class Rule:
+    id: str
+    summary: str
+    drafts: Callable[[], Iterable[Draft]]
+
+    @property
+    def chapter(self) -> str:
+        return self.id.partition(".")[0]
+
+    @cached_property
+    def vectors(self) -> dict[str, Vector]:
+        """By id. Made on first use, since most of them need the model's answer."""
+        return {vector.id: vector for vector in (Vector(self.id, *each) for each in self.drafts())}
+
+
+def digest(vectors: Sequence[Vector]) -> str:
+    return _fingerprint([[vector.case, vector.expect] for vector in vectors], 16)
+
+
+@attrs.define
+class Chapter:
+    name: str
+    rules: list[Rule] = attrs.Factory(list)
+
+    def rule(self, name: str, summary: str) -> Callable[[Callable[[], Iterator[Draft]]], None]:
+        """Declare a rule by decorating the function that yields its vectors."""
+        return lambda drafts: self.rules.append(Rule(f"{self.name}.{name}", summary, drafts))
+
+
+def expecting(case: Json, *paths: str) -> Draft:
+    """The case, held to the model's answer in the parts that its rule is about, such as `state.bit`.
+
+    Whether it is rejected, and with which code, is always expected.
+    """
+    reply = answer(case)
+    assert "guarded" in reply or case["kind"] == "integer", f"{case} is malformed: {reply}"
+    expect: Json = {"error": True, "code": reply["code"]} if "error" in reply else {}
+    for path in paths:
+        outer, _, inner = path.partition(".")
+        if outer in reply:
+            expect[outer] = expect.get(outer, {}) | {inner: reply[outer][inner]} if inner else reply[outer]
+    return Draft(case, expect)

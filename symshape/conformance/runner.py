@@ -1,0 +1,123 @@
+"""Run vectors against a command, and account for every one of them."""
+
+import enum
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+import attrs
+
+from symshape.base import MIB, PathLike, Position, read_text, source_name
+from symshape.conformance.judge import fault_in
+from symshape.conformance.process import Implementation, StoppedError
+from symshape.conformance.rules import Vector
+from symshape.conformance.selection import names, rules_named
+from symshape.conformance.values import Json
+
+
+class Verdict(enum.Enum):
+    PASSED = "passed"
+    FAILED = "failed"
+    EXPECTED_FAILURE = "expected_failures"
+    UNSUPPORTED = "unsupported"
+    NOT_RUN = "not_run"
+
+
+@attrs.frozen
+class Outcome:
+    vector: Vector
+    verdict: Verdict
+    reply: Json | None = None
+    fault: str | None = None
+
+
+@attrs.frozen
+class Stop:
+    """Why a run did not end cleanly."""
+
+    reason: str
+    vector: Vector | None
+    """The one that was left unanswered. `None` if the trouble came after the last."""
+    stderr: str
+
+
+@attrs.define
+class Run:
+    expected_failures: Sequence[str] = ()
+    allow_unsupported: bool = False
+    outcomes: list[Outcome] = attrs.Factory(list)
+    stop: Stop | None = None
+
+    def record(self, vector: Vector, reply: Json) -> None:
+        if "unsupported" in reply:
+            self.outcomes.append(Outcome(vector, Verdict.UNSUPPORTED, reply))
+        elif fault := fault_in(vector, reply):
+            verdict = Verdict.EXPECTED_FAILURE if self.excuses(vector) else Verdict.FAILED
+            self.outcomes.append(Outcome(vector, verdict, reply, fault))
+        else:
+            self.outcomes.append(Outcome(vector, Verdict.PASSED))
+
+    def excuses(self, vector: Vector) -> bool:
+        return any(names(pattern, vector) for pattern in self.expected_failures)
+
+    def stale_entries(self) -> list[str]:
+        """The expected failures whose vectors ran and all passed."""
+        return [
+            pattern
+            for pattern in self.expected_failures
+            if {each.verdict for each in self.outcomes if names(pattern, each.vector)} == {Verdict.PASSED}
+        ]
+
+    def unexcused_unsupported(self) -> list[Outcome]:
+        unsupported = (each for each in self.outcomes if each.verdict is Verdict.UNSUPPORTED)
+        return (
+            [] if self.allow_unsupported else [each for each in unsupported if not self.excuses(each.vector)]
+        )
+
+    def is_ok(self) -> bool:
+        counts = tally(self.outcomes)
+        has_trouble = (
+            self.stop or counts[Verdict.FAILED] or self.stale_entries() or self.unexcused_unsupported()
+        )
+        return not has_trouble and counts[Verdict.PASSED] + counts[Verdict.EXPECTED_FAILURE] > 0
+
+
+def tally(outcomes: Iterable[Outcome]) -> Counter[Verdict]:
+    return Counter(outcome.verdict for outcome in outcomes)
+
+
+def run_vectors(
+    run: Run, command: Sequence[str], vectors: Sequence[Vector], timeout: float, on_answer: Callable[[], None]
+) -> None:
+    """Fill in `run`. A crash at an expected failure starts the command again; any other trouble ends it."""
+    while run.stop is None and (pending := vectors[len(run.outcomes) :]):
+        implementation = Implementation(command, [vector.question() for vector in pending], timeout)
+        try:
+            with implementation:
+                for vector in pending:
+                    run.record(vector, implementation.next_answer())
+                    on_answer()
+                implementation.finish()
+        except StoppedError as error:
+            _record_stop(run, vectors[len(run.outcomes) :], error, implementation.stderr)
+
+
+def _record_stop(run: Run, unanswered: Sequence[Vector], error: StoppedError, stderr: str) -> None:
+    reason = f"the command {error}"
+    vector = unanswered[0] if unanswered else None
+    if vector and error.has_crashed and run.excuses(vector):
+        run.outcomes.append(Outcome(vector, Verdict.EXPECTED_FAILURE, fault=reason))
+        return
+    run.stop = Stop(reason, vector, stderr)
+    run.outcomes += [Outcome(each, Verdict.FAILED, fault=reason) for each in unanswered[:1]]
+    run.outcomes += [Outcome(each, Verdict.NOT_RUN) for each in unanswered[1:]]
+
+
+def read_expected_failures(path: PathLike) -> list[str]:
+    """One chapter, rule or vector id a line. A `#` starts a comment."""
+    patterns: dict[str, None] = {}
+    for number, line in enumerate(read_text(path, MIB).split("\n"), start=1):
+        pattern = line.partition("#")[0].strip()
+        if pattern and pattern not in patterns:
+            rules_named(pattern, Position(source_name(path), number))
+            patterns[pattern] = None
+    return list(patterns)
