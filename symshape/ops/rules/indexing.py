@@ -1,10 +1,10 @@
 """Advanced indexing: `x[i, :, j]` and `x[mask]`, where the indices are tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeAlias
 
 from symshape.devices import CPU
-from symshape.dims import Int, known, sym_all, sym_any, sym_equal
+from symshape.dims import Int, known, product, sym_all, sym_any, sym_equal
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_dtype, require_same_dtype
 from symshape.ops.mechanisms.elementwise import elementwise
@@ -13,7 +13,7 @@ from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape
+from symshape.tensor import DType, Shape, has_contiguous_strides
 
 Indices: TypeAlias = Sequence[Tensor | None]
 _MASK_DTYPES = (DType.bool, DType.uint8)
@@ -80,10 +80,20 @@ def index_with_tensors(self: Tensor, indices: Indices) -> Tensor:
     if not by_dim:
         return fresh(self)
     selection = _select(self, by_dim)
-    # PyTorch runs this as an elementwise operator on self and the indices, all read at the result's rank.
     shape = selection.arranged(self.shape, selection.index_shape)
+    if _are_plainly_contiguous(self, by_dim.values(), selection.index_shape):
+        contiguous = fresh(self, shape)  # made before the branch, so that its strides hold at 0 too
+        if product(shape) != 0:
+            return contiguous
+    # PyTorch runs this as an elementwise operator on self and the indices, all read at the result's rank.
     source = view(self, shape, selection.arranged(self.stride(), (0,) * len(selection.index_shape)))
     return elementwise([source, *(_aligned(self, index, selection) for index in by_dim.values())], self.dtype)
+
+
+def _are_plainly_contiguous(self: Tensor, indices: Collection[Tensor], index_shape: Shape) -> bool:
+    if not all(known(sym_equal(index.shape, index_shape)) for index in indices):
+        return False
+    return all(has_contiguous_strides(each.shape, each.stride()) for each in (self, *indices))
 
 
 def _positions(index: Tensor | None) -> Indices:

@@ -6,7 +6,7 @@ from symshape.ops.mechanisms.outputs import common_memory_format, fresh, fresh_l
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import MemoryFormat, Shape, channels_last_3d, checked_sizes
+from symshape.tensor import MemoryFormat, Shape, channels_last_3d, checked_sizes, has_contiguous_strides
 
 
 @rule("flip")
@@ -28,6 +28,8 @@ def roll(self: Tensor, shifts: Shape, dims: tuple[int, ...]) -> Tensor:
 
 def _rolled(self: Tensor, shift: Int, dim: int) -> Tensor:
     """PyTorch joins the two parts with `cat`, whose format depends on both. One may be empty."""
+    if -self.dim() <= dim < self.dim() and has_contiguous_strides(self.shape, self.stride()):
+        return fresh(self)
     if self.numel() == 0:
         return fresh_like(self)
     require_min_rank(self, 1, "self")

@@ -10,7 +10,7 @@ from symshape.ops.mechanisms.shapes import inserted, replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape
+from symshape.tensor import DType, Shape
 
 
 def _with_dims(self: Tensor, dims: Iterable[int]) -> Tensor:
@@ -25,6 +25,12 @@ def alias(self: Tensor) -> Tensor:
 
 @rule("detach_", "resolve_conj", "resolve_neg", any_layout=True)
 def unchanged(self: Tensor) -> Tensor:
+    return self
+
+
+@composite("positive")
+def positive(self: Tensor) -> Tensor:
+    require(self.dtype is not DType.bool, "self must not be bool", code="dtype")
     return self
 
 

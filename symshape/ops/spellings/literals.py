@@ -15,6 +15,7 @@ from symshape.tensor import MAX_RANK, DType, promote_types
 if TYPE_CHECKING:
     from symshape.ops.tensor import Tensor
 
+MAX_ELEMENTS = 1_000_000
 SEQUENCES = (list, tuple, range)
 
 
@@ -34,6 +35,8 @@ def read_literal(data: Any) -> Literal:
         if not all(isinstance(item, SEQUENCES) and len(item) == len(level[0]) for item in level):
             raise RejectedError("size-mismatch", f"the lists at depth {len(shape)} must have one length")
         shape += (len(level[0]),)
+        if len(level) * shape[-1] > MAX_ELEMENTS:
+            raise LimitError(f"a list may stand for {MAX_ELEMENTS:,} elements; use a tensor of that shape")
         level = [element for item in level for element in item]
     dtypes = set(map(_dtype_of, level))
     return Literal(shape, level, reduce(promote_types, dtypes) if dtypes else None)

@@ -6,11 +6,11 @@ import numbers
 from typing import TYPE_CHECKING, Any
 
 from symshape.base import RejectedError
-from symshape.dims import SymBool, SymInt, expect, known, sym_equal
+from symshape.dims import SymBool, SymInt, env_of, expect, known, sym_equal
 from symshape.ops.namespace import aten
 from symshape.ops.spellings.literals import SEQUENCES, Literal, constant, read_literal
 from symshape.ops.subclassing import Overridable
-from symshape.tensor import INT64_MAX, DType
+from symshape.tensor import INT64_MAX, DType, Shape
 
 if TYPE_CHECKING:
     from symshape.ops.tensor import Tensor
@@ -35,21 +35,32 @@ def set_item(self: Tensor, key: Any, value: Any) -> None:
     walk = _Walk(self, None if key is True else key)
     target = walk.result
     if walk.indices:
-        aten.index_put_.default(target, walk.indices, _without_leading_ones(value))
-    elif known(sym_equal(target.shape, value.shape)):
+        shape = _without_leading_ones(value.shape)
+        aten.index_put_.default(
+            target, walk.indices, value if len(shape) == value.dim() else value.view(shape)
+        )
+    else:
+        _copy_into(target, value)
+
+
+def _copy_into(target: Tensor, value: Tensor) -> None:
+    if known(sym_equal(target.shape, value.shape)):
         aten.copy_.default(target, value)
-    elif not value.dim() and value.device.type == "cpu":
+    elif not value.dim() and value.is_cpu:
         aten.fill_.Tensor(target, value)
     else:
-        aten.copy_.default(target, _without_leading_ones(value, keep=target.dim()))
+        value = aten.view.default(value, _without_leading_ones(value.shape))
+        # `copy_` broadcasts anyway, and to expand to a symbolic size would guard against its being 1.
+        if env_of(target.shape) is None and sym_equal(target.shape, value.shape) is False:
+            value = aten.expand.default(value, target.shape)
+        aten.copy_.default(target, value)
 
 
-def _without_leading_ones(value: Tensor, keep: int = 0) -> Tensor:
+def _without_leading_ones(shape: Shape) -> Shape:
     """So that a value may have more dims than its target."""
-    shape = value.shape
-    while len(shape) > keep and known(shape[0] == 1):
+    while shape and known(shape[0] == 1):
         shape = shape[1:]
-    return value if len(shape) == value.dim() else aten.view.default(value, shape)
+    return shape
 
 
 def _sliced(tensor: Tensor, dim: int, part: slice) -> Tensor:
