@@ -54,6 +54,7 @@ def _require_lone_tensor(step: Step, args: tuple[Any, ...]) -> None:
     for arg in args:
         if isinstance(arg, Tensor) and step is _scaled:
             require_shape(arg, (len(args[0]),), "scalars")
+            require(arg.is_contiguous(), "scalars must be contiguous, got strides {}", arg.stride())
         elif isinstance(arg, Tensor):
             require_rank(arg, 0, "other")
 

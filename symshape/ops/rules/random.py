@@ -144,11 +144,16 @@ def exponential(self: Tensor, lambd: float, generator: object) -> Tensor:
     return _drawn(self)
 
 
-@rule("cauchy_", "log_normal_")
-def heavy_tailed(self: Tensor, location: float, scale: float, generator: object) -> Tensor:
-    require(scale > 0, "the scale must be positive, got {}", scale)
-    require_kind(self.dtype, FLOATING)
+@rule("log_normal_")
+def log_normal(self: Tensor, mean: float, std: float, generator: object) -> Tensor:
+    require(std > 0, "the scale must be positive, got {}", std)
     return _drawn(self)
+
+
+@rule("cauchy_")
+def cauchy(self: Tensor, median: float, sigma: float, generator: object) -> Tensor:
+    require_kind(self.dtype, FLOATING)
+    return log_normal(self, median, sigma, generator)
 
 
 @rule("geometric_")
