@@ -24,6 +24,10 @@ _MAX_NUMBER_OPERANDS = 4
 _ROUNDING = 4.9e-7
 _SYMBOLIC_KINDS = {SymInt: int, SymBool: bool, SymFloat: float}
 _INTERCEPTORS = ("PythonSubclass", "PythonDispatchMode")
+_MISMATCH_CAUSE = (
+    "the file was edited; or PyTorch was of another release, had another default dtype or had an input"
+    " that requires grad; or the rule is wrong"
+)
 
 
 @attrs.frozen
@@ -74,10 +78,10 @@ def check_trace(trace: Trace, step: Callable[[], None] = lambda: None) -> CheckR
             message = f"{error.operator}: {error.message}"
             problems.append(Problem(error.code, message, "the file was edited", node.id))
         step()
-    cause = "the trace was edited, PyTorch ran with other settings or of another release, or a rule is wrong"
     for outcome in outcomes.values():
         if outcome.kind == "mismatch":
-            problems.append(Problem("mismatch", f"{outcome.node}: {outcome.message}", cause, outcome.node.id))
+            message = f"{outcome.node}: {outcome.message}"
+            problems.append(Problem("mismatch", message, _MISMATCH_CAUSE, outcome.node.id))
     return CheckReport(trace.nodes_read, list(outcomes.values()), problems)
 
 
@@ -114,10 +118,9 @@ def _strides_are_free(trace: Trace, node: Node) -> str | None:
 
 def _autocast_call(trace: Trace, node: Node) -> Node | None:
     """Autocast converts the arguments and makes the call again, which gives the outer call its results."""
-    children = trace.children(node)
-    inner = children[-1] if children else None
-    if inner and inner.name == node.name and inner.outputs == node.outputs and inner.inputs != node.inputs:
-        return inner
+    for inner in trace.children(node)[-1:]:
+        if inner.overload == node.overload and inner.outputs == node.outputs and inner.inputs != node.inputs:
+            return inner
     return None
 
 

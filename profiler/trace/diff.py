@@ -48,18 +48,20 @@ class _Comparison:
 
     def _pair(self, a: Node, b: Node, above: tuple[str, ...]) -> Iterator[Difference]:
         path = _below(above, a)
-        with self.a.locating_errors():
-            sides_a = a.arguments(), a.results()
-        with self.b.locating_errors():
-            sides_b = b.arguments(), b.results()
-        details = (
-            *_compare_each("inputs", sides_a[0], sides_b[0]),
-            *_compare_each("outputs", sides_a[1], sides_b[1]),
-        )
+        details = () if (a.inputs, a.outputs) == (b.inputs, b.outputs) else self._changes(a, b)
         if details:
             yield Difference("changed", path, a.id, b.id, details)
         if not (self.top_level and a.is_aten):
             yield from self.children(a, b, path)
+
+    def _changes(self, a: Node, b: Node) -> tuple[str, ...]:
+        with self.a.locating_errors():
+            inputs, outputs = a.arguments(), a.results()
+        with self.b.locating_errors():
+            return (
+                *_compare_each("inputs", inputs, b.arguments()),
+                *_compare_each("outputs", outputs, b.results()),
+            )
 
 
 def _below(path: tuple[str, ...], node: Node) -> tuple[str, ...]:

@@ -3,24 +3,26 @@
     python tests/benchmarks/traces.py [TRACE]
 
 Without a trace, the recorded llama trace is repeated to about 27,000 nodes. Each measurement runs
-in a process of its own and leaves out start-up, which would flatter the growth.
+in a process of its own. Growth is given for the whole command, and again without its start-up.
 """
 
 import contextlib
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import attrs
 import msgspec
 
-from profiler.trace import read_trace, write_trace
+from profiler.trace import format_trace, read_trace, write_trace
 from profiler.trace.container import read_json_bytes
 
 LLAMA = Path(__file__).parents[1] / "data" / "traces" / "models" / "llama.B3.S17.json.gz"
@@ -41,54 +43,67 @@ def repeated(trace, times):
     return attrs.evolve(trace, nodes=[*roots.values(), *calls])
 
 
-def task(name, path):
-    def load_with_json():
-        with open(path, "rb") as file:
-            return json.load(file)
-
-    def run_command():
-        paths = [path] * (2 if name == "diff" else 1)
-        with open(os.devnull, "w") as null, contextlib.redirect_stdout(null):
-            command.main(paths, standalone_mode=False)
-
-    if name in ("json.load", "read_trace"):
-        return load_with_json if name == "json.load" else lambda: read_trace(path)
-    command = importlib.import_module(f"profiler.cli.{name}").command
-    return run_command
+def load_with_json(path):
+    with open(path, "rb") as file:
+        return json.load(file)
 
 
-def measure_here(what, name, path):
-    run = task(name, path)
+def run_command(command, paths):
+    with open(os.devnull, "w") as null, contextlib.redirect_stdout(null), contextlib.suppress(SystemExit):
+        command.main(paths, standalone_mode=False)
+
+
+def measure_here(what, name, *paths):
+    """Prints the peak memory; or the CPU time of the work, and of the process so far."""
+    if name in LOADERS:
+        run = partial(LOADERS[name], *paths)
+    else:
+        run = partial(run_command, importlib.import_module(f"profiler.cli.{name}").command, paths)
     if what == "memory":
         tracemalloc.start()
     start = time.process_time()
     kept = run()  # Freeing the result is no part of loading it.
-    print(tracemalloc.get_traced_memory()[1] / 2**20 if what == "memory" else time.process_time() - start)
+    end = time.process_time()
+    print(*([tracemalloc.get_traced_memory()[1] / 2**20] if what == "memory" else [end - start, end]))
     del kept
 
 
-def measure(what, name, path, runs=1):
-    command = [sys.executable, __file__, "--measure", what, name, str(path)]
-    return min(float(subprocess.check_output(command)) for _ in range(runs))
+def measure(what, name, *paths, runs=1):
+    command = [sys.executable, __file__, "--measure", what, name, *paths]
+    return min([*map(float, subprocess.check_output(command).split())] for _ in range(runs))
+
+
+def write_pair(trace, times, folder):
+    """Two files for `diff` that differ in their tensors' ids, as two runs do."""
+    paths = folder / f"a{times}.json", folder / f"b{times}.json"
+    text = format_trace(repeated(trace, times))
+    paths[0].write_text(text)
+    paths[1].write_text(re.sub(r'\[(\d+(?:,\d+){4},")', r"[9\1", text))
+    return paths
 
 
 def main(source, folder):
-    small, large = folder / "small.json", folder / "large.json"
+    original = folder / "original.json"
     if source:
-        small.write_bytes(read_json_bytes(source))
+        original.write_bytes(read_json_bytes(source))
     else:
-        write_trace(repeated(read_trace(LLAMA), 56), small)
-    trace = read_trace(small)
-    write_trace(repeated(trace, 10), large)
-    print(f"{len(trace.nodes):,} nodes, {small.stat().st_size / 1e6:.1f} MB")
-    seconds = {name: measure("time", name, small, runs=5) for name in ("json.load", "read_trace")}
+        write_trace(repeated(read_trace(LLAMA), 56), original)
+    trace = read_trace(original)
+    print(f"{len(trace.nodes):,} nodes, {original.stat().st_size / 1e6:.1f} MB")
+    seconds = {name: measure("time", name, original, runs=3)[0] for name in LOADERS}
     for name, spent in seconds.items():
-        print(f"{name:10} {spent:6.2f} s CPU, peak {measure('memory', name, small):4.0f} MiB")
+        print(f"{name:10} {spent:5.2f} s CPU, peak {measure('memory', name, original)[0]:.0f} MiB")
     print(f"read_trace is {seconds['json.load'] / seconds['read_trace']:.1f} times as fast")
-    for name in ("summary", "check", "diff"):
-        one, ten = measure("time", name, small, runs=2), measure("time", name, large, runs=2)
-        print(f"{name:10} {one:6.2f} s CPU, {ten:6.2f} s at ten times the nodes: {ten / one:.1f} times")
+    small, large = write_pair(trace, 1, folder), write_pair(trace, 10, folder)
+    for name, files in (("summary", 1), ("check", 1), ("diff", 2)):
+        one, ten = measure("time", name, *small[:files]), measure("time", name, *large[:files])
+        print(
+            f"{name:10} {one[1]:5.2f} s CPU, {ten[1]:5.2f} s at ten times the nodes:"
+            f" {ten[1] / one[1]:.1f} times ({ten[0] / one[0]:.1f} without start-up)"
+        )
 
+
+LOADERS = {"json.load": load_with_json, "read_trace": read_trace}
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
