@@ -1,23 +1,23 @@
-"""Scaled dot-product attention: the choice of a kernel, and the kernels."""
+"""Scaled dot-product attention: the choice of a kernel, and the plain way when none fits."""
 
 from typing import Any
 
-from symshape.dims import Bool, known, sym_all, sym_any
-from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
+from symshape.devices import CPU
+from symshape.dims import Bool, known, sym_all, sym_any, sym_equal
 from symshape.ops.mechanisms.checks import (
     require,
     require_dtype,
-    require_equal,
     require_min_rank,
-    require_rank,
     require_same_dtype,
 )
-from symshape.ops.mechanisms.outputs import allocate, fresh, fresh_like
-from symshape.ops.mechanisms.scalars import FLOATING, require_kind
+from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.namespace import aten
-from symshape.ops.registry import composite, rule
+from symshape.ops.registry import composite
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, contiguous_strides, promote_types
+from symshape.tensor import DType
+
+_NARROW = (DType.float16, DType.bfloat16)
+_MAX_FLASH_WIDTH = 256
 
 
 @composite("scaled_dot_product_attention")
@@ -39,9 +39,16 @@ def scaled_dot_product_attention(
     if sym_any(size == 0 for size in (query.shape[-2], *value.shape)):
         return _attend_to_nothing(query, key, value)
     mask = None if attn_mask is None else _additive(attn_mask, query.dtype)
-    if dropout_p == 0 and _suits_flash_kernel(query, key, value, attn_mask, enable_gqa):
+    if query.device == CPU and dropout_p == 0 and _suits_cpu_kernel(query, key, value, mask, enable_gqa):
         kernel = aten._scaled_dot_product_flash_attention_for_cpu.default
         return kernel(query, key, value, dropout_p, is_causal, attn_mask=mask, scale=scale)[0]
+    if query.device.type == "cuda":
+        if mask is None and _suits_flash_kernel(query, key, value, is_causal, enable_gqa):
+            kernel = aten._scaled_dot_product_flash_attention.default
+            return kernel(query, key, value, dropout_p, is_causal, scale=scale)[0]
+        if _suits_efficient_kernel(query, key, value):
+            kernel = aten._scaled_dot_product_efficient_attention.default
+            return kernel(query, key, value, mask, False, dropout_p, is_causal, scale=scale)[0]
     kernel = aten._scaled_dot_product_attention_math.default
     return kernel(query, key, value, mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)[0]
 
@@ -61,69 +68,48 @@ def _additive(mask: Tensor, dtype: DType) -> Tensor:
     return aten.where.ScalarSelf(mask, 0.0, blocked)
 
 
-def _suits_flash_kernel(
+def _is_one_batch(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> Bool:
+    if not query.dtype.is_floating_point or any(each.dim() != 4 for each in (query, key, value)):
+        return False
+    (batch, heads), (value_batch, value_heads) = query.shape[:2], value.shape[:2]
+    heads_fit = heads % value_heads == 0 if enable_gqa else heads == value_heads
+    return sym_all([batch == value_batch, sym_equal(key.shape[:2], value.shape[:2]), heads_fit])
+
+
+def _is_fusable(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> Bool:
+    """What every fused kernel needs: one batch of heads, whose rows have no gaps."""
+    conditions = [
+        _is_one_batch(query, key, value, enable_gqa),
+        key.shape[-2] != 0,
+        key.shape[-1] == query.shape[-1],
+    ]
+    return sym_all([*conditions, *[each.stride(-1) == 1 for each in (query, key, value)]])
+
+
+def _suits_cpu_kernel(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, enable_gqa: bool
 ) -> Bool:
-    operands = (query, key, value)
-    if not query.dtype.is_floating_point or any(each.dim() != 4 for each in operands):
-        return False
-    batch, heads, length, width = query.shape
-    key_heads, key_length = key.shape[1:3]
-    conditions = [key_length != 0, key_heads == value.shape[1]]
-    conditions.append(heads % key_heads == 0 if enable_gqa else heads == key_heads)
-    conditions += [
-        (each.shape[0] == batch) & (each.shape[3] == width) & (each.stride(3) == 1) for each in operands
-    ]
-    if mask is not None:
-        sizes = zip(reversed(mask.shape), (key_length, length, heads, batch))
-        conditions += [mask.dim() in (2, 4), *[(size == wanted) | (size == 1) for size, wanted in sizes]]
-    return sym_all(conditions)
+    fusable = _is_fusable(query, key, value, enable_gqa) & (query.shape[-1] == value.shape[-1])
+    if mask is None:
+        return fusable
+    if mask.dim() < 2 and _is_one_batch(query, key, value, enable_gqa):
+        require_min_rank(mask, 2, "attn_mask")
+    sizes = zip(reversed(mask.shape), (key.shape[-2], *reversed(query.shape[:-1])))
+    return sym_all(
+        [fusable, mask.dim() in (2, 4), *[(size == wanted) | (size == 1) for size, wanted in sizes]]
+    )
 
 
-def _heads_second(like: Tensor, shape: Shape, dtype: DType) -> Tensor:
-    """A new tensor of shape (batch, heads, length, ...) that is stored as (batch, length, heads, ...)."""
-    batch, length, heads, *rest = contiguous_strides((shape[0], shape[2], shape[1], *shape[3:]))
-    return allocate(shape, (batch, heads, length, *rest), dtype, like.device)
+def _suits_flash_kernel(query: Tensor, key: Tensor, value: Tensor, is_causal: bool, enable_gqa: bool) -> Bool:
+    width = query.shape[-1]
+    is_square = not is_causal or query.shape[-2] == key.shape[-2]
+    fits = (width == value.shape[-1]) & (width <= _MAX_FLASH_WIDTH) & is_square
+    return query.dtype in _NARROW and _is_fusable(query, key, value, enable_gqa) & fits
 
 
-def _require_heads(query: Tensor, key: Tensor, value: Tensor) -> None:
-    require_kind(query.dtype, FLOATING, "query")
-    require_same_dtype(query=query, key=key, value=value)
-    for name, tensor in (("query", query), ("key", key), ("value", value)):
-        require_rank(tensor, 4, name)
-        require_equal(query.shape[3], tensor.shape[3], f"the head sizes of query and {name}")
-
-
-@rule("_scaled_dot_product_flash_attention_for_cpu")
-def flash_attention_for_cpu(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    dropout_p: float,
-    is_causal: bool,
-    attn_mask: Tensor | None,
-    scale: float | None,
-) -> tuple[Tensor, Tensor]:
-    _require_heads(query, key, value)
-    require(dropout_p == 0, "dropout_p must be 0, got {}", dropout_p)
-    if attn_mask is not None:
-        require_dtype(attn_mask, (DType.float32, query.dtype), "attn_mask")
-        require_rank(attn_mask, (2, 4), "attn_mask")
-        require_broadcasts_to(attn_mask.shape[-2:], (query.shape[2], value.shape[2]), "attn_mask")
-    return fresh_like(query), _heads_second(query, query.shape[:3], promote_types(query.dtype, DType.float32))
-
-
-@rule("_scaled_dot_product_flash_attention_for_cpu_backward")
-def flash_attention_for_cpu_backward(
-    grad_out: Tensor, query: Tensor, key: Tensor, value: Tensor, out: Tensor, logsumexp: Tensor, *rest: Any
-) -> tuple[Tensor, ...]:
-    require_same_dtype(grad_out=grad_out, query=query, key=key, value=value, out=out)
-    _require_heads(query, key, value)
-    require_rank(grad_out, 4, "grad_out")
-    require_rank(logsumexp, 3, "logsumexp")
-    require_dtype(logsumexp, promote_types(query.dtype, DType.float32), "logsumexp")
-
-    return tuple(_heads_second(each, each.shape, each.dtype) for each in (query, key, value))
+def _suits_efficient_kernel(query: Tensor, key: Tensor, value: Tensor) -> Bool:
+    is_aligned = sym_all(each.shape[-1] * each.dtype.itemsize % 16 == 0 for each in (query, value))
+    return query.dtype is not DType.float64 and _is_fusable(query, key, value, False) & is_aligned
 
 
 @composite("_scaled_dot_product_attention_math")
@@ -159,7 +145,7 @@ def attention_by_parts(
 
 
 def _widened(tensor: Tensor) -> Tensor:
-    return aten.to.dtype(tensor, DType.float32) if tensor.dtype in (DType.float16, DType.bfloat16) else tensor
+    return aten.to.dtype(tensor, DType.float32) if tensor.dtype in _NARROW else tensor
 
 
 def _with_heads_of(query: Tensor, tensor: Tensor, name: str) -> Tensor:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from symshape.devices import CPU
-from symshape.dims import Int, known, sym_all, sym_any
+from symshape.dims import known, sym_all, sym_any
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -43,7 +43,7 @@ def _like_input(input: Tensor, is_vectorised: Callable[[], bool]) -> Tensor:
 def _require_per_channel(
     input: Tensor, allows_longer: Callable[[], bool], **parameters: Tensor | None
 ) -> None:
-    """Some kernels never compare the lengths. We refuse only what they would read past the end of."""
+    """Some kernels never compare the lengths, and take an empty parameter for an absent one."""
     require_min_rank(input, 2, "input")
     require_kind(input.dtype, FLOATING, "input")
     channels = input.shape[1]
@@ -53,7 +53,7 @@ def _require_per_channel(
             length = parameter.shape[0]
             if not known(length == channels):
                 message = "{} must have a value for each of input's {} channels, got {}"
-                fits = length >= channels if allows_longer() else length == channels
+                fits = (length >= channels) | (length == 0) if allows_longer() else length == channels
                 require(fits, message, name, channels, length, code="size-mismatch")
 
 
@@ -128,7 +128,7 @@ def batch_norm(*args: Any) -> Any:
 
 
 @composite("_batch_norm_impl_index")
-def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Tensor, Tensor, Tensor, Tensor, Int]:
+def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Any, ...]:
     *parameters, training, momentum, eps, cudnn_enabled = rest
     reserve = aten.empty.memory_format((0,), dtype=DType.uint8, device=input.device)
     if sym_any(size == 0 for size in input.shape):
@@ -178,3 +178,34 @@ def cudnn_batch_norm(input: Tensor, weight: Tensor, *rest: Any) -> tuple[Tensor,
 def cudnn_batch_norm_backward(input: Tensor, grad_output: Tensor, weight: Tensor, *rest: Any) -> Triple:
     require_shape(grad_output, input.shape, "grad_output")
     return _cudnn_results(input, weight)
+
+
+@rule("_batch_norm_with_update")
+def batch_norm_with_update(*args: Any) -> tuple[Tensor, ...]:
+    *tensors, momentum, eps = args
+    return *native_batch_norm(*tensors, True, momentum, eps), fresh(tensors[0], (0,), DType.uint8)
+
+
+@rule("batch_norm_backward")
+def batch_norm_backward(*args: Any) -> Gradients:
+    return native_batch_norm_backward(*args[:-1])
+
+
+@composite("instance_norm")
+def instance_norm(input: Tensor, *rest: Any) -> Tensor:
+    """A batch norm over one sample, whose channels are those of all the samples."""
+    require_min_rank(input, 2, "input")
+    batch, channels, *image = input.shape
+    weight, bias, *statistics = rest[:4]
+    for name, each in zip(_PARAMETERS[2:], statistics):
+        if each is not None:
+            require_equal(each.numel(), channels, f"{name}'s length and input's channels")
+    dtype = input.dtype if weight is None else weight.dtype
+    parameters = [
+        weight,
+        bias,
+        *[each if each is None else aten.to.dtype(each, dtype) for each in statistics],
+    ]
+    repeated = [None if each is None else aten.repeat.default(each, (batch,)) for each in parameters]
+    sample = aten.view.default(aten.contiguous.default(input), (1, batch * channels, *image))
+    return aten.view.default(aten.batch_norm.default(sample, *repeated, *rest[4:]), input.shape)

@@ -10,6 +10,7 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
 )
 from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -54,3 +55,17 @@ def pdist_kernel(self: Tensor, p: float) -> Tensor:
 def pdist(self: Tensor, p: float) -> Tensor:
     _require_points(self, "self", p)
     return aten._pdist_forward.default(aten.contiguous.default(self), p)
+
+
+@composite("cosine_similarity")
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: Int, eps: float) -> Tensor:
+    require(eps >= 0, "eps must not be negative, got {}", eps)
+    dtype = result_type(x1, x2)
+    require_kind(dtype, FLOATING, "x1 and x2 together")
+    shape = broadcast_shapes(x1.shape, x2.shape)
+    units = []
+    for each in (x1, x2):
+        expanded = aten.expand.default(aten.to.dtype(each, dtype) if each.dtype.is_integral else each, shape)
+        norm = aten.clone.default(aten.linalg_vector_norm.default(expanded, 2, (dim,), True))
+        units.append(aten.div.Tensor(expanded, aten.clamp_min_.default(norm, eps)))
+    return aten.sum.dim_IntList(aten.mul.Tensor(*units), (dim,))

@@ -1,5 +1,7 @@
 """Sums, means and maxima over bags of embeddings."""
 
+from typing import Any
+
 from symshape.devices import CPU
 from symshape.dims import Bool, Int
 from symshape.ops.mechanisms.checks import (
@@ -10,7 +12,8 @@ from symshape.ops.mechanisms.checks import (
 )
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
-from symshape.ops.registry import rule
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
 
@@ -55,3 +58,26 @@ def _sums_directly(weight: Tensor, per_sample_weights: Tensor | None, padding_id
         return False
     has_packed_scales = per_sample_weights is None or per_sample_weights.stride(0) == 1
     return (weight.stride(1) == 1) & (padding_idx < 0) & has_packed_scales
+
+
+@rule("_embedding_bag_forward_only")
+def embedding_bag_forward_only(
+    weight: Tensor, indices: Tensor, offsets: Tensor, *rest: Any
+) -> tuple[Tensor, ...]:
+    """A sum needs neither the bags' sizes nor the maxima, so the CPU leaves them at the length of offsets."""
+    results = embedding_bag(weight, indices, offsets, *rest)
+    if weight.device == CPU and rest[1] == _SUM:
+        return *results[:2], *[fresh(each, offsets.shape) for each in results[2:]]
+    return results
+
+
+@composite("embedding_bag", "embedding_bag.padding_idx")
+def embedding_bag_with_padding(weight: Tensor, indices: Tensor, offsets: Tensor, *rest: Any) -> Any:
+    require_rank(weight, 2, "weight")
+    settings, padding_idx, rows = rest[:5], (*rest, None)[5], weight.shape[0]
+    if padding_idx is not None:
+        message = "padding_idx must name one of weight's {} rows, got {}"
+        require((padding_idx >= -rows) & (padding_idx < rows), message, rows, padding_idx, code="index-range")
+        settings += (padding_idx + rows if padding_idx < 0 else padding_idx,)
+    packed = aten.contiguous.default(indices), aten.contiguous.default(offsets)
+    return aten._embedding_bag_forward_only.default(weight, *packed, *settings)

@@ -16,6 +16,7 @@ from symshape.ops.mechanisms.checks import (
 from symshape.ops.mechanisms.elementwise import elementwise
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.mechanisms.promotion import result_type
+from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -24,8 +25,9 @@ from symshape.tensor import DType, can_cast
 _NONE, _MEAN, _SUM = range(3)
 
 
-@rule("mse_loss")
-def mse_loss(self: Tensor, target: Tensor, reduction: Int) -> Tensor:
+@rule("mse_loss", "smooth_l1_loss")
+def mse_loss(self: Tensor, target: Tensor, reduction: Int, beta: float = 0.0) -> Tensor:
+    require(beta >= 0, "beta must not be negative, got {}", beta)
     dtype = result_type(self, target)
     if reduction == _NONE:
         return elementwise([self, target], dtype, computed_in=dtype)
@@ -34,14 +36,49 @@ def mse_loss(self: Tensor, target: Tensor, reduction: Int) -> Tensor:
     return fresh(self, (), dtype)
 
 
-@rule("mse_loss_backward")
-def mse_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, reduction: Int) -> Tensor:
+@rule("mse_loss_backward", "smooth_l1_loss_backward")
+def mse_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, *settings: object) -> Tensor:
     dtype = result_type(self, target, grad_output)
     message = "a {} gradient cannot be cast to self's {}"
     require(can_cast(dtype, self.dtype), message, dtype, self.dtype, code="dtype")
     if sym_equal(broadcast_shapes(self.shape, target.shape, grad_output.shape), self.shape):
         return fresh(self)
     return elementwise([self, target, grad_output], self.dtype, computed_in=dtype)
+
+
+@composite("l1_loss")
+def l1_loss(self: Tensor, target: Tensor, reduction: Int) -> Tensor:
+    return _reduced(aten.abs.default(aten.sub.Tensor(self, target)), reduction)
+
+
+@composite("kl_div")
+def kl_div(self: Tensor, target: Tensor, reduction: Int, log_target: bool) -> Tensor:
+    require_kind(self.dtype, FLOATING)
+    require_kind(target.dtype, FLOATING, "target")
+    if log_target:
+        return _reduced(aten.mul.Tensor(aten.exp.default(target), aten.sub.Tensor(target, self)), reduction)
+    return _reduced(
+        aten.sub.Tensor(aten.xlogy.Tensor(target, target), aten.mul.Tensor(target, self)), reduction
+    )
+
+
+@rule("binary_cross_entropy_with_logits")
+def binary_cross_entropy_with_logits(
+    self: Tensor, target: Tensor, weight: Tensor | None, pos_weight: Tensor | None, reduction: Int
+) -> Tensor:
+    if pos_weight is not None:
+        aten.mul_.Tensor(fresh(self), aten.mul.Tensor(pos_weight, target))
+    losses = aten.sub_.Tensor(fresh_like(target), self)
+    return _reduced(losses if weight is None else aten.mul_.Tensor(losses, weight), reduction)
+
+
+@rule("binary_cross_entropy")
+def binary_cross_entropy(self: Tensor, target: Tensor, weight: Tensor | None, reduction: Int) -> Tensor:
+    require_same_dtype(self=self, target=target)
+    if not sym_equal(self.shape, target.shape):
+        broadcast_shapes(aten.squeeze.default(self).shape, aten.squeeze.default(target).shape)
+    losses = fresh_like(self)
+    return _reduced(losses if weight is None else aten.mul_.Tensor(losses, weight), reduction)
 
 
 def _require_class_weights(self: Tensor, weight: Tensor | None, classes: Int) -> None:
@@ -85,7 +122,13 @@ def _class_loss_gradient(grad_output: Tensor, self: Tensor, loss: Tensor, total_
         require_rank(grad_output, (0, 1), "grad_output")
         require_equal(grad_output.numel(), 1, "the element counts of grad_output and the loss")
     require_same_dtype(self=self, grad_output=grad_output, total_weight=None if loss.dim() else total_weight)
-    return fresh_like(self) if self.dim() == 4 else fresh(self)
+    if self.dim() < 4:
+        return fresh(self)
+    gradient = fresh_like(self)
+    if not loss.dim():
+        message = "the gradient of a reduced loss needs a self in row-major order, got strides {}"
+        require(gradient.impl.sym_is_contiguous(), message, self.stride(), code="memory-format")
+    return gradient
 
 
 @rule("nll_loss_backward")
@@ -144,6 +187,7 @@ def cross_entropy_loss(
         return _loss_for_probabilities(scores, target, weight, reduction, class_dim)
     loss = aten.nll_loss_nd.default(scores, target, weight, reduction, ignore_index)
     if label_smoothing > 0:
+        _require_reduction(reduction)
         smooth = _reduced(aten.neg.default(aten.sum.dim_IntList(scores, (class_dim,))), reduction)
         kept = aten.mul.Scalar(loss, 1 - label_smoothing)
         return aten.add.Tensor(kept, aten.mul.Scalar(smooth, label_smoothing))
@@ -155,10 +199,9 @@ def _require_reduction(reduction: Int) -> None:
 
 
 def _reduced(losses: Tensor, reduction: Int) -> Tensor:
-    _require_reduction(reduction)
-    if reduction == _NONE:
-        return losses
-    return aten.mean.default(losses) if reduction == _MEAN else aten.sum.default(losses)
+    if reduction == _MEAN:
+        return aten.mean.default(losses)
+    return aten.sum.default(losses) if reduction == _SUM else losses
 
 
 def _loss_for_probabilities(

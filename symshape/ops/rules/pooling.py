@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from symshape.devices import CPU
 from symshape.dims import Int, sym_equal, sym_min
 from symshape.ops.mechanisms.checks import (
     require,
@@ -23,7 +24,7 @@ from symshape.ops.mechanisms.windows import (
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, channels_last, channels_last_3d, strides_for
+from symshape.tensor import DType, Shape, channels_last, channels_last_3d, contiguous_format, strides_for
 
 
 def _require_poolable(self: Tensor, rank: int, nonempty: int) -> None:
@@ -155,6 +156,24 @@ def avg_pool1d(self: Tensor, kernel_size: Shape, stride: Shape, padding: Shape, 
     return aten.squeeze.dim(pooled, -2)
 
 
+@composite("max_pool1d_with_indices")
+def max_pool1d_with_indices(
+    self: Tensor, kernel_size: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool
+) -> tuple[Tensor, ...]:
+    stride = stride or kernel_size
+    rows = _as_rows(self, kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation)
+    window = (1, *kernel_size), (1, *stride), (0, *padding), (1, *dilation), ceil_mode
+    return tuple(aten.squeeze.dim(each, -2) for each in aten.max_pool2d_with_indices.default(rows, *window))
+
+
+@rule("max_pool1d")
+def max_pool1d(self: Tensor, *window: Any) -> Tensor:
+    """The CPU has a kernel of its own, for when no gradient is needed."""
+    if self.device != CPU:
+        return max_pool1d_with_indices(self, *window)[0]
+    return fresh(self, _pooled_shape(1, self, *window))
+
+
 def _adapted_shape(rank: int, self: Tensor, output_size: Shape, nonempty: int) -> Shape:
     _require_poolable(self, rank, nonempty)
     require_length(output_size, rank, "output_size")
@@ -179,18 +198,31 @@ def adaptive_avg_pool2d_backward(grad_output: Tensor, self: Tensor) -> Tensor:
     return _input_gradient(grad_output, self)
 
 
-@composite("adaptive_avg_pool2d")
-def adaptive_avg_pool2d(self: Tensor, output_size: Shape) -> Tensor:
-    if not sym_equal(output_size, (1, 1)):
-        return aten._adaptive_avg_pool2d.default(self, output_size)
-    mean = aten.mean.dim(self, (-1, -2), True)
-    if suggest_memory_format(self) is channels_last:
-        channels = self.shape[1]
-        return aten.as_strided_.default(mean, mean.shape, (channels, 1, channels, channels))
-    return mean
+@rule_per_rank("adaptive_avg_pool{}d", ranks=(2, 3), composite=True)
+def adaptive_avg_pool(rank: int, self: Tensor, output_size: Shape) -> Any:
+    if not sym_equal(output_size, (1,) * rank):
+        return getattr(aten, f"_adaptive_avg_pool{rank}d").default(self, output_size)
+    mean = aten.mean.dim(self, (-1, -2, -3)[:rank], True)
+    memory_format = spatial_format(self, rank)
+    if memory_format is contiguous_format:
+        return mean
+    return aten.as_strided_.default(mean, mean.shape, strides_for(mean.shape, memory_format))
 
 
 @composite("adaptive_avg_pool1d")
 def adaptive_avg_pool1d(self: Tensor, output_size: Shape) -> Tensor:
     rows = _as_rows(self, output_size=output_size)
     return aten.squeeze.dim(aten.adaptive_avg_pool2d.default(rows, (1, *output_size)), -2)
+
+
+@rule_per_rank("adaptive_max_pool{}d", ranks=(2, 3))
+def adaptive_max_pool(rank: int, self: Tensor, output_size: Shape) -> tuple[Tensor, Tensor]:
+    shape = _adapted_shape(rank, self, output_size, self.dim() - 1)
+    memory_format = spatial_format(self, 2) if rank == 2 else contiguous_format
+    return fresh(self, shape, None, memory_format), fresh(self, shape, DType.int64, memory_format)
+
+
+@composite("adaptive_max_pool1d")
+def adaptive_max_pool1d(self: Tensor, output_size: Shape) -> tuple[Tensor, ...]:
+    pooled = aten.adaptive_max_pool2d.default(_as_rows(self, output_size=output_size), (1, *output_size))
+    return tuple(aten.squeeze.dim(each, -2) for each in pooled)

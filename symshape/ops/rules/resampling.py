@@ -36,6 +36,7 @@ _UPSAMPLINGS = {
     ),
     3: ("upsample_nearest3d", "_upsample_nearest_exact3d", "upsample_trilinear3d"),
 }
+_BICUBIC = 2
 _MAX_DENOMINATOR = 1024
 _HALF_ULP = Fraction(1, 2**54)
 
@@ -104,14 +105,30 @@ for _rank, _names in _UPSAMPLINGS.items():
 
 
 @rule_per_rank("grid_sampler_{}d", ranks=(2, 3))
-def grid_sampler_kernel(rank: int, input: Tensor, grid: Tensor, *settings: object) -> Tensor:
+def grid_sampler_kernel(
+    rank: int, input: Tensor, grid: Tensor, interpolation_mode: Int, *settings: object
+) -> Tensor:
     require_rank(input, rank + 2, "input")
     require_rank(grid, rank + 2, "grid")
     require_equal(input.shape[0], grid.shape[0], "the batch sizes of input and grid")
     require_equal(grid.shape[-1], rank, "grid's last size and the number of spatial dims")
     require_at_least(input.shape[2:], 1, "input's spatial sizes")
-    require_same_dtype(input=input, grid=grid)
-    return fresh(input, (*input.shape[:2], *grid.shape[1:-1]))
+    require(rank == 2 or interpolation_mode != _BICUBIC, "bicubic interpolation needs 2 spatial dims, got 3")
+    result = fresh(input, (*input.shape[:2], *grid.shape[1:-1]))
+    if input.dtype is not grid.dtype and result.numel() != 0:
+        require_same_dtype(input=input, grid=grid)
+    return result
+
+
+@rule_per_rank("grid_sampler_{}d_backward", ranks=(2, 3))
+def grid_sampler_backward(
+    rank: int, grad_output: Tensor, input: Tensor, grid: Tensor, *rest: Any
+) -> tuple[Tensor | None, Tensor]:
+    output_mask = rest[-1]
+    require_length(output_mask, 2, "output_mask")
+    require_rank(grad_output, grid_sampler_kernel(rank, input, grid, *rest).dim(), "grad_output")
+    require_same_dtype(grad_output=grad_output, input=input)
+    return fresh(input) if output_mask[0] else None, fresh(grid)
 
 
 @composite("grid_sampler")
