@@ -1,4 +1,4 @@
-"""What the commands that read a trace have in common."""
+"""What the commands that read or write a trace have in common."""
 
 import gc
 
@@ -16,6 +16,13 @@ limit_option = click.option(
     callback=lambda ctx, param, value: value or None,
     metavar="N",
     help="Show this many entries of each list, or all for 0. JSON always has all.",
+)
+trace_output_option = click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="TRACE",
+    help="Where to write; .gz compresses. By default, print it.",
 )
 
 

@@ -2,6 +2,7 @@ import click
 
 from profiler.analysis.lifting.sizes import format_point
 from profiler.cli.lifting import Recordings, at_option, exit_if_unsettled, lift_files, report
+from profiler.cli.reading import trace_output_option
 from profiler.trace import write_trace
 from symshape.base import plural
 from symshape.cli import Bindings, json_option
@@ -10,13 +11,7 @@ from symshape.cli import Bindings, json_option
 @click.command("resize")
 @at_option
 @click.option("--to", "target", type=Bindings(), required=True, help="The sizes to predict the trace at.")
-@click.option(
-    "-o",
-    "--output",
-    default="-",
-    metavar="TRACE",
-    help="Where to write; .gz compresses. By default, print it.",
-)
+@trace_output_option
 @json_option
 def command(recordings: Recordings, target: dict[str, int], output: str, as_json: bool) -> None:
     """Predict a model's trace at another size: `lift` and `trace` in one step.

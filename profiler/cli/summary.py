@@ -7,7 +7,7 @@ from profiler.cli.reading import echo_omitted, limit_option, open_trace
 from profiler.trace import Node, Trace
 from profiler.trace.summary import Summary, signature, summarize, title
 from symshape.base import plural, shorten
-from symshape.cli import echo, echo_json, echo_table, json_option
+from symshape.cli import echo, echo_json, echo_table, json_option, progress
 
 _LINE_WIDTH = 200
 
@@ -29,12 +29,15 @@ def command(path: str, only_tree: bool, nested: bool, limit: int | None, as_json
     trace = open_trace(path)
     tree = list(trace.walk(into_calls=nested))
     with trace.locating_errors():
-        if as_json:
-            echo_json(_as_json(trace, summarize(trace), tree))
-        elif only_tree:
+        if only_tree and not as_json:
             _echo_tree(tree, None)
+            return
+        with progress("Counting"):
+            summary = summarize(trace)
+        if as_json:
+            echo_json(_as_json(trace, summary, tree))
         else:
-            _echo_tables(trace, summarize(trace), limit)
+            _echo_tables(trace, summary, limit)
             echo()
             _echo_tree(tree, limit)
 

@@ -2,6 +2,7 @@ import warnings
 
 import click
 
+from profiler.cli.reading import trace_output_option
 from profiler.observer import CHECKS, Check, ObserverWarning
 from profiler.trace import write_trace
 from profiler.tracing import trace_program
@@ -14,13 +15,7 @@ _MOST_SHOWN = 10
 
 @click.command("trace")
 @click.argument("path", metavar="PROGRAM")
-@click.option(
-    "-o",
-    "--output",
-    default="-",
-    metavar="TRACE",
-    help="Where to write; .gz compresses. By default, print it.",
-)
+@trace_output_option
 @set_option
 @click.option(
     "--check",

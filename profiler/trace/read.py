@@ -1,10 +1,8 @@
 """Read an execution trace of any schema from 1.0.1 on, sound or damaged."""
 
-import gc
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -14,7 +12,7 @@ from profiler.trace.layouts import node_from_json
 from profiler.trace.model import Node, Problem, Trace
 from profiler.trace.repair import repair
 from profiler.trace.salvage import salvage
-from symshape.base import InputError, LimitError, PathLike, Position, shorten, source_name
+from symshape.base import InputError, LimitError, PathLike, Position, collector_paused, shorten, source_name
 
 MAX_BAD_NODES = 10_000
 
@@ -49,18 +47,6 @@ def looks_like_trace(data: bytes) -> bool:
     if start.startswith((b"{", b"[")):
         return b'"nodes"' in start or _CHROME_EVENT.search(data) is not None
     return data[257:262] == b"ustar"
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A trace is millions of small lists and no cycle: searching them would triple the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _parse(data: bytes, source: str) -> Trace:

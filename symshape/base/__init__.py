@@ -1,5 +1,6 @@
 """What every other folder needs: errors, files and safe text."""
 
+from symshape.base.collector import collector_paused
 from symshape.base.errors import (
     InputError,
     LimitError,
@@ -37,6 +38,7 @@ __all__ = [
     "UndecidableError",
     "UnsupportedError",
     "atomic_output",
+    "collector_paused",
     "decode_text",
     "detect_encoding",
     "did_you_mean",

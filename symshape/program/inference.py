@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from symshape.base import printable
+from symshape.base import collector_paused, printable
 from symshape.dims import Expr, Guard, form_of, format_expr
 from symshape.ops import Tensor
 from symshape.program.interpreter import Step, run_program
 from symshape.program.ir import Assign, Function, FunctionCall, Parameter, Program
 from symshape.program.printing import Printer
 from symshape.program.spelling import Speller
-from symshape.program.structure import collector_paused
 from symshape.program.tensors import describe, reported_geometry
 
 _MAX_ALTERNATIVES = 4

@@ -1,9 +1,7 @@
 """What a program reads and calls, and the bounds that keep running it finite."""
 
-import gc
 import graphlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from symshape.base import InputError, LimitError, Position, shorten
@@ -68,15 +66,3 @@ def require_short_run(program: Program, entry: Function) -> None:
         steps[function.name] = min(own + called, MAX_STEPS + 1)
     if steps[entry.name] > MAX_STEPS:
         raise LimitError(f"{entry.name} would run more than {MAX_STEPS:,} statements", entry.where)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Building a large program makes no garbage, yet the collector would walk it again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -11,8 +11,7 @@ from profiler.analysis.lifting.resizing import resize
 from profiler.analysis.lifting.sizes import Point, Sizes, format_point
 from profiler.analysis.replay import compare_results
 from profiler.trace import Node, Trace, tensors_in
-from profiler.trace.read import collector_paused
-from symshape.base import InputError, Position, RejectedError, UnsupportedError
+from symshape.base import InputError, Position, RejectedError, UnsupportedError, collector_paused
 from symshape.dims import format_expr
 from symshape.program import Program, Step, Symbol, format_program, run_program
 

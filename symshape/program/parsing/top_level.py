@@ -4,7 +4,16 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from symshape.base import MIB, InputError, PathLike, Position, read_text, shorten, source_name
+from symshape.base import (
+    MIB,
+    InputError,
+    PathLike,
+    Position,
+    collector_paused,
+    read_text,
+    shorten,
+    source_name,
+)
 from symshape.dims import ShapeEnv
 from symshape.dims.expr import symbol
 from symshape.program.ir import Program, Symbol
@@ -13,7 +22,7 @@ from symshape.program.parsing.constants import Constants
 from symshape.program.parsing.expressions import Context, Signature
 from symshape.program.parsing.functions import FunctionReader
 from symshape.program.parsing.source import Source, dotted_name, is_docstring
-from symshape.program.structure import callees_first, collector_paused, require_bounded
+from symshape.program.structure import callees_first, require_bounded
 from symshape.program.types import named_values
 
 MetaTable: TypeAlias = Mapping[str, Sequence[Any]]
