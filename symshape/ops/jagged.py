@@ -1,4 +1,4 @@
-"""Jagged tensors, in the two forms that PyTorch has had. They report the same sizes and store different ones."""
+"""Jagged tensors in the two forms that PyTorch has had, which differ only in what they store."""
 
 from __future__ import annotations
 
