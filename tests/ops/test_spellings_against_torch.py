@@ -42,33 +42,44 @@ COPIES = """
 x.contiguous(); p.contiguous(); image.contiguous(memory_format=lib.channels_last); p.clone()
 x.float(); p.half(); x.long(); x.bool(); x.int(); x.double(); x.bfloat16(); x.cpu(); x.type_as(n)
 x.to(); x.to(lib.float64); x.to("cpu"); p.to("meta"); x.to("meta", lib.int8); x.to(n); x.to(copy=True)
-x.to(dtype=lib.half, copy=True); x.to(device="meta", dtype=lib.half); image.to(memory_format=lib.channels_last)
+x.to(dtype=lib.half, copy=True); x.to(device="meta", dtype=lib.half)
+image.to(memory_format=lib.channels_last)
 w.repeat(2, 1, 2); w.tile(2); p.flip(0, 1); p.roll(1, 0); p.tril(); w.triu(diagonal=1); w.diag_embed()
-x.new_zeros(2, 3); x.new_ones((2,)); n.new_empty(3, dtype=lib.half); x.new_full((2,), 1); x.fill_(1); x.zero_()
+x.new_zeros(2, 3); x.new_ones((2,)); n.new_empty(3, dtype=lib.half)
+x.new_full((2,), 1); x.fill_(1); x.zero_()
 w.gather(0, i); w.index_select(1, i[0]); w.scatter(0, i, 1.0); w.scatter_add_(0, i, p[0])
 w.index_put_((i,), p[0, 0, :3])
 x.masked_fill(mask, float("-inf")); x.where(mask, 0.0); x.where(mask, p); x.repeat_interleave(2, dim=1)
 """
 MATH = """
-x.add(p, alpha=2); x.mul_(2); n.div(2, rounding_mode="floor"); x.pow(2); x.clamp(min=0); x.clamp(0, 1); p.relu()
-x.sum(); x.sum(1); x.sum((0, 1), keepdim=True); x.sum(axis=1, keepdims=True); n.sum(dtype=lib.half); x.mean(-1)
-x.var(1); x.var(dim=1, unbiased=False); x.std(1, correction=0); x.std(); mask.all(); mask.any(0); x.amax((0, 1))
-x.max(); x.max(1).values; x.min(dim=0, keepdim=True).indices; x.max(p); x.topk(2).indices; p.sort(); x.argmax(-1)
-x.softmax(-1); x.log_softmax(dim=1); x.cumsum(0); x.norm(); x.norm(1, dim=-1, keepdim=True); x.prod(1); x.round()
+x.add(p, alpha=2); x.mul_(2); n.div(2, rounding_mode="floor")
+x.pow(2); x.clamp(min=0); x.clamp(0, 1); p.relu()
+x.sum(); x.sum(1); x.sum((0, 1), keepdim=True)
+x.sum(axis=1, keepdims=True); n.sum(dtype=lib.half); x.mean(-1)
+x.var(1); x.var(dim=1, unbiased=False); x.std(1, correction=0)
+x.std(); mask.all(); mask.any(0); x.amax((0, 1))
+x.max(); x.max(1).values; x.min(dim=0, keepdim=True).indices
+x.max(p); x.topk(2).indices; p.sort(); x.argmax(-1)
+x.softmax(-1); x.log_softmax(dim=1); x.cumsum(0)
+x.norm(); x.norm(1, dim=-1, keepdim=True); x.prod(1); x.round()
 x.matmul(w); w.mm(w.T); x.bmm(x.mT); x.eq(1); x.lerp(p, 0.5); x.argsort(); x.logsumexp(1)
 """
 FUNCTIONS = """
 lib.empty(2, 3); lib.empty((2, 3), dtype=lib.int8); lib.empty(()); lib.empty(size=[0]); lib.empty(-1)
-lib.empty(2, 3, 4, 5, memory_format=lib.channels_last); lib.zeros(2, device="meta"); lib.ones([2, 3], out=None)
+lib.empty(2, 3, 4, 5, memory_format=lib.channels_last)
+lib.zeros(2, device="meta"); lib.ones([2, 3], out=None)
 lib.full((2,), 1); lib.full((2,), fill_value=True); lib.rand(2, 3); lib.randn((2,), requires_grad=False)
-lib.randint(5, (2,)); lib.randint(1, 5, (2, 3)); lib.arange(5); lib.arange(1, 5.0); lib.arange(9, 1, -3); lib.eye(3)
-lib.empty_strided((2, 3), (1, 2)); lib.empty_like(p); lib.zeros_like(input=p, dtype=lib.bool); lib.ones_like(n)
+lib.randint(5, (2,)); lib.randint(1, 5, (2, 3))
+lib.arange(5); lib.arange(1, 5.0); lib.arange(9, 1, -3); lib.eye(3)
+lib.empty_strided((2, 3), (1, 2)); lib.empty_like(p)
+lib.zeros_like(input=p, dtype=lib.bool); lib.ones_like(n)
 lib.full_like(p, 2); lib.rand_like(p); lib.randn_like(p, memory_format=lib.contiguous_format)
 lib.cat([x, p]); lib.cat((x, p), dim=-1); lib.cat([x, p], axis=1); lib.stack([x, p], 1); lib.matmul(x, w)
 lib.where(mask, x, p); lib.where(mask, 1, 2.0); lib.einsum("abc,cd->dab", x, w); lib.einsum("ab->ba", [w])
 """
 SUBSCRIPTS = """
-x[0]; x[-1, 2]; x[:]; x[:, :]; x[...]; x[None]; x[()]; x[:, None, 1:]; x[..., ::2]; x[1:-1, ..., None]; x[:9, 0]
+x[0]; x[-1, 2]; x[:]; x[:, :]; x[...]; x[None]
+x[()]; x[:, None, 1:]; x[..., ::2]; x[1:-1, ..., None]; x[:9, 0]
 x[i]; x[:, i]; x[i, :, i]; p[None, i, 0]; x[..., i[0]]; x[0, :, i]; x[4]; x[0, 0, 0, 0]; x[::-1]; x[1.0]; x[w]
 x.__setitem__(0, p[0]); x.__setitem__((slice(None), 1), w[:, 0]); x.__setitem__(i, p[0]); x.__setitem__(0, w)
 x.__setitem__((slice(None), mask), w[0, 0]); x.__setitem__(..., p[None]); x.__setitem__(0, w[0, 0])

@@ -108,8 +108,12 @@ def _aligned(self: Tensor, index: Tensor, selection: _Selection) -> Tensor:
 
 
 @rule("index_put", "index_put_", "_index_put_impl_", "_unsafe_index_put", mixes_devices=True)
-def index_put(self: Tensor, indices: Indices, values: Tensor, *options: bool) -> Tensor:
-    selection = _select(self, _by_dim(self, indices))
+def index_put(
+    self: Tensor, indices: Indices, values: Tensor, accumulate: bool, unsafe: bool = False
+) -> Tensor:
+    by_dim = _by_dim(self, indices)
+    require(len(by_dim) > 0 or accumulate, "at least one index must be a tensor")
+    selection = _select(self, by_dim)
     shape = selection.arranged(self.shape, selection.index_shape)
     masks = [index for index in indices if index is not None and _is_mask(index)]
     last = len(selection.after) + 1

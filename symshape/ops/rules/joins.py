@@ -63,6 +63,23 @@ def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return cat([aten.unsqueeze.default(each, dim) for each in tensors], dim)
 
 
+def _with_leading_ones(tensor: Tensor, rank: int) -> Tensor:
+    if tensor.dim() >= rank:
+        return tensor
+    return aten.unsqueeze.default(tensor, 0) if tensor.dim() else aten.reshape.default(tensor, (1,) * rank)
+
+
+@composite("hstack")
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    _require_some(tensors)
+    return aten.cat.default([_with_leading_ones(each, 1) for each in tensors], int(tensors[0].dim() > 1))
+
+
+@composite("vstack")
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    return aten.cat.default([_with_leading_ones(each, 2) for each in tensors])
+
+
 @composite("flatten_dense_tensors")
 def flatten_dense_tensors(tensors: Sequence[Tensor]) -> Tensor:
     flat = [aten.view.default(aten.contiguous.default(each), (-1,)) for each in tensors]

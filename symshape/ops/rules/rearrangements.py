@@ -1,7 +1,7 @@
 """Copies in which elements are moved, repeated or zeroed."""
 
 from symshape.dims import Int
-from symshape.ops.mechanisms.checks import require, require_min_rank, wrap_dim, wrap_dims
+from symshape.ops.mechanisms.checks import require, require_min_rank, require_rank, wrap_dim, wrap_dims
 from symshape.ops.mechanisms.outputs import common_memory_format, fresh, fresh_like, suggest_memory_format
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -19,9 +19,9 @@ def flip(self: Tensor, dims: tuple[int, ...]) -> Tensor:
 def roll(self: Tensor, shifts: Shape, dims: tuple[int, ...]) -> Tensor:
     message = "there must be one shift for each dim, or one and no dims, got {} and {}"
     require(len(shifts) == (len(dims) or 1), message, shifts, dims)
-    if not dims:
+    if not dims and self.dim() != 1:
         return fresh(self)
-    for shift, dim in zip(shifts, dims):
+    for shift, dim in zip(shifts, dims or (0,)):
         self = _rolled(self, shift, dim)
     return self
 
@@ -66,6 +66,12 @@ def diag_embed(self: Tensor, offset: Int, dim1: int, dim2: int) -> Tensor:
     for dim in sorted(wrap_dims((dim1, dim2), self.dim() + 1)):
         sizes.insert(dim, length + abs(offset))
     return fresh(self, sizes)
+
+
+@composite("diag")
+def diag(self: Tensor, diagonal: Int) -> Tensor:
+    require_rank(self, (1, 2), "self")
+    return (aten.diag_embed if self.dim() == 1 else aten.diagonal_copy).default(self, diagonal)
 
 
 @rule("pixel_shuffle")

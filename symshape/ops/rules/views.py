@@ -4,7 +4,14 @@ from collections.abc import Iterable
 
 from symshape.dims import Int, expect, guard_if_true, known, sym_equal, sym_max, sym_min
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
-from symshape.ops.mechanisms.checks import require, require_min_rank, require_rank, wrap_dim, wrap_dims
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_min_rank,
+    require_rank,
+    require_same_dtype,
+    wrap_dim,
+    wrap_dims,
+)
 from symshape.ops.mechanisms.outputs import view
 from symshape.ops.mechanisms.shapes import inserted, replaced
 from symshape.ops.namespace import aten
@@ -162,6 +169,21 @@ def broadcast_tensors(tensors: tuple[Tensor, ...]) -> list[Tensor]:
     return [
         each if known(sym_equal(each.shape, shape)) else aten.expand.default(each, shape) for each in tensors
     ]
+
+
+@composite("meshgrid", "meshgrid.indexing")
+def meshgrid(tensors: tuple[Tensor, ...], indexing: str = "ij") -> list[Tensor]:
+    require(len(tensors) > 0, "the list of tensors must not be empty")
+    require(indexing in ("ij", "xy"), "indexing must be ij or xy, got {!r}", indexing)
+    for each in tensors:
+        require_rank(each, (0, 1), "each tensor")
+        require_same_dtype(first=tensors[0], other=each)
+    dims = list(range(len(tensors)))
+    if indexing == "xy":
+        dims[:2] = reversed(dims[:2])
+    shape, ones = [tensors[dim].numel() for dim in dims], (1,) * len(dims)
+    lines = [aten.view.default(each, replaced(ones, dim, -1)) for each, dim in zip(tensors, dims)]
+    return [aten.expand.default(line, shape) for line in lines]
 
 
 @rule("diagonal")
