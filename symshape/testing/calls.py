@@ -12,7 +12,7 @@ from symshape.dims import ShapeEnv
 from symshape.ops import OpOverload, Tensor, find_op, leaves, tensors_in
 from symshape.tensor import DType, Layout, MemoryFormat
 from symshape.testing.geometry import COMMON_DTYPES, complexity
-from symshape.testing.symbols import rebuilt
+from symshape.testing.symbols import copied
 
 
 @attrs.frozen(repr=False, eq=False)
@@ -34,7 +34,7 @@ class Call:
 
     def run(self, function: Callable[..., Any] | None = None) -> Any:
         """Call the function, by default the operator, on copies: an in-place call can be run again."""
-        args, kwargs = rebuilt((self.args, self.kwargs))
+        args, kwargs = copied((self.args, self.kwargs))
         with ShapeEnv():
             return (function or self.op)(*args, **kwargs)
 

@@ -16,7 +16,7 @@ from symshape.testing.calls import Call, cost, function_name, operator_with_rule
 from symshape.testing.geometry import COMMON_DTYPES
 from symshape.testing.outcomes import Aspect, Outcome, aspects, differences, observe
 from symshape.testing.search import smallest_failure
-from symshape.testing.symbols import admitted_points, at_point, map_values, rebuilt, symbolized
+from symshape.testing.symbols import admitted_points, at_point, copied, map_values, symbolized
 
 TensorKind: TypeAlias = Literal["symshape", "real", "meta", "fake"]
 _POINTS_PER_SYMBOLIC_CALL = 6
@@ -197,7 +197,7 @@ class Judge:
 
 
 def _run_on_symshape(call: Call, function: Callable[..., Any], env: ShapeEnv) -> Outcome:
-    copy = Call(call.op, *rebuilt((call.args, call.kwargs)))
+    copy = Call(call.op, *copied((call.args, call.kwargs)))
     with env:
         return observe(lambda: function(*copy.args, **copy.kwargs), copy.arguments)
 

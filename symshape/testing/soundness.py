@@ -8,7 +8,7 @@ from symshape.dims import ShapeEnv, env_of
 from symshape.ops import Tensor
 from symshape.testing.calls import function_name, source
 from symshape.testing.outcomes import Aspect, Outcome, aspects, differences, observe
-from symshape.testing.symbols import Point, admitted_points, at_point, map_values, rebuilt
+from symshape.testing.symbols import Point, admitted_points, at_point, copied, map_values
 
 
 def check_soundness(
@@ -29,7 +29,7 @@ def check_soundness(
     names = list(env.symbols)
     if any(symbol.hint is None for symbol in env.symbols.values()):
         ignored |= {"empty_aliasing"}  # the model's own `empty-alias` difference
-    symbolic = _run(function, rebuilt(args), env)
+    symbolic = _run(function, copied(args), env)
     if symbolic.error is not None:
         raise symbolic.error
     points = sorted(
@@ -40,7 +40,7 @@ def check_soundness(
         raise InputError("nothing-checked", f"found no sizes that satisfy {guards}; give hints that do")
     for point in points:
         concrete_args = at_point(args, point)
-        concrete = _run(function, rebuilt(concrete_args), ShapeEnv())
+        concrete = _run(function, copied(concrete_args), ShapeEnv())
         if found := differences(symbolic, concrete, ignored, point):
             name = function_name(function, "function")
             lines = [

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from random import Random
 from typing import Any
 
-from symshape.dims import Int, ShapeEnv, SymBool, SymInt, evaluate, form_of, holds, sym_max, symbols_in
+from symshape.dims import Int, ShapeEnv, SymBool, SymInt, evaluate, holds, sym_max, symbols_in
 from symshape.ops import Tensor
-from symshape.tensor import Storage
+from symshape.ops.tensor import new_tensor
+from symshape.tensor import Storage, TensorMeta
 from symshape.testing.choices import Chooser
 
 Point = dict[str, int]
@@ -22,30 +23,36 @@ def map_values(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-def rebuilt(value: Any, number: Callable[[Int], Int] = lambda each: each) -> Any:
-    """A copy with new tensors that alias each other as the old ones do, and each integer converted."""
+def copied(value: Any) -> Any:
+    """A copy with new plain tensors, on new storages that are shared as the old ones are."""
     storages: dict[Storage, Storage] = {}
 
-    def convert(item: Any) -> Any:
-        if isinstance(item, SymInt):
-            return number(item)
+    def copy(item: Any) -> Any:
         if not isinstance(item, Tensor):
             return item
         old = item.untyped_storage()
-        if old not in storages:
-            nbytes = old.nbytes()
-            storages[old] = Storage() if nbytes is None else Storage.of_size(number(nbytes))
-        sizes, strides = [*map(number, item.shape)], [*map(number, item.stride())]
-        offset = number(item.storage_offset())
-        return Tensor(sizes, strides, offset, dtype=item.dtype, device=item.device, storage=storages[old])
+        return new_tensor(item.impl.meta, storages.setdefault(old, Storage(old.extent)))
 
-    return map_values(convert, value)
+    return map_values(copy, value)
 
 
 def at_point(value: Any, point: Mapping[str, int]) -> Any:
     """A concrete copy, in which the symbols have these values."""
-    concrete = rebuilt(value, lambda each: evaluate(form_of(each), point))
-    return map_values(lambda each: holds(each.form, point) if isinstance(each, SymBool) else each, concrete)
+    storages: dict[Storage, Storage] = {}
+
+    def settle(meta: TensorMeta) -> TensorMeta:
+        return meta.with_geometry(*map_values(convert, (meta.sizes, meta.strides, meta.offset)))
+
+    def convert(item: Any) -> Any:
+        if isinstance(item, Tensor):
+            old = item.untyped_storage()
+            storage = storages.setdefault(old, Storage(old.extent and settle(old.extent)))
+            return new_tensor(settle(item.impl.meta), storage)
+        if isinstance(item, SymBool):
+            return holds(item.form, point)
+        return evaluate(item.form, point) if isinstance(item, SymInt) else item
+
+    return map_values(convert, value)
 
 
 def symbolized(tensor: Tensor, env: ShapeEnv, *, hinted: bool = True) -> Tensor:

@@ -36,11 +36,28 @@ from symshape.testing.bridge.tensors import geometry, import_value
 aten = torch.ops.aten
 _WITHOUT_EFFECT = (aten._assert_tensor_metadata, aten.sym_constrain_range_for_size, aten._assert_async)
 _OPERATIONS = {
-    operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/", operator.pow: "**",
-    operator.floordiv: "//", operator.mod: "%", operator.neg: "neg", operator.getitem: "item",
-    operator.eq: "==", operator.ne: "!=", operator.lt: "<", operator.le: "<=", operator.gt: ">",
-    operator.ge: ">=", operator.and_: "and", operator.or_: "or", torch.sym_not: "not",
-    torch.sym_min: "min", torch.sym_max: "max", torch._sym_sqrt: "sqrt", math.sqrt: "sqrt",
+    operator.add: "+",
+    operator.sub: "-",
+    operator.mul: "*",
+    operator.truediv: "/",
+    operator.pow: "**",
+    operator.floordiv: "//",
+    operator.mod: "%",
+    operator.neg: "neg",
+    operator.getitem: "item",
+    operator.eq: "==",
+    operator.ne: "!=",
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.gt: ">",
+    operator.ge: ">=",
+    operator.and_: "and",
+    operator.or_: "or",
+    torch.sym_not: "not",
+    torch.sym_min: "min",
+    torch.sym_max: "max",
+    torch._sym_sqrt: "sqrt",
+    math.sqrt: "sqrt",
 }
 
 
