@@ -10,11 +10,11 @@ from symshape.ops.mechanisms.checks import (
     require_min_rank,
     require_same_dtype,
 )
-from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.outputs import fresh, restated
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType
+from symshape.tensor import DType, contiguous_strides
 
 _NARROW = (DType.float16, DType.bfloat16)
 _MAX_FLASH_WIDTH = 256
@@ -22,6 +22,18 @@ _MAX_FLASH_WIDTH = 256
 
 @composite("scaled_dot_product_attention")
 def scaled_dot_product_attention(
+    query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None, *settings: Any
+) -> Tensor:
+    require_same_dtype(query=query, key=key, value=value)
+    for name, tensor in (("query", query), ("key", key), ("value", value)):
+        require_min_rank(tensor, 2, name)
+    if attn_mask is not None:
+        require_dtype(attn_mask, (DType.bool, DType.float32, query.dtype), "attn_mask")
+    strides = contiguous_strides((*query.shape[:-1], value.shape[-1]))
+    return restated(_attend(query, key, value, attn_mask, *settings), strides)
+
+
+def _attend(
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -31,11 +43,6 @@ def scaled_dot_product_attention(
     scale: float | None,
     enable_gqa: bool,
 ) -> Any:
-    require_same_dtype(query=query, key=key, value=value)
-    for name, tensor in (("query", query), ("key", key), ("value", value)):
-        require_min_rank(tensor, 2, name)
-    if attn_mask is not None:
-        require_dtype(attn_mask, (DType.bool, DType.float32, query.dtype), "attn_mask")
     if sym_any(size == 0 for size in (query.shape[-2], *value.shape)):
         return _attend_to_nothing(query, key, value)
     mask = None if attn_mask is None else _additive(attn_mask, query.dtype)

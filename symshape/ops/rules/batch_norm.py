@@ -13,7 +13,7 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
     require_shape,
 )
-from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format
+from symshape.ops.mechanisms.outputs import fresh, fresh_like, restated, suggest_memory_format
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.mechanisms.statistics import Gradients, Triple, statistics_dtype
 from symshape.ops.mechanisms.windows import require_length
@@ -123,8 +123,8 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
 
 
 @composite("batch_norm")
-def batch_norm(*args: Any) -> Any:
-    return aten._batch_norm_impl_index.default(*args)[0]
+def batch_norm(input: Tensor, *rest: Any) -> Tensor:
+    return restated(aten._batch_norm_impl_index.default(input, *rest)[0], input.stride())
 
 
 @composite("_batch_norm_impl_index")
@@ -201,11 +201,11 @@ def instance_norm(input: Tensor, *rest: Any) -> Tensor:
         if each is not None:
             require_equal(each.numel(), channels, f"{name}'s length and input's channels")
     dtype = input.dtype if weight is None else weight.dtype
-    parameters = [
-        weight,
-        bias,
-        *[each if each is None else aten.to.dtype(each, dtype) for each in statistics],
-    ]
+    if statistics[0] is not None and statistics[0].dtype is not dtype:
+        statistics = [each if each is None else aten.to.dtype(each, dtype) for each in statistics]
+    parameters = [weight, bias, *statistics]
     repeated = [None if each is None else aten.repeat.default(each, (batch,)) for each in parameters]
     sample = aten.view.default(aten.contiguous.default(input), (1, batch * channels, *image))
-    return aten.view.default(aten.batch_norm.default(sample, *repeated, *rest[4:]), input.shape)
+    return restated(
+        aten.view.default(aten.batch_norm.default(sample, *repeated, *rest[4:]), input.shape), input.stride()
+    )

@@ -125,9 +125,8 @@ def _class_loss_gradient(grad_output: Tensor, self: Tensor, loss: Tensor, total_
     if self.dim() < 4:
         return fresh(self)
     gradient = fresh_like(self)
-    if not loss.dim():
-        message = "the gradient of a reduced loss needs a self in row-major order, got strides {}"
-        require(gradient.impl.sym_is_contiguous(), message, self.stride(), code="memory-format")
+    message = "the strides of self must be in row-major order, got {}"
+    require(gradient.impl.sym_is_contiguous(), message, self.stride(), code="memory-format")
     return gradient
 
 

@@ -1,13 +1,13 @@
 """Products of matrices and vectors, and the linear layer."""
 
-from symshape.dims import Bool, SymBool, known, product, sym_all, sym_any
+from symshape.dims import Bool, SymBool, known, product, sym_all, sym_any, sym_equal
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import require_equal, require_min_rank, require_rank, require_same_dtype
-from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.outputs import fresh, restated
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, has_contiguous_strides
+from symshape.tensor import Shape, contiguous_strides, has_contiguous_strides
 
 
 def _product_shape(rank: int, **operands: Tensor) -> Shape:
@@ -121,20 +121,25 @@ def _batch_folds(tensor: Tensor) -> Bool:
 
 def _folded_product(batch: Tensor, other: Tensor) -> Tensor:
     *leading, columns = batch.shape
+    shape = (*leading, *other.shape[1:])
+    strides = contiguous_strides(shape)
     rows = aten.reshape.default(batch, (product(leading), columns))
     multiply = aten.mm.default if other.dim() == 2 else aten.mv.default
-    return aten._unsafe_view.default(multiply(rows, other), (*leading, *other.shape[1:]))
+    return restated(aten._unsafe_view.default(multiply(rows, other), shape), strides)
 
 
 def _batched_product(self: Tensor, other: Tensor) -> Tensor:
     batch = broadcast_shapes(self.shape[:-2], other.shape[:-2])
+    is_vector = other.dim() == 1
+    shape = (*batch, *self.shape[-2:-1], *(() if is_vector else other.shape[-1:]))
+    strides = contiguous_strides(shape)
     left = _as_one_batch(self, batch, (1, *self.shape)[-2:])
     right = _as_one_batch(other, batch, other.shape[-2:])
-    if other.dim() == 1:
+    if is_vector:
         result = aten.squeeze.dim(aten.bmm.default(left, aten.unsqueeze.default(right, 2)), -1)
-        return aten._unsafe_view.default(result, (*batch, self.shape[-2]))
-    shape = (*batch, *self.shape[-2:-1], other.shape[-1])
-    return aten._unsafe_view.default(aten.bmm.default(left, right), shape)
+    else:
+        result = aten.bmm.default(left, right)
+    return restated(aten._unsafe_view.default(result, shape), strides)
 
 
 def _as_one_batch(tensor: Tensor, batch: Shape, matrix: Shape) -> Tensor:
@@ -149,7 +154,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         return aten.matmul.default(input, aten.t.default(weight))
     if input.dim() == 2:
         return aten.addmm.default(bias, input, aten.t.default(weight))
-    if _is_packed_vector(bias) and input.is_contiguous():
+    if _fuses_bias(input, weight, bias):
         *leading, features = input.shape
         rows = aten.view.default(input, (product(leading), features))
         result = aten.addmm.default(bias, rows, aten.t.default(weight))
@@ -157,6 +162,12 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return aten.add_.Tensor(aten.matmul.default(input, aten.t.default(weight)), bias)
 
 
-def _is_packed_vector(bias: Tensor) -> bool:
+def _fuses_bias(input: Tensor, weight: Tensor, bias: Tensor) -> bool:
+    """Whether `addmm` does it all. For an ordinary layer both ways give one answer, so no guard is spent."""
+    is_ordinary = (
+        weight.dim() == 2 and bias.dtype is input.dtype and known(sym_equal(bias.shape, weight.shape[:1]))
+    )
+    if is_ordinary:
+        return known(bias.impl.sym_is_contiguous()) and known(input.impl.sym_is_contiguous())
     is_vector = bias.dim() == 1 or sum(1 for size in bias.shape if size != 1) == 1
-    return is_vector and bias.is_contiguous()
+    return is_vector and bias.is_contiguous() and input.is_contiguous()
