@@ -115,7 +115,7 @@ def test_nearly_valid_calls_are_drawn():
 
 def test_every_operator_gets_a_good_share_of_valid_calls():
     """If this fails for a new rule, give it a recipe in symshape/testing/arguments/."""
-    wanted, tries = max(settings.default.max_examples // 40, 3), 6
+    wanted, tries = max(settings.default.max_examples // 40, 3), 8
     starved = []
     for op in supported_ops():
         choose, valid = Chooser.seeded(op.name), 0

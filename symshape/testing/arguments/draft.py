@@ -45,7 +45,7 @@ class Draft:
     @property
     def spatial_rank(self) -> int:
         """The 2 of `conv2d`. If the name has none, any."""
-        found = re.search(r"([123])d", self.schema.base_name)
+        found = re.search(r"([123])d", self.stem)
         return int(found[1]) if found else self.choose.pick((1, 2, 2, 3))
 
     def argument(self, name: str) -> Argument | None:
@@ -99,7 +99,7 @@ def recipe(*patterns: str) -> Callable[[Recipe], Recipe]:
 @cache
 def stem_of(base_name: str) -> str:
     """The name without its variant: `aten::_unsafe_view`, `view_copy` and `view` are all `view`."""
-    name = base_name.partition("::")[2].strip("_").removeprefix("unsafe_")
+    name = base_name.removeprefix("aten::").strip("_").removeprefix("unsafe_")
     return name if name in ("index_copy", "to_copy") else name.removesuffix("_copy")
 
 

@@ -156,7 +156,7 @@ def grid_sampler(d: Draft) -> Values:
 def channel_norm(d: Draft) -> Values:
     batch, groups, spatial = d.size(high=4), d.size(1, 3), d.shape(0, 3)
     channels = groups * d.size(1, 2)
-    training = d.choose.one_in(2)
+    training = d.choose.one_in(2) or d.schema.overload == "no_stats"
     statistics = None if training and d.choose.one_in(3) else Operand([channels])
     if (mean := d.argument("running_mean")) and mean.type == "Tensor":
         statistics = Operand([channels])
@@ -209,7 +209,7 @@ def attention(d: Draft) -> Values:
         mask = Operand([*(d.choose.pick((1, size)) for size in batch), queries, keys], dtype)
     shapes = [*batch, queries, width], [*batch, keys, width], [*batch, keys, value_width]
     values = {"attn_mask": mask, "attn_bias": mask, "is_causal": mask is None and d.choose.one_in(2)}
-    return d.operands(*shapes) | values | {"dropout_mask": None}
+    return d.operands(*shapes) | values | {"dropout_mask": None, "return_debug_mask": False}
 
 
 @recipe("fft_(?!.*shift|.*freq).*")
@@ -224,3 +224,10 @@ def fft(d: Draft) -> Values:
     lengths = d.sizes(len(dims), 1) if d.choose.one_in(2) else None
     last = max(2 * (shape[dims[-1]] - 1) + d.choose.integer(0, 1), 1)
     return {"self": shape, "dim": dims, "s": lengths, "last_dim_size": last}
+
+
+@recipe("c10d::(allgather|allgather_coalesced|gather|reduce_scatter|scatter)")
+def collective(d: Draft) -> Values:
+    operand = Operand(d.shape())
+    by_type = {"Tensor[]": [operand], "Tensor[][]": [(operand, operand)]}
+    return {each.name: by_type[each.type] for each in d.schema.arguments if each.type in by_type}

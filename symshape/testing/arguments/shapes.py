@@ -300,9 +300,9 @@ def linspace(d: Draft) -> Values:
     return {"start": Operand([]), "end": Operand([]), "steps": d.size()}
 
 
-@recipe("foreach_.*")
+@recipe("foreach(_.*)?")
 def foreach(d: Draft) -> Values:
     shapes = [d.shape(0, 4) for _ in range(d.choose.integer(1, 3))]
     by_type = {"Tensor[]": shapes, "Scalar[]": [d.choose.pick((1, 2, 0.5)) for _ in shapes], "Tensor": []}
     values: Values = {each.name: by_type[each.type] for each in d.schema.arguments if each.type in by_type}
-    return values | ({"scalars": [len(shapes)]} if values.get("scalars") == [] else {})
+    return values | ({"scalars": Operand([len(shapes)], strides=[1])} if values.get("scalars") == [] else {})
