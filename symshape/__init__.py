@@ -42,7 +42,7 @@ from symshape.ops.spellings.functions import (
     zeros,
     zeros_like,
 )
-from symshape.program import Program, format_program, parse_program, read_program, run_program
+from symshape.program import Program, format_program, parse_program, plan_program, read_program, run_program
 from symshape.tensor import (
     DType,
     Layout,
@@ -119,6 +119,7 @@ __all__ = [
     "ones_like",
     "ops",
     "parse_program",
+    "plan_program",
     "preserve_format",
     "rand",
     "rand_like",

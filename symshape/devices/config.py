@@ -76,6 +76,12 @@ class CompilationConfig:
             device = attrs.evolve(device, index=fallback.index if device.type == fallback.type else 0)
         return self.canonical(device)
 
+    def abbreviated(self, device: VirtualDevice) -> VirtualDevice:
+        """The device without what `canonical` would fill in."""
+        target = None if device.target is self.target_map.get(device.type or "") else device.target
+        index = None if device.type in ("cpu", "meta") else device.index
+        return VirtualDevice(device.type, index, target, device.memory_scope)
+
     def _choose_default(self, default: Target | Device | str | None) -> VirtualDevice:
         types = list(self.target_map)
         if default is None and len(types) > 1 and "cpu" not in types:

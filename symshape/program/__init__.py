@@ -25,6 +25,7 @@ from symshape.program.ir import (
 )
 from symshape.program.names import Names
 from symshape.program.parsing import parse_program, read_meta_table, read_program
+from symshape.program.planning import plan_program
 from symshape.program.printing import format_program
 from symshape.program.tensors import describe, type_of
 from symshape.program.types import OpenType, TensorType, Type
@@ -58,6 +59,7 @@ __all__ = [
     "describe",
     "format_program",
     "parse_program",
+    "plan_program",
     "read_meta_table",
     "read_program",
     "run_program",

@@ -5,18 +5,30 @@ from typing import Any, NamedTuple
 
 from symshape.base import InputError, RejectedError, SymshapeError, plural, shorten
 from symshape.devices import VirtualDevice
-from symshape.dims import Int, Poly, SymFloat, SymInt, instantiate
+from symshape.dims import (
+    Int,
+    Poly,
+    ShapeEnv,
+    SymBool,
+    SymFloat,
+    SymInt,
+    format_condition,
+    instantiate,
+    instantiate_condition,
+)
 from symshape.ops import OpOverload, OpPacket, Tensor, find_op, tensors_in
 from symshape.ops.dispatcher import Rule
 from symshape.program.ir import (
     Assign,
     Call,
+    Check,
     Compute,
     DeviceCopy,
     MetaRef,
     OnDevice,
     OpaqueCall,
     Operand,
+    Parameter,
     Program,
     Slice,
     Var,
@@ -75,9 +87,7 @@ class Evaluator:
         if kind is tuple:
             return tuple([self.operand(item, scope) for item in operand])
         if kind is Poly:
-            return require_bounded(
-                instantiate(operand, self.integers(operand.symbols, scope, SymFloat, float))
-            )
+            return self.formula(operand, scope)
         if kind is MetaRef:
             if operand not in self.constants:
                 self.constants[operand] = self.operand(self._table[operand.key][operand.index], {})
@@ -88,7 +98,11 @@ class Evaluator:
             return operand.physical
         return self.tensor(operand) if kind is TensorType else operand
 
-    def integers(self, names: Iterable[str], scope: Scope, *also: type) -> dict[str, Any]:
+    def formula(self, formula: Poly, scope: Scope) -> Any:
+        """An `item()` counts as an integer until it is known, so the names may hold floats."""
+        return require_bounded(instantiate(formula, self._numbers(formula.symbols, scope, SymFloat, float)))
+
+    def _numbers(self, names: Iterable[str], scope: Scope, *also: type) -> dict[str, Any]:
         values = {name: self.operand(Var(name), scope) for name in names}
         for name, value in values.items():
             if not isinstance(value, (int, SymInt, *also)):
@@ -104,6 +118,34 @@ class Evaluator:
 
     def _keywords(self, kwargs: Mapping[str, Operand], scope: Scope) -> dict[str, Any]:
         return {name: self.operand(value, scope) for name, value in kwargs.items()}
+
+    def input(self, parameter: Parameter, declared: Type) -> Any:
+        if isinstance(declared, tuple):
+            return tuple(self.input(parameter, field) for field in declared)
+        if isinstance(declared, TensorType):
+            return self.tensor(declared)
+        name = parameter.name
+        advice = f"{name} = symbol() at the top level" if declared.kind == "int" else f"{name}: f32[B, 768]"
+        raise InputError("untyped-input", f"nothing says what the input {name} is; write, say, {advice}")
+
+    def check(self, check: Check, scope: Scope, env: ShapeEnv) -> None:
+        condition, values = check.condition, {}
+        if isinstance(condition, Var):
+            question = self.operand(condition, scope)
+            if not isinstance(question, bool | SymBool):
+                raise InputError("bad-condition", f"a check needs a bool, got {shorten(describe(question))}")
+        else:
+            values = self._numbers(sorted(check.reads), scope)
+            question = instantiate_condition(condition, values)
+        try:
+            env.check(question)
+        except RejectedError as error:
+            reason = error.message
+            if question is False:
+                text = "the condition" if isinstance(condition, Var) else format_condition(condition)
+                given = ", ".join(f"{name}={value}" for name, value in values.items())
+                reason = f"{text} does not hold" + (given and f" at {given}")
+            raise RejectedError(error.code, ": ".join(filter(None, [check.message, reason]))) from None
 
     def tensor(self, declared: TensorType) -> Tensor:
         tensor = self._maker.make(declared)

@@ -20,8 +20,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from symshape.base import InputError, Position, RejectedError, SymshapeError, did_you_mean, plural, shorten
-from symshape.dims import Int, ShapeEnv, SymBool, format_condition, instantiate_condition
-from symshape.dims import symbols_in as names_in
+from symshape.dims import Int, ShapeEnv
 from symshape.ops import OpOverload, record_function
 from symshape.ops.hooks import unwatched
 from symshape.program.evaluation import Evaluation, Evaluator
@@ -36,11 +35,9 @@ from symshape.program.ir import (
     Program,
     Statement,
     Symbol,
-    Var,
 )
 from symshape.program.structure import require_bounded, require_short_run
-from symshape.program.tensors import describe
-from symshape.program.types import ANY, OpenType, TensorType, Type
+from symshape.program.types import ANY, OpenType, Type
 
 Work: TypeAlias = Generator["Work", Any, Any]
 """Yields the work of each call that it makes, and is sent that call's result."""
@@ -91,7 +88,7 @@ def run_program(
     body in place of `record_function(label.name)`, for a caller that wants the label's attributes.
     """
     function = program.entry(entry)
-    require_short_run(program, function)
+    require_short_run(program, [function])
     env = ShapeEnv()
     symbols = declare_symbols(env, program, bindings or {})
     evaluator = Evaluator(program, symbols)
@@ -152,7 +149,7 @@ class Interpreter:
                 inputs = {}
                 for parameter in function.parameters:
                     self._at(parameter.where)
-                    inputs[parameter.name] = self._input(parameter.name, parameter.type)
+                    inputs[parameter.name] = evaluator.input(parameter, parameter.type)
                     if on_input is not None:
                         on_input(parameter, inputs[parameter.name])
                 result = _drive(self._function(function, dict(inputs)))
@@ -167,16 +164,6 @@ class Interpreter:
 
     def _at(self, where: Position | None) -> None:
         self._env.position = where or Position(self._source)
-
-    def _input(self, name: str, declared: Type) -> Any:
-        if isinstance(declared, tuple):
-            return tuple(self._input(name, field) for field in declared)
-        if isinstance(declared, TensorType):
-            return self._evaluator.tensor(declared)
-        advice = f"a type such as {name}: f32[B, 768]"
-        if declared.kind == "int":
-            advice = f"{name} = symbol() at the top level instead"
-        raise InputError("untyped-input", f"nothing says what the input {name} is; write {advice}")
 
     def _function(self, function: Function, scope: dict[str, Any]) -> Work:
         yield from self._block(function.body, function, scope)
@@ -196,7 +183,7 @@ class Interpreter:
             if isinstance(statement, Label):
                 yield self._labelled(statement, function, scope)
             elif isinstance(statement, Check):
-                self._check(statement, scope)
+                self._evaluator.check(statement, scope, self._env)
             else:
                 if isinstance(statement.value, FunctionCall):
                     done = yield from self._call(statement.value, scope)
@@ -237,26 +224,6 @@ class Interpreter:
             scope[target] = value
         elif target is not None:
             scope.update(zip(target, self._evaluator.fields(value, len(target))))
-
-    def _check(self, check: Check, scope: dict[str, Any]) -> None:
-        condition = check.condition
-        if isinstance(condition, Var):
-            text, question = condition.name, self._evaluator.operand(condition, scope)
-            if not isinstance(question, bool | SymBool):
-                raise InputError("bad-condition", f"a check needs a bool, got {shorten(describe(question))}")
-            values = {}
-        else:
-            values = self._evaluator.integers(names_in(condition), scope)
-            text, question = format_condition(condition), instantiate_condition(condition, values)
-        try:
-            self._env.check(question)
-        except RejectedError as error:
-            given = ", ".join(f"{name}={values[name]}" for name in sorted(values))
-            reason = error.message if isinstance(question, SymBool) else f"{text} does not hold"
-            reason += f" at {given}" if given and question is False else ""
-            raise RejectedError(
-                error.code, f"{check.message}: {reason}" if check.message else reason
-            ) from None
 
 
 def _drive(work: Work) -> Any:

@@ -28,7 +28,7 @@ import attrs
 
 from symshape.base import InputError, Position, did_you_mean, shorten
 from symshape.devices import UNKNOWN_DEVICE, CompilationConfig, VirtualDevice
-from symshape.dims import Condition
+from symshape.dims import Condition, symbols_in
 from symshape.program.types import ANY, Type, as_virtual_device, frozen, named_values
 
 Operand: TypeAlias = Any
@@ -164,6 +164,12 @@ class Check:
     condition: Condition | Var
     message: str = ""
     where: Position | None = attrs.field(default=None, eq=False)
+
+    @property
+    def reads(self) -> frozenset[str]:
+        """The symbols and variables that it reads."""
+        condition = self.condition
+        return frozenset([condition.name]) if isinstance(condition, Var) else symbols_in(condition)
 
 
 @attrs.frozen

@@ -4,7 +4,7 @@ import keyword
 import math
 import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any
 
 from symshape.ops import UNDEFINED
@@ -74,6 +74,9 @@ class Names:
         self._reserved = reserved
         self._taken: set[str] = set()
         self._counts: dict[str, int] = {}
+
+    def take(self, names: Iterable[str]) -> None:
+        self._taken.update(names)
 
     def fresh(self, wish: str) -> str:
         """A valid name that is unused and close to `wish`, which may be any text."""

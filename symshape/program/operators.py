@@ -5,7 +5,7 @@ from typing import Any
 
 from symshape.base import InputError, UnsupportedError
 from symshape.ops import OpOverload, Schema, find_op, overload_names, parse_schema
-from symshape.program.ir import OpaqueCall
+from symshape.program.ir import Call, OpaqueCall
 
 SKIPPABLE = ("aten::contiguous", "aten::sum")
 
@@ -17,6 +17,20 @@ def schemas_of(operator: str) -> list[Schema]:
         return [find_op(name).schema for name in names or [operator]]
     except UnsupportedError as error:
         raise InputError(error.code, error.message) from None
+
+
+def schemas_taking(call: Call) -> list[Schema]:
+    """The schemas that have every argument that the call gives."""
+    schemas = [
+        schema
+        for schema in schemas_of(call.operator)
+        if sum(not argument.keyword_only for argument in schema.arguments) >= len(call.args)
+        and call.kwargs.keys() <= {argument.name for argument in schema.arguments}
+        and all(each.has_default or each.name in call.kwargs for each in schema.arguments[len(call.args) :])
+    ]
+    if not schemas:
+        raise InputError("schema-mismatch", f"no overload of {call.operator} takes these arguments")
+    return schemas
 
 
 def needed_arguments(op: OpOverload, bound: tuple[Any, ...]) -> tuple[Any, ...] | None:

@@ -53,7 +53,6 @@ class Printer(Speller):
         comment: Callable[[Parameter | Assign | Function], str] = lambda _: "",
         bindings: Mapping[str, int] | None = None,
     ) -> None:
-        super().__init__(program.config if show_meta else None)
         self._program = program
         self._comment = comment
         self._bindings = bindings or {}
@@ -84,15 +83,15 @@ class Printer(Speller):
                 yield f"{_INDENT * 2}{text},"
             yield f"{_INDENT}],"
         yield "}"
-        self._devices.clear()
         self._references = references
 
     def _from_table(self, text: str) -> str | None:
         reference = self._references.get(text)
         return None if reference is None else self.literal(reference)
 
-    def _short_device(self, device: VirtualDevice) -> str | None:
-        return self._from_table(self.literal(device)) or super()._short_device(device)
+    def device(self, device: VirtualDevice) -> str:
+        reference = self._from_table(self.literal(device)) if self._references else None
+        return reference or super().device(device)
 
     def _symbol(self, symbol: Symbol) -> str:
         if symbol.name in self._bindings:

@@ -30,10 +30,6 @@ def call_text(callee: str, parts: Iterable[str]) -> str:
 class Speller:
     """Writes constants, types and devices."""
 
-    def __init__(self, config: CompilationConfig | None = None) -> None:
-        self._config = config
-        self._devices: dict[VirtualDevice, str] = {}
-
     def literal(self, value: Any) -> str:
         match value:
             case Var(name):
@@ -87,17 +83,9 @@ class Speller:
 
     def device(self, device: VirtualDevice) -> str:
         """A string where that is enough to say which device it is."""
-        if device not in self._devices:
-            self._devices[device] = self._short_device(device) or self._virtual_device(device)
-        return self._devices[device]
-
-    def _short_device(self, device: VirtualDevice) -> str | None:
-        if device.type is None or (self._config and device.type not in self._config.target_map):
-            return None
-        for short in (VirtualDevice(device.type), VirtualDevice(device.type, device.index)):
-            if device == short or (self._config and device == self._config.canonical(short)):
-                return f'"{Device(device.type, short.index)}"'
-        return None
+        if device.type is None or device.target is not None or device.memory_scope is not None:
+            return self._virtual_device(device)
+        return f'"{Device(device.type, device.index)}"'
 
     def _virtual_device(self, device: VirtualDevice) -> str:
         fields = {"index": device.index, "target": device.target, "memory_scope": device.memory_scope}

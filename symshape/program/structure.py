@@ -1,7 +1,7 @@
 """What a program reads and calls, and the bounds that keep running it finite."""
 
 import graphlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from symshape.base import InputError, LimitError, Position, shorten
@@ -57,12 +57,17 @@ def callees_first(program: Program) -> list[Function]:
         raise InputError("recursion", message, graph[cycle[0]][cycle[1]]) from None
 
 
-def require_short_run(program: Program, entry: Function) -> None:
+def uncalled_functions(program: Program) -> list[Function]:
+    called = {callee for function in program.functions for callee, _ in _calls_in(function)}
+    return [function for function in program.functions if function.name not in called]
+
+
+def require_short_run(program: Program, entries: Sequence[Function]) -> None:
     """Refuse a program whose calls multiply to more statements than a run may have."""
     steps: dict[str, int] = {}
     for function in callees_first(program):
         own = len(function.parameters) + sum(1 for _ in statements_in(function.body))
         called = sum(steps[callee] for callee, _ in _calls_in(function))
         steps[function.name] = min(own + called, MAX_STEPS + 1)
-    if steps[entry.name] > MAX_STEPS:
-        raise LimitError(f"{entry.name} would run more than {MAX_STEPS:,} statements", entry.where)
+    if sum(steps[entry.name] for entry in entries) > MAX_STEPS:
+        raise LimitError(f"the program would run more than {MAX_STEPS:,} statements", entries[-1].where)

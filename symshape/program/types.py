@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -81,7 +81,12 @@ Type: TypeAlias = "TensorType | OpenType | tuple[Type, ...]"
 ANY = OpenType()
 
 
-def leaf_types(declared: Type) -> list[TensorType | OpenType]:
-    if isinstance(declared, tuple):
-        return [leaf for field in declared for leaf in leaf_types(field)]
-    return [declared]
+def with_devices(declared: Any, change: Callable[[VirtualDevice], VirtualDevice]) -> Any:
+    """A type, or a tuple that holds some, with the device of each tensor in it changed."""
+    if type(declared) is tuple:
+        return tuple(with_devices(field, change) for field in declared)
+    if isinstance(declared, TensorType) or (
+        isinstance(declared, OpenType) and declared.kind in ("Any", "Tensor")
+    ):
+        return attrs.evolve(declared, device=change(declared.device))
+    return declared

@@ -38,7 +38,6 @@ class Constants:
         self.symbols: dict[str, Symbol] = {}
         self.table: dict[str, tuple[Any, ...]] = {}
         self.config: CompilationConfig | None = None
-        self._devices: dict[Any, VirtualDevice] = {}
         self._builders: dict[str, Callable[[ast.Call], Any]] = {
             "device": self._physical_device,
             "virtual_device": self._virtual_device,
@@ -234,11 +233,8 @@ class Constants:
     def as_device(self, spec: Any, node: ast.expr) -> VirtualDevice:
         if spec is not None and not isinstance(spec, str | Device | VirtualDevice):
             raise self.source.expected(node, 'a device such as "cpu" or "cuda:0"')
-        if spec not in self._devices:
-            with self.source.blaming(node):
-                parsed = VirtualDevice.parse(spec)
-                self._devices[spec] = self.config.canonical(parsed) if self.config else parsed
-        return self._devices[spec]
+        with self.source.blaming(node):
+            return VirtualDevice.parse(spec)
 
     def configure(self, call: ast.Call) -> None:
         given = self.source.arguments(call, "compilation_config", ("targets", "host", "default"), required=1)
@@ -250,7 +246,6 @@ class Constants:
             name: self.read_as(node, "a target", str, Target) for name, node in given.items()
         }
         self.config = CompilationConfig(targets, **options)
-        self._devices.clear()
 
     def _physical_device(self, call: ast.Call) -> Device:
         given = self.source.arguments(call, "device", ("type", "index"), required=1, positional=2)

@@ -102,8 +102,8 @@ class Expressions:
                 return "ints" if isinstance(index, Slice) else "int"
             case Compute(operation):
                 return OPERATIONS[operation].kind
-            case OpaqueCall(estimate=estimate):
-                return self.kind_of(estimate)
+            case OpaqueCall(estimate=inner) | OnDevice(inner) | DeviceCopy(inner):
+                return self.kind_of(inner)
         if type(value) is tuple:
             return "ints" if all(self.kind_of(item) == "int" for item in value) else "other"
         return "int" if type(value) in (int, Poly) else "number" if type(value) is float else "other"

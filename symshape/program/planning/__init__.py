@@ -1,0 +1,26 @@
+"""Settle every value's device, and insert the copies.
+
+`survey` learns what the values are, `graph` states what must share a device, `solver` picks the
+devices, and `rewriting` writes the planned program.
+"""
+
+from symshape.devices import CompilationConfig
+from symshape.program.ir import Program
+from symshape.program.planning.graph import build_graph
+from symshape.program.planning.rewriting import rewrite
+from symshape.program.planning.solver import solve
+from symshape.program.planning.survey import survey
+from symshape.program.structure import collector_paused
+
+__all__ = ["plan_program"]
+
+
+def plan_program(program: Program, config: CompilationConfig) -> Program:
+    """The program with no hints left, a device in every signature, and a `device_copy` where one is needed.
+
+    The logger `symshape.plan` says why each value landed where it did.
+    """
+    with collector_paused():
+        graph = build_graph(program, survey(program), config)
+        solve(graph, config)
+        return rewrite(program, graph, config)

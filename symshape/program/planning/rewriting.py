@@ -1,0 +1,201 @@
+"""Write the planned program: devices in signatures, no hints, and one copy for each value and destination."""
+
+import logging
+from collections import Counter
+from typing import Any
+
+import attrs
+
+from symshape.base import InputError
+from symshape.devices import CompilationConfig, VirtualDevice
+from symshape.program.ir import (
+    Assign,
+    Call,
+    Compute,
+    DeviceCopy,
+    Function,
+    FunctionCall,
+    Label,
+    MetaRef,
+    OpaqueCall,
+    Operand,
+    Parameter,
+    Program,
+    Statement,
+    Var,
+    statements_in,
+)
+from symshape.program.names import Names
+from symshape.program.planning.sites import FunctionGraph, Graph, Group, Planned, Site, Use, logger
+from symshape.program.types import ANY, with_devices
+
+
+def rewrite(program: Program, graph: Graph, config: CompilationConfig) -> Program:
+    writer = _Writer(program, graph, config)
+    functions = [writer.function(graph.functions[name]) for name in graph.source_order]
+    table = {key: list(entries) for key, entries in program.meta.items()}
+    for reference, site in graph.constants.items():
+        entries = table[reference.key]
+        entries[reference.index] = writer.placed(entries[reference.index], site)
+        writer.explain(site.title, site)
+    return Program(program.symbols, functions, table, config, program.source)
+
+
+class _Writer:
+    def __init__(self, program: Program, graph: Graph, config: CompilationConfig) -> None:
+        self._graph = graph
+        self._config = config
+        self._symbols = {symbol.name for symbol in program.symbols}
+        sites = (site for function in graph.functions.values() for site in function.sites)
+        self._written_memory = {site.memory.find() for site in sites if site.is_written}
+        self._spellings: dict[VirtualDevice, VirtualDevice] = {}
+        self._writes: Counter[Group | None] = Counter()
+        """How often each memory has been written to so far. None counts calls of functions that write."""
+        self._copies: dict[tuple[Operand, VirtualDevice], tuple[Var, int]] = {}
+        self._renamed: dict[Operand, Operand] = {}
+        self._names = Names()
+
+    def _device(self, site: Site) -> VirtualDevice:
+        """The site's device, without the fields that the configuration implies."""
+        device = site.domain.device
+        if device not in self._spellings:
+            self._spellings[device] = self._config.abbreviated(device)
+        return self._spellings[device]
+
+    def placed(self, declared: Any, site: Site) -> Any:
+        return with_devices(declared, lambda _: self._device(site))
+
+    def explain(self, what: str, site: Site) -> None:
+        logger.info("%s: %s is on %s", site.where, what, site.domain.placement)
+
+    def function(self, graph: FunctionGraph) -> Function:
+        function = graph.function
+        self._copies, self._renamed, self._names = {}, {}, Names(self._symbols)
+        self._names.take(parameter.name for parameter in function.parameters)
+        for statement in statements_in(function.body):
+            self._names.take(statement.names if isinstance(statement, Assign) else ())
+        parameters = [self._parameter(each, graph.parameters.get(each.name)) for each in function.parameters]
+        body = self._block(graph.body)
+        result = self._operand(graph.returned, body)
+        function = attrs.evolve(function, parameters=parameters, body=body, result=result)
+        if not graph.result.inputs:
+            return function
+        self.explain(graph.result.title, graph.result)
+        return attrs.evolve(function, result_device=self._device(graph.result))
+
+    def _parameter(self, parameter: Parameter, site: Site | None) -> Parameter:
+        if site is None:
+            return parameter
+        self.explain(site.title, site)
+        return attrs.evolve(parameter, type=self.placed(parameter.type, site))
+
+    def _block(self, body: list[Planned]) -> list[Statement]:
+        block: list[Statement] = []
+        for planned in body:
+            statement = planned.statement
+            if isinstance(statement, Label):
+                inputs, inner = self._operand(statement.inputs, block), self._block(planned.body)
+                outputs = self._operand(statement.outputs, inner)
+                block.append(attrs.evolve(statement, body=inner, inputs=inputs, outputs=outputs))
+            elif isinstance(statement, Assign):
+                self._assignment(statement, planned, block)
+            else:
+                block.append(statement)
+        return block
+
+    def _assignment(self, statement: Assign, planned: Planned, block: list[Statement]) -> None:
+        site = planned.site
+        assert site is not None
+        _keep_one_operand_on_the_device(site)
+        if planned.source is None:
+            value = self._call(statement.value, planned, site, block)
+        else:
+            value = self._explicit_copy(statement.value, planned.source, site, block)
+            if not isinstance(value, DeviceCopy) and self._drop(statement, value):
+                return
+        block.append(Assign(statement.target, value, statement.annotation, statement.where))
+        self._writes.update(use.value.home.memory.find() for use in site.inputs if use.writes)
+        if isinstance(value, FunctionCall) and self._graph.functions[value.function].writes:
+            self._writes[None] += 1
+        if planned.makes_tensors and logger.isEnabledFor(logging.INFO):
+            self.explain(", ".join(statement.names), site)
+
+    def _drop(self, statement: Assign, operand: Operand) -> bool:
+        """Leave out a statement that has come to do nothing, unless its name is still needed."""
+        if isinstance(statement.target, tuple) or statement.annotation != ANY:
+            return False
+        if statement.target is not None and isinstance(getattr(statement.value, "value", None), Use):
+            self._renamed[Var(statement.target)] = operand
+            return True
+        return statement.target is None
+
+    def _explicit_copy(self, copy: Any, source: Site, site: Site, block: list[Statement]) -> Any:
+        operand = self._operand(copy.value, block)
+        if source.domain.device == site.domain.device or not source.inputs:
+            return operand
+        return DeviceCopy(operand, self._device(source), self._device(site))
+
+    def _call(self, call: Any, planned: Planned, site: Site, block: list[Statement]) -> Any:
+        if not isinstance(call, Call | OpaqueCall | FunctionCall | Compute):
+            return self._operand(call, block)
+        args = list(self._operand(call.args, block))
+        if isinstance(call, FunctionCall | Compute):
+            return attrs.evolve(call, args=args)
+        kwargs = {name: self._operand(operand, block) for name, operand in call.kwargs.items()}
+        if isinstance(call, OpaqueCall):
+            estimate = self.placed(self._operand(call.estimate, block), site)
+            return OpaqueCall(call.operator, args, kwargs, estimate)
+        if isinstance(planned.device_argument, int):
+            args[planned.device_argument] = str(site.domain.device.physical)
+        elif planned.device_argument is not None:
+            kwargs[planned.device_argument] = str(site.domain.device.physical)
+        return Call(call.operator, args, kwargs, call.if_needed)
+
+    def _operand(self, template: Any, block: list[Statement]) -> Operand:
+        if type(template) is tuple:
+            return tuple([self._operand(item, block) for item in template])
+        if type(template) is not Use:
+            return template
+        operand = self._renamed.get(template.value.operand, template.value.operand)
+        return self._copy_of(operand, template, block) if _needs_copy(template) else operand
+
+    def _copy_of(self, operand: Var | MetaRef, use: Use, block: list[Statement]) -> Var:
+        home, site = use.value.home, use.site
+        if use.written_by is not None:
+            raise _write_through_copy(use, use.written_by)
+        memory = home.memory.find()
+        version = self._writes[memory] + self._writes[None] if memory in self._written_memory else 0
+        key = (operand, site.domain.device)
+        if key not in self._copies or self._copies[key][1] != version:
+            stem = operand.name if isinstance(operand, Var) else f"{operand.key}_{operand.index}"
+            name = self._names.fresh(f"{stem}_{site.domain.device.type}")
+            copy = DeviceCopy(operand, self._device(home), self._device(site))
+            block.append(Assign(name, copy, where=use.where))
+            self._copies[key] = Var(name), version
+            message = "%s: %s is a copy of %s, since %s is on %s"
+            logger.info(message, use.where, name, use.value, site.title, site.domain.placement)
+        return self._copies[key][0]
+
+
+def _needs_copy(use: Use) -> bool:
+    device, wanted = use.value.home.domain.device, use.site.domain.device
+    if not use.is_tied or device is wanted or device == wanted:
+        return False
+    return not (use.is_scalar and device.type == "cpu")
+
+
+def _keep_one_operand_on_the_device(site: Site) -> None:
+    """A call whose operands all stayed on the CPU would run there, so the first must move."""
+    tied = [use for use in site.inputs if use.is_tied]
+    if tied and all(use.is_scalar and use.value.home.domain.device.type == "cpu" for use in tied):
+        tied[0].is_scalar = False
+
+
+def _write_through_copy(use: Use, writer: Site) -> InputError:
+    value = use.value
+    message = (
+        f"{value} is on {value.home.domain.placement} and {use.site.title} is on "
+        f"{use.site.domain.placement}, so {writer.title} at {writer.where} would write to a copy and "
+        f"leave {value} as it was; put them on one device, or write the device_copy yourself"
+    )
+    return InputError("write-through-copy", message, use.where)
