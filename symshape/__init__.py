@@ -1,5 +1,7 @@
 """An executable model of PyTorch's tensor metadata that needs no PyTorch."""
 
+from typing import TYPE_CHECKING
+
 from symshape import ops
 from symshape.base import (
     InputError,
@@ -42,7 +44,6 @@ from symshape.ops.spellings.functions import (
     zeros,
     zeros_like,
 )
-from symshape.program import Program, format_program, parse_program, plan_program, read_program, run_program
 from symshape.tensor import (
     DType,
     Layout,
@@ -57,6 +58,26 @@ from symshape.tensor import (
     preserve_format,
     strided,
 )
+
+if TYPE_CHECKING:
+    from symshape.program import (
+        Program,
+        format_program,
+        parse_program,
+        plan_program,
+        read_program,
+        run_program,
+    )
+else:
+
+    def __getattr__(name):
+        """Programs load on first use, since work on tensors alone does not need them."""
+        if name not in __all__:
+            raise AttributeError(f"module 'symshape' has no attribute {name!r}")
+        from symshape import program
+
+        return getattr(program, name)
+
 
 bool = DType.bool
 uint8 = DType.uint8

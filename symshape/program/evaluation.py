@@ -169,21 +169,24 @@ class Evaluator:
                     self._config.target_for(tensor.device.type)
 
     def call(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Evaluation:
-        op = self._overload(operator, args, kwargs)
+        op = self.overload(operator, *require_bounded((args, kwargs)))
+        if args and isinstance(args[0], int | float | SymInt | SymFloat) and op.schema.is_in_place:
+            message = "a number cannot be written to; for `n += 1`, declare `n: int` or write `n = n + 1`"
+            raise RejectedError("schema-mismatch", message, operator=op.name)
         result = op(*args, **kwargs)
         if kwargs or op.base_name == "aten::to":
             self._require_target(result)
         return Evaluation(op, args, kwargs, frozen(result))
 
     def _call_if_needed(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Evaluation:
-        op = self._overload(operator, args, kwargs)
+        op = self.overload(operator, args, kwargs)
         bound = op.binder.bind(args, kwargs)
         needed = needed_arguments(op, bound)
         if needed is None:
             return Evaluation(None, bound[:1], {}, bound[0])
         return self.call(operator, *op.split_arguments(needed))
 
-    def _overload(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> OpOverload:
+    def overload(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> OpOverload:
         if "." in operator:
             return find_op(operator)
         key = (operator, *map(_type_of, args), *kwargs, *map(_type_of, kwargs.values()))

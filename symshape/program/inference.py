@@ -48,7 +48,9 @@ class Inference:
             self._comments[id(parameter)][f"{describe(value)}, {value.symbolic_status().value} symbolic"] = (
                 None
             )
-        elif describe(value) != Speller().literal(parameter.type):
+        elif self._bindings and not describe(value).startswith(
+            Speller().literal(parameter.type).partition("(")[0]
+        ):
             self._comment(parameter, value)
 
     def _note_step(self, step: Step) -> None:

@@ -59,12 +59,27 @@ BUILTINS = frozenset(
 )
 # What the printer writes as a bare word. A variable of such a name would hide it.
 _RESERVED = frozenset(
-    {"aten", "ops", "meta", "min", "max", "inf", "nan", "undefined", *keyword.kwlist}
-).union(DType.__members__, Layout.__members__, MemoryFormat.__members__)
+    {"aten", "ops", "meta", "min", "max", "inf", "nan", "undefined", "int", "float", "Any", "Tensor"}
+).union(
+    keyword.kwlist,
+    SHORT_DTYPE_NAMES.values(),
+    DType.__members__,
+    Layout.__members__,
+    MemoryFormat.__members__,
+)
 
 
 def is_reserved(name: str) -> bool:
     return name in _RESERVED
+
+
+def escaped(word: str) -> str:
+    """An overload or an argument whose name is a Python keyword is written `from_`."""
+    return word + "_" * keyword.iskeyword(word)
+
+
+def unescaped(word: str) -> str:
+    return word[:-1] if word.endswith("_") and keyword.iskeyword(word[:-1]) else word
 
 
 class Names:

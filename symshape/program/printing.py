@@ -25,6 +25,7 @@ from symshape.program.ir import (
     Var,
     statements_in,
 )
+from symshape.program.names import escaped
 from symshape.program.operations import OPERATIONS
 from symshape.program.spelling import Speller, call_text, given, quoted
 from symshape.program.types import ANY, Type
@@ -168,7 +169,8 @@ class Printer(Speller):
         match value:
             case Call(operator, args, kwargs, if_needed):
                 prefix = "ops." if operator.partition("::")[0] in self._variables else ""
-                callee = prefix + operator.replace("::", ".")
+                callee = prefix + ".".join(map(escaped, operator.replace("::", ".").split(".")))
+                kwargs = {escaped(name): operand for name, operand in kwargs.items()}
                 text = call_text(callee, [*map(self.literal, args), *self.keywords(kwargs)])
                 return f"if_needed({text})" if if_needed else text
             case OpaqueCall(operator, args, kwargs, estimate):

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast
 
 from symshape.base import InputError, LimitError, did_you_mean, plural, shorten
@@ -11,12 +11,15 @@ from symshape.dims import Expr, Poly
 from symshape.program.ir import MetaRef, OpaqueValue, Symbol
 from symshape.program.names import CONSTANTS, DTYPES, MODULES
 from symshape.program.parsing.folding import NOT_CONSTANT, OPERATION_OF_NODE, fold
-from symshape.program.parsing.source import Source, dotted_name
+from symshape.program.parsing.source import Located, Source, dotted_name
+from symshape.program.spelling import Speller
 from symshape.program.structure import require_bounded
 from symshape.program.types import OVERRIDES, OpenType, TensorType, Type
 from symshape.tensor import MAX_RANK, DType, Layout, SizesStridesPolicy
 
 Value = TypeVar("Value")
+
+MAX_EXPANSION = 8_000_000
 
 _OPEN_TYPES: dict[str, Any] = {
     **{kind: kind for kind in ("Any", "Tensor", "int", "float", "bool")},
@@ -38,6 +41,10 @@ class Constants:
         self.symbols: dict[str, Symbol] = {}
         self.table: dict[str, tuple[Any, ...]] = {}
         self.config: CompilationConfig | None = None
+        self.variables: Collection[str] = ()
+        """Those of the function that is being read, for the wording of errors."""
+        self.has_used_table = False
+        self._expansion = 0
         self._builders: dict[str, Callable[[ast.Call], Any]] = {
             "device": self._physical_device,
             "virtual_device": self._virtual_device,
@@ -59,11 +66,9 @@ class Constants:
                 return self._dictionary(node)
             case ast.Subscript():
                 reference = self.reference(node)
-                return (
-                    self.declared_type(node)
-                    if reference is None
-                    else self.table[reference.key][reference.index]
-                )
+                if reference is None:
+                    return self.declared_type(node)
+                return self.charge(self.table[reference.key][reference.index], node)
             case ast.Call(func=ast.Subscript()):
                 return self.declared_type(node)
             case ast.Call() if builder := self.builder_for(node):
@@ -82,17 +87,28 @@ class Constants:
         is_plain = len(parts) == 1 or (len(parts) == 2 and parts[0] in MODULES)
         return self._builders.get(parts[-1]) if is_plain else None
 
-    def named(self, node: ast.expr, variables: Iterable[str] = ()) -> Any:
-        """What a name stands for. The names of `variables` serve only to suggest a better spelling."""
+    def charge(self, value: Any, node: Located) -> Any:
+        """Count what a name or folded arithmetic stands for, so that a short text cannot grow unbounded."""
+        if type(value) not in (int, float, DType):
+            with self.source.blaming(node):
+                self._expansion += len(Speller().literal(value))
+                if self._expansion > MAX_EXPANSION:
+                    raise LimitError(f"constants expand to more than {MAX_EXPANSION:,} characters")
+        return value
+
+    def named(self, node: ast.expr) -> Any:
         match dotted_name(node):
             case [name] if name in self.names:
-                return self.names[name]
+                return self.charge(self.names[name], node)
             case [name] if name in CONSTANTS:
                 return CONSTANTS[name]
             case [module, name] if module in MODULES and name in CONSTANTS:
                 return CONSTANTS[name]
+            case [name, *_] if name in self.variables:
+                message = f"{shorten(name)} is a variable, and only symbols and constants can be used here"
+                raise self.source.error(node, "bad-program", message)
             case [name, *_] if name not in (*self.names, *MODULES, "aten"):
-                advice = did_you_mean(name, [*variables, *self.names, *CONSTANTS])
+                advice = did_you_mean(name, [*self.variables, *self.names, *CONSTANTS])
                 advice = advice or (f"; declare a size with {name} = symbol()" if name.isupper() else "")
                 raise self.source.error(node, "unknown-name", f"{shorten(name)} is not defined{advice}")
         raise self.source.expected(node, "a value")
@@ -111,7 +127,7 @@ class Constants:
             value = fold(operation, [self.read(operand) for operand in operands])
         if value is NOT_CONSTANT:
             raise self.source.expected(node, "integers and symbols joined by + - * // % **, min or max")
-        return value
+        return self.charge(value, node)
 
     def _dictionary(self, node: ast.Dict) -> dict[str, Any]:
         entries = {}
@@ -143,6 +159,7 @@ class Constants:
             raise self.source.error(
                 node.slice, "meta-index", f"{message} {plural(len(self.table[key]), 'item')}"
             )
+        self.has_used_table = True
         return MetaRef(key, index)
 
     def size(self, node: ast.expr) -> Expr:

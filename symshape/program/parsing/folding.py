@@ -60,7 +60,7 @@ def fold(operation: str, operands: Sequence[Any]) -> Any:
         if kinds <= {int, Poly} and _is_integer_operation(operation, operands):
             return _bounded_expression(_ON_EXPRESSIONS[operation](*operands))
         if kinds <= {int, float, complex, bool} or (
-            operation in "+*" and tuple in kinds and kinds <= {tuple, int}
+            operation in ("+", "*") and tuple in kinds and kinds <= {tuple, int}
         ):
             apply = OPERATIONS[operation].apply
             return require_bounded(apply(*operands) if len(operands) < 3 else reduce(apply, operands))

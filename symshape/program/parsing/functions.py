@@ -11,9 +11,23 @@ from symshape.base import InputError, LimitError, plural, shorten
 from symshape.devices import UNKNOWN_DEVICE, VirtualDevice
 from symshape.dims import Condition, Expr, conditions
 from symshape.dims.expr import symbol
-from symshape.program.ir import Assign, Call, Check, Function, Label, Operand, Parameter, Var
+from symshape.program.ir import (
+    Assign,
+    Call,
+    Check,
+    DeviceCopy,
+    Function,
+    FunctionCall,
+    Label,
+    OnDevice,
+    OpaqueCall,
+    Operand,
+    Parameter,
+    Var,
+)
 from symshape.program.operations import OPERATIONS, Kind
-from symshape.program.parsing.expressions import Context, Expressions
+from symshape.program.parsing.calls import Calls
+from symshape.program.parsing.expressions import Context
 from symshape.program.parsing.folding import OPERATION_OF_NODE
 from symshape.program.parsing.source import dotted_name, is_docstring
 from symshape.program.structure import require_bounded
@@ -34,7 +48,7 @@ _RELATIONS: dict[str, Callable[[Expr, Expr], Condition]] = {
 _NO_CONTROL_FLOW = "a program has no branches or loops: write out each call"
 
 
-class FunctionReader(Expressions):
+class FunctionReader(Calls):
     def __init__(self, context: Context, node: ast.FunctionDef) -> None:
         super().__init__(context)
         self._node = node
@@ -129,7 +143,7 @@ class FunctionReader(Expressions):
             case ast.Assert(test=test, msg=message):
                 self._check(test, message, node)
             case ast.Expr(value=ast.Call() as call):
-                self.block.append(Assign(None, self.value(call), where=self.source.position(call)))
+                self._bare_call(call)
             case ast.With(items=items, body=body):
                 self._labelled(items, body)
             case ast.Return(value=value):
@@ -159,6 +173,15 @@ class FunctionReader(Expressions):
         for field, name in zip(fields, names):
             if not isinstance(field, ast.Name):
                 self._assign(field, Var(name), field)
+
+    def _bare_call(self, call: ast.Call) -> None:
+        value = self.value(call)
+        if isinstance(value, Call | OpaqueCall | FunctionCall | OnDevice | DeviceCopy):
+            self.block.append(Assign(None, value, where=self.source.position(call)))
+        elif not isinstance(value, Var):  # a hint of the unknown device leaves just its operand
+            raise self.source.error(
+                call, "bad-program", f"{self.source.quote(call)} has no effect; assign it"
+            )
 
     def _augmented(self, node: ast.AugAssign) -> Any:
         """`n += 1` makes a new number, and `x += y` writes to a tensor."""

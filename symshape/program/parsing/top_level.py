@@ -16,6 +16,7 @@ from symshape.base import (
 )
 from symshape.dims import ShapeEnv
 from symshape.dims.expr import symbol
+from symshape.ops import Tensor
 from symshape.program.ir import Program, Symbol
 from symshape.program.names import is_reserved
 from symshape.program.parsing.constants import Constants
@@ -23,7 +24,8 @@ from symshape.program.parsing.expressions import Context, Signature
 from symshape.program.parsing.functions import FunctionReader
 from symshape.program.parsing.source import Source, dotted_name, is_docstring
 from symshape.program.structure import callees_first, require_bounded
-from symshape.program.types import named_values
+from symshape.program.tensors import type_of
+from symshape.program.types import TensorType
 
 MetaTable: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -65,12 +67,25 @@ def _table(constants: Constants, node: ast.expr) -> dict[str, tuple[Any, ...]]:
     return require_bounded(table)
 
 
+def _copied(table: MetaTable) -> dict[str, tuple[Any, ...]]:
+    """A caller's table, with each tensor replaced by its type."""
+    if not all(type(key) is str and isinstance(entries, list | tuple) for key, entries in table.items()):
+        raise InputError("bad-argument", "meta must map each key, a string, to a list of entries")
+    return {key: tuple(map(_entry, entries)) for key, entries in table.items()}
+
+
+def _entry(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _entry(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return tuple(map(_entry, value))
+    return type_of(value) if isinstance(value, Tensor) else value
+
+
 class _TopLevel:
     def __init__(self, source: Source, initial_table: MetaTable) -> None:
         self._source = source
-        self._initial_table = named_values(initial_table)
-        if not all(type(key) is str and type(each) is tuple for key, each in self._initial_table.items()):
-            raise InputError("bad-argument", "meta must map each key, a string, to a list of entries")
+        self._initial_table = _copied(initial_table)
         self._constants = Constants(source)
         self._constants.table = self._initial_table
         self._functions: dict[str, ast.FunctionDef] = {}
@@ -128,6 +143,10 @@ class _TopLevel:
                     self._assign(*pair)
             case ast.Name(id="meta"), _:
                 self._define("the metadata table", target)
+                if self._constants.has_used_table:
+                    raise self._source.error(
+                        target, "bad-program", "the metadata table must come before its uses"
+                    )
                 own, initial = _table(self._constants, value), self._initial_table
                 self._constants.table = {
                     key: own.get(key, ()) + initial.get(key, ()) for key in own | initial
@@ -147,6 +166,9 @@ class _TopLevel:
 
     def _value(self, name: str, node: ast.expr) -> Any:
         callee = "".join(dotted_name(node.func)[-1:]) if isinstance(node, ast.Call) else ""
+        reference = self._constants.reference(node) if isinstance(node, ast.Subscript) else None
+        if reference is not None and isinstance(self._constants.read(node), TensorType):
+            return reference
         if not isinstance(node, ast.Call) or callee not in ("symbol", "nested_int"):
             return require_bounded(self._constants.read(node))
         given = self._source.arguments(node, callee, ("min", "max", "hint") if callee == "symbol" else ())

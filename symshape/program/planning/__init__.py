@@ -1,16 +1,16 @@
 """Settle every value's device, and insert the copies.
 
 `survey` learns what the values are, `graph` states what must share a device, `solver` picks the
-devices, and `rewriting` writes the planned program.
+devices, and `rewriting` writes the planned program, asking `memory` when a copy is out of date.
 """
 
+from symshape.base import collector_paused
 from symshape.devices import CompilationConfig
 from symshape.program.ir import Program
 from symshape.program.planning.graph import build_graph
 from symshape.program.planning.rewriting import rewrite
 from symshape.program.planning.solver import solve
 from symshape.program.planning.survey import survey
-from symshape.program.structure import collector_paused
 
 __all__ = ["plan_program"]
 

@@ -1,12 +1,10 @@
 """Write the planned program: devices in signatures, no hints, and one copy for each value and destination."""
 
 import logging
-from collections import Counter
 from typing import Any
 
 import attrs
 
-from symshape.base import InputError
 from symshape.devices import CompilationConfig, VirtualDevice
 from symshape.program.ir import (
     Assign,
@@ -26,13 +24,15 @@ from symshape.program.ir import (
     statements_in,
 )
 from symshape.program.names import Names
-from symshape.program.planning.sites import FunctionGraph, Graph, Group, Planned, Site, Use, logger
+from symshape.program.planning.memory import WriteLog
+from symshape.program.planning.sites import FunctionGraph, Graph, Planned, Site, Use, logger
 from symshape.program.types import ANY, with_devices
 
 
 def rewrite(program: Program, graph: Graph, config: CompilationConfig) -> Program:
     writer = _Writer(program, graph, config)
-    functions = [writer.function(graph.functions[name]) for name in graph.source_order]
+    written = {name: writer.function(function) for name, function in graph.functions.items()}
+    functions = [written[name] for name in graph.source_order]
     table = {key: list(entries) for key, entries in program.meta.items()}
     for reference, site in graph.constants.items():
         entries = table[reference.key]
@@ -46,11 +46,10 @@ class _Writer:
         self._graph = graph
         self._config = config
         self._symbols = {symbol.name for symbol in program.symbols}
-        sites = (site for function in graph.functions.values() for site in function.sites)
-        self._written_memory = {site.memory.find() for site in sites if site.is_written}
         self._spellings: dict[VirtualDevice, VirtualDevice] = {}
-        self._writes: Counter[Group | None] = Counter()
-        """How often each memory has been written to so far. None counts calls of functions that write."""
+        self._log = WriteLog(graph)
+        self._copied: list[Use] = []
+        """The operands of the current statement that a copy stands in for."""
         self._copies: dict[tuple[Operand, VirtualDevice], tuple[Var, int]] = {}
         self._renamed: dict[Operand, Operand] = {}
         self._names = Names()
@@ -70,18 +69,23 @@ class _Writer:
 
     def function(self, graph: FunctionGraph) -> Function:
         function = graph.function
-        self._copies, self._renamed, self._names = {}, {}, Names(self._symbols)
+        self._copies, self._renamed, self._names = {}, dict(graph.renamed), Names(self._symbols)
         self._names.take(parameter.name for parameter in function.parameters)
         for statement in statements_in(function.body):
             self._names.take(statement.names if isinstance(statement, Assign) else ())
         parameters = [self._parameter(each, graph.parameters.get(each.name)) for each in function.parameters]
         body = self._block(graph.body)
         result = self._operand(graph.returned, body)
+        self._finish(graph.result)
         function = attrs.evolve(function, parameters=parameters, body=body, result=result)
         if not graph.result.inputs:
             return function
         self.explain(graph.result.title, graph.result)
         return attrs.evolve(function, result_device=self._device(graph.result))
+
+    def _finish(self, site: Site) -> None:
+        self._log.record(site, self._copied)
+        self._copied = []
 
     def _parameter(self, parameter: Parameter, site: Site | None) -> Parameter:
         if site is None:
@@ -111,14 +115,14 @@ class _Writer:
             value = self._call(statement.value, planned, site, block)
         else:
             value = self._explicit_copy(statement.value, planned.source, site, block)
-            if not isinstance(value, DeviceCopy) and self._drop(statement, value):
-                return
-        block.append(Assign(statement.target, value, statement.annotation, statement.where))
-        self._writes.update(use.value.home.memory.find() for use in site.inputs if use.writes)
-        if isinstance(value, FunctionCall) and self._graph.functions[value.function].writes:
-            self._writes[None] += 1
+        self._finish(site)
+        if planned.source is not None and not isinstance(value, DeviceCopy) and self._drop(statement, value):
+            return
+        names = [self._renamed.get(Var(name), Var(name)).name for name in statement.names]
+        target = names[0] if isinstance(statement.target, str) else statement.target and tuple(names)
+        block.append(Assign(target, value, statement.annotation, statement.where))
         if planned.makes_tensors and logger.isEnabledFor(logging.INFO):
-            self.explain(", ".join(statement.names), site)
+            self.explain(", ".join(names), site)
 
     def _drop(self, statement: Assign, operand: Operand) -> bool:
         """Leave out a statement that has come to do nothing, unless its name is still needed."""
@@ -131,6 +135,7 @@ class _Writer:
 
     def _explicit_copy(self, copy: Any, source: Site, site: Site, block: list[Statement]) -> Any:
         operand = self._operand(copy.value, block)
+        self._finish(source)
         if source.domain.device == site.domain.device or not source.inputs:
             return operand
         return DeviceCopy(operand, self._device(source), self._device(site))
@@ -156,16 +161,17 @@ class _Writer:
             return tuple([self._operand(item, block) for item in template])
         if type(template) is not Use:
             return template
+        if template.is_tied or template.is_aliased:
+            self._log.require_current(template)
         operand = self._renamed.get(template.value.operand, template.value.operand)
         return self._copy_of(operand, template, block) if _needs_copy(template) else operand
 
     def _copy_of(self, operand: Var | MetaRef, use: Use, block: list[Statement]) -> Var:
         home, site = use.value.home, use.site
-        if use.written_by is not None:
-            raise _write_through_copy(use, use.written_by)
-        memory = home.memory.find()
-        version = self._writes[memory] + self._writes[None] if memory in self._written_memory else 0
-        key = (operand, site.domain.device)
+        self._log.require_no_write_through(use)
+        self._copied.append(use)
+        version = self._log.version(home)
+        key = (use.value.original or use.value.operand, site.domain.device)
         if key not in self._copies or self._copies[key][1] != version:
             stem = operand.name if isinstance(operand, Var) else f"{operand.key}_{operand.index}"
             name = self._names.fresh(f"{stem}_{site.domain.device.type}")
@@ -189,13 +195,3 @@ def _keep_one_operand_on_the_device(site: Site) -> None:
     tied = [use for use in site.inputs if use.is_tied]
     if tied and all(use.is_scalar and use.value.home.domain.device.type == "cpu" for use in tied):
         tied[0].is_scalar = False
-
-
-def _write_through_copy(use: Use, writer: Site) -> InputError:
-    value = use.value
-    message = (
-        f"{value} is on {value.home.domain.placement} and {use.site.title} is on "
-        f"{use.site.domain.placement}, so {writer.title} at {writer.where} would write to a copy and "
-        f"leave {value} as it was; put them on one device, or write the device_copy yourself"
-    )
-    return InputError("write-through-copy", message, use.where)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import logging
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import attrs
 
 from symshape.base import InputError, Position
 from symshape.devices import UNKNOWN_DEVICE, VirtualDevice
-from symshape.program.ir import Function, MetaRef, Statement, Var
+from symshape.program.ir import Assign, Function, MetaRef, Statement, Var
 
 logger = logging.getLogger("symshape.plan")
 
@@ -34,10 +34,10 @@ class Group:
     __slots__ = ("_parent",)
 
     def __init__(self) -> None:
-        self._parent = self
+        self._parent: Any = self
 
     def find(self) -> Self:
-        member = self
+        member: Self = self
         while member._parent is not member:
             member._parent = member._parent._parent
             member = member._parent
@@ -88,14 +88,27 @@ class Site:
     where: Position | None
     domain: Domain = attrs.Factory(Domain)
     memory: Group = attrs.Factory(Group)
-    """The sites whose values may share a storage with its own."""
+    """For an owner: the others that may be the same storage, as two parameters may."""
+    aliased: list[Use] = attrs.Factory(list)
+    """The operands, in its own function, that its result may be a view of."""
+    written: list[Site] = attrs.Factory(list)
+    """The owners of what it writes to."""
     inputs: list[Use] = attrs.Factory(list)
     consumers: list[Use] = attrs.Factory(list)
     is_firm: bool = False
     """Whether its consumers must be on its device. Otherwise a copy may serve one of them."""
     has_fixed_hint: bool = False
-    is_written: bool = False
-    """Whether what it makes, or an alias made from that, is written to."""
+    is_external: bool = False
+    """Whether it is a parameter or a constant, and so outlives a call of its function."""
+    _owners: frozenset[Site] | None = None
+
+    @property
+    def owners(self) -> frozenset[Site]:
+        """The sites that made the storages which its result may be in. Ask once `aliased` is complete."""
+        if self._owners is None:
+            sets = [use.value.home.owners for use in self.aliased] or [frozenset([self])]
+            self._owners = sets[0] if len(sets) == 1 else frozenset().union(*sets)
+        return self._owners
 
     def pin(self, placement: Placement, what: str) -> None:
         if not self.domain.unify(Domain(placement)):
@@ -110,6 +123,8 @@ class Value:
     """What its consumers see. For a soft hint this is not where it lives."""
     home: Site
     hint: Placement | None = None
+    original: Var | MetaRef | None = None
+    """What it is just another name for."""
 
     def __str__(self) -> str:
         operand = self.operand
@@ -132,6 +147,11 @@ class Use:
     written_by: Site | None = None
     """The call that writes to it, directly or through an alias."""
 
+    @classmethod
+    def linking(cls, source: Site, site: Site, *, is_aliased: bool = False) -> Use:
+        """For a site that takes its device or its memory from another, with no operand between them."""
+        return cls(Value(Var(source.title), source, source), site, is_tied=False, is_aliased=is_aliased)
+
 
 @attrs.define(eq=False)
 class Planned:
@@ -147,6 +167,10 @@ class Planned:
     device_argument: int | str | None = None
     """Which argument of a call is to name its device."""
 
+    @classmethod
+    def of(cls, statement: Assign, template: Any, site: Site) -> Planned:
+        return cls(Assign(statement.target, template, statement.annotation, statement.where), site)
+
 
 @attrs.define(eq=False)
 class FunctionGraph:
@@ -157,8 +181,11 @@ class FunctionGraph:
     """In the order of the text, with the result last."""
     body: list[Planned] = attrs.Factory(list)
     returned: object = None
-    writes: bool = False
-    """Whether it, or a function that it calls, writes to any tensor."""
+    renamed: dict[Var | MetaRef, Var] = attrs.Factory(dict)
+    calls: list[list[Use]] = attrs.Factory(list)
+    """The arguments of each call that it makes of another function."""
+    written: set[Site] = attrs.Factory(set)
+    """The parameters and constants that it writes to, itself or through a call."""
 
 
 @attrs.define(eq=False)

@@ -23,7 +23,6 @@ def solve(graph: Graph, config: CompilationConfig) -> None:
         _settle_signature(graph.functions[name], config)
     for name in graph.source_order:
         _settle_body(graph.functions[name], config)
-    _trace_writes(sites)
 
 
 def _unify(use: Use) -> bool:
@@ -75,7 +74,8 @@ def _follow_consumers(function: FunctionGraph) -> None:
     """A value goes where its first placed consumer is. Any other consumer will get a copy."""
     for site in reversed(function.sites):
         for use in () if site.is_firm else site.consumers:
-            if not _may_stay_behind(use):
+            writes_behind_a_hint = use.written_by is not None and site is not use.value.home
+            if not writes_behind_a_hint and not _may_stay_behind(use):
                 _unify(use)
 
 
@@ -101,21 +101,11 @@ def _settle_signature(function: FunctionGraph, config: CompilationConfig) -> Non
 
 
 def _settle_body(function: FunctionGraph, config: CompilationConfig) -> None:
+    """A free write goes to the tensor that it writes to. The rest follows the function's result."""
     for site in function.sites:
         for use in site.inputs:
-            if use.writes and site.domain.device.type is None:
+            if use.is_tied and use.written_by is not None and use.site.domain.device.type is None:
                 site.domain.unify(use.value.home.domain)
     device, reason = function.result.domain.device, f"it follows {function.result.title}"
     for site in function.sites:
         _settle(site, config, device, reason)
-
-
-def _trace_writes(sites: list[Site]) -> None:
-    """Mark each use whose tensor is written to, there or later through an alias."""
-    pending = [(use, site) for site in sites for use in site.inputs if use.writes]
-    while pending:
-        use, writer = pending.pop()
-        use.written_by = use.written_by or writer
-        if not use.value.home.is_written:
-            use.value.home.is_written = True
-            pending += [(each, writer) for each in use.value.home.inputs if each.is_aliased]

@@ -102,6 +102,13 @@ def _is_unknown(value: Any) -> bool:
     return any(type(leaf) is Unknown for leaf in leaves([value]))
 
 
+def _with_examples(value: Any) -> Any:
+    """The value with something of the likeliest type in place of each unknown."""
+    if type(value) is tuple:
+        return tuple(map(_with_examples, value))
+    return Tensor([]) if value is Unknown.TENSOR else 1 if value is Unknown.OTHER else value
+
+
 def _anywhere(declared: Any) -> Any:
     return with_devices(declared, lambda _: VirtualDevice())
 
@@ -175,13 +182,22 @@ class _DryEvaluator(Evaluator):
             except RejectedError as error:
                 if error.code != "device":
                     raise
-        return Evaluation(None, (), {}, self._guess(call, arguments, scope))
+        op = self._likely_overload(call, arguments) if isinstance(call, Call) else None
+        return Evaluation(op, (), {}, self._guess(call, op, arguments, scope))
 
-    def _guess(self, call: Any, arguments: Any, scope: Scope) -> Any:
+    def _likely_overload(self, call: Call, arguments: Any) -> OpOverload | None:
+        args, keyword_values = _with_examples(arguments)
+        try:
+            return self.overload(call.operator, args, dict(zip(call.kwargs, keyword_values)))
+        except RejectedError:
+            return None
+
+    def _guess(self, call: Any, op: OpOverload | None, arguments: Any, scope: Scope) -> Any:
         if isinstance(call, OpaqueCall):
             return self.operand(call.estimate, scope)
         if isinstance(call, Call):
-            results = [each.type for schema in schemas_taking(call) for each in schema.returns]
+            schemas = schemas_taking(call) if op is None else [op.schema]
+            results = [each.type for schema in schemas for each in schema.returns]
             gives_tensor = any("Tensor" in result for result in results)
         else:
             keeps_tensors = call.operation == "item" or OPERATIONS[call.operation].on_tensors is not None
@@ -196,9 +212,7 @@ class _DryEvaluator(Evaluator):
         dtypes = {result.dtype for result in results}
         aliased = {operand for operand, tensor in tensors.items() if id(tensor.impl.storage) in storages}
         converted = {each for each, tensor in tensors.items() if results and tensor.dtype not in dtypes}
-        op, call = done.op, statement.value
-        if op is None and isinstance(call, Call) and "." in call.operator:
-            op = find_op(call.operator)
+        op = done.op
         facts = CallFacts(op, scalars, aliased, converted - aliased)
         earlier = self._found.calls.setdefault(id(statement), facts)
         if earlier is not facts:

@@ -1,0 +1,158 @@
+"""Read calls: of operators, methods, functions and the built-in forms."""
+
+import ast
+from typing import Any
+
+import attrs
+
+from symshape.base import did_you_mean, shorten
+from symshape.ops import Schema, overload_names
+from symshape.program.ir import (
+    Call,
+    Compute,
+    DeviceCopy,
+    FunctionCall,
+    OnDevice,
+    OpaqueCall,
+    Operand,
+)
+from symshape.program.names import BUILTINS, MODULES, unescaped
+from symshape.program.operators import SKIPPABLE, opaque_schema, schemas_of
+from symshape.program.parsing.expressions import Expressions
+from symshape.program.parsing.methods import ACCESSORS, as_operator
+from symshape.program.parsing.signatures import fitting_schemas, result_kinds, takes_one_list
+from symshape.program.parsing.source import dotted_name
+
+
+class Calls(Expressions):
+    def call(self, call: ast.Call) -> Any:
+        parts = dotted_name(call.func)
+        if len(parts) == 1:
+            return self._plain_call(call, parts[0])
+        if parts[:1] == ["ops"] or (parts[1:2] == ["ops"] and parts[0] in MODULES):
+            return self._operator_call(call, parts[parts.index("ops") + 1 :])
+        if parts == ["math", "sqrt"] and len(call.args) == 1 and not call.keywords:
+            return self.compute("sqrt", self.operands(call.args), call)
+        if self.is_global(call.func):
+            return (
+                self.constant(call) if self.constants.builder_for(call) else self._operator_call(call, parts)
+            )
+        if isinstance(call.func, ast.Attribute):
+            return self._method_call(call, self.receiver(call.func.value), call.func.attr)
+        raise self.source.expected(call, "a call of an operator or a function")
+
+    def _plain_call(self, call: ast.Call, name: str) -> Any:
+        if name in self.context.signatures:
+            return self._function_call(call, name)
+        if name == "on_device":
+            return self._on_device(call)
+        if name == "device_copy":
+            return self._device_copy(call)
+        if name == "opaque":
+            return self._opaque_call(call)
+        if name == "if_needed":
+            return self._call_if_needed(call)
+        if name in ("min", "max") and len(call.args) > 1 and not call.keywords:
+            return self._reduce(name, call.args, call)
+        if name == "len" and len(call.args) == 1 and not call.keywords:
+            return Compute("len", self.operands(call.args))
+        if self.constants.builder_for(call):
+            return self.constant(call)
+        if name in BUILTINS:
+            raise self.source.error(call, "bad-program", f"{self.source.quote(call)} cannot be used here")
+        advice = did_you_mean(name, [*self.context.signatures, *sorted(BUILTINS)])
+        advice = f" (did you mean aten.{name}?)" if overload_names(f"aten::{name}") else advice
+        raise self.source.error(call, "unknown-function", f"there is no function {shorten(name)}{advice}")
+
+    def _on_device(self, call: ast.Call) -> Any:
+        given = self.source.arguments(
+            call, "on_device", ("value", "device", "fixed"), required=2, positional=3
+        )
+        fixed = "fixed" in given and self.constants.read_as(given["fixed"], "True or False", bool)
+        device = self.constants.device(given["device"])
+        return (
+            self.value(given["value"])
+            if device.is_unknown
+            else OnDevice(self.operand(given["value"]), device, fixed)
+        )
+
+    def _device_copy(self, call: ast.Call) -> Any:
+        given = self.source.arguments(call, "device_copy", ("value", "source", "destination"), required=3)
+        source, destination = (self.constants.device(given[end]) for end in ("source", "destination"))
+        if source.is_unknown and destination.is_unknown:
+            return self.value(given["value"])
+        return DeviceCopy(self.operand(given["value"]), source, destination)
+
+    def _call_if_needed(self, call: ast.Call) -> Call:
+        inner = self.value(self.source.arguments(call, "if_needed", ["call"], required=1)["call"])
+        if not isinstance(inner, Call) or inner.operator.partition(".")[0] not in SKIPPABLE:
+            raise self.source.expected(call, "a call of aten.contiguous or aten.sum inside if_needed")
+        return attrs.evolve(inner, if_needed=True)
+
+    def _function_call(self, call: ast.Call, name: str) -> FunctionCall:
+        parameters, defaults = self.context.signatures[name]
+        required = len(parameters) - len(defaults)
+        given = self.source.arguments(call, name, parameters, required=required, positional=len(parameters))
+        values = dict(zip(given, self.operands(list(given.values()))))
+        for parameter, default in zip(parameters[required:], defaults):
+            if parameter not in values:
+                values[parameter] = self.constant(default)
+        return FunctionCall(name, [values[parameter] for parameter in parameters])
+
+    def _operator_call(self, call: ast.Call, parts: list[str]) -> Call:
+        if len(parts) not in (2, 3) or parts[0] in (*MODULES, "F"):
+            raise self.source.expected(call.func, "an operator such as aten.add or aten.add.Tensor")
+        return self._checked(
+            call, f"{parts[0]}::{'.'.join(map(unescaped, parts[1:]))}", self.operands(call.args)
+        )
+
+    def _method_call(self, call: ast.Call, receiver: Operand, method: str) -> Any:
+        args = self.operands(call.args)
+        if not call.keywords and (accessor := ACCESSORS.get((method, len(args)))):
+            return Compute(accessor, [receiver, *args])
+        operator, (first, *args), implied = as_operator(method, receiver, args)
+        are_sizes = len(args) > 1 or (len(args) == 1 and self.kind_of(args[0]) == "int")
+        if are_sizes and takes_one_list(self._schemas(operator, call)):
+            args = [tuple(args)]
+        checked = self._checked(call, operator, [first, *args])
+        if implied.keys() & checked.kwargs.keys():
+            raise self.source.error(call, "repeated-attribute", f"{method} is given its device twice")
+        return Call(operator, checked.args, implied | checked.kwargs, if_needed=method == "contiguous")
+
+    def _schemas(self, operator: str, call: ast.Call) -> list[Schema]:
+        with self.source.blaming(call):
+            return schemas_of(operator)
+
+    def _checked(self, call: ast.Call, operator: str, args: list[Operand]) -> Call:
+        for keyword in call.keywords:
+            keyword.arg = keyword.arg and unescaped(keyword.arg)
+        form = (operator, len(args), *[keyword.arg for keyword in call.keywords])
+        if form not in self.context.checked_calls:
+            schemas, callee = self._schemas(operator, call), operator.replace("::", ".")
+            fitting = fitting_schemas(self.source, call, callee, schemas, len(args))
+            self.context.checked_calls[form] = result_kinds(fitting)
+        kwargs = {str(keyword.arg): self.operand(keyword.value) for keyword in call.keywords}
+        self.result_kinds = self.context.checked_calls[form]
+        return Call(operator, args, kwargs)
+
+    def _opaque_call(self, call: ast.Call) -> OpaqueCall:
+        if not call.args:
+            raise self.source.expected(call, 'opaque("namespace::name", ARGUMENTS, estimate=TYPE)')
+        operator = self.constants.read_as(call.args[0], "an operator's name or schema, as a string", str)
+        args, keywords = self.operands(call.args[1:]), self.source.keywords(call, "opaque", None)
+        estimate = self._estimate(keywords.pop("estimate").value) if "estimate" in keywords else None
+        kwargs = {name: self.operand(keyword.value) for name, keyword in keywords.items()}
+        result = OpaqueCall(operator, args, kwargs, estimate)
+        with self.source.blaming(call):
+            schema = opaque_schema(result)
+        bare = ast.copy_location(ast.Call(call.func, [], list(keywords.values())), call)
+        fitting_schemas(self.source, bare, schema.name, [schema], len(args))
+        return result
+
+    def _estimate(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.List | ast.Tuple):
+            return tuple(map(self._estimate, node.elts))
+        base = node.func if isinstance(node, ast.Call) else node
+        if isinstance(base, ast.Subscript) and self.is_global(base.value):
+            return self.constants.declared_type(node)
+        return self.operand(node)
