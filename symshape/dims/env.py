@@ -19,7 +19,6 @@ from symshape.dims.conditions import (
     conjuncts,
     equal,
     holds,
-    join,
     negate,
     symbols_in,
 )
@@ -69,6 +68,7 @@ class ShapeEnv:
         self._fresh_counts: dict[str, int] = {}
         self._facts = self._settled_facts = Facts(self._declarations)
         self._trial: list[Assumption] | None = None
+        self._unbranched_facts: Facts | None = None
         self._trial_symbols: list[FreshSymbol] = []
         self._replayed_symbols: Iterator[FreshSymbol] | None = None
         # A trial swaps the facts for a while, and no other thread may see that.
@@ -195,6 +195,11 @@ class ShapeEnv:
         with self._lock:
             return prover.decide(self._facts, condition)
 
+    def _prove_on_every_branch(self, condition: Condition) -> bool | None:
+        """As `_prove`, but a value simplified this way stays right if a trial's branch is dropped."""
+        with self._lock:
+            return prover.decide(self._unbranched_facts or self._facts, condition)
+
     def _hint(self, expr: Expr) -> int | None:
         with self._lock:
             if not symbols_of(expr) <= self._hints.keys():
@@ -267,24 +272,20 @@ class ShapeEnv:
         self, condition: Condition, outcome: bool, kind: Literal["branch", "guess", "requirement"]
     ) -> bool:
         """Assume the outcome and return it, or the other one if it turns out to be impossible."""
-        assumed = self._without_settled_parts(condition if outcome else negate(condition))
+        assumed = prover.without_settled_parts(self._facts, condition if outcome else negate(condition))
         refuse_if_forbidden(assumed)
         facts = prover.assume(self._facts, assumed)
         if facts is None:
             return not outcome
         if self._trial is None:
-            self._record(assumed)
+            self._record(prover.tidy(self._facts, assumed))
         else:
-            self._trial.append(Assumption(assumed, kind))
+            if kind != "requirement" and self._unbranched_facts is None:
+                self._unbranched_facts = self._facts
+            self._trial += [Assumption(part, kind) for part in conjuncts(assumed)]
         self._facts = facts
         facts.verdicts.update({condition: outcome, negate(condition): not outcome})
         return outcome
-
-    def _without_settled_parts(self, condition: Condition) -> Condition:
-        if isinstance(condition, Junction):
-            return join(condition.op, map(self._without_settled_parts, condition.parts))
-        verdict = prover.decide(self._facts, condition)
-        return condition if verdict is None else verdict
 
     def _record(self, condition: Condition, operator: str | None = None) -> None:
         for part in conjuncts(condition):

@@ -9,7 +9,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from symshape.base import InputError, RejectedError
 from symshape.dims import algebra
@@ -299,21 +299,23 @@ def sym_not(condition: Bool) -> Bool:
 
 def sym_max(a: Int, b: Int) -> Int:
     """`max` that adds no guard."""
-    return _extremum(a, b, a >= b, "max")
+    return _extremum("max", a, b)
 
 
 def sym_min(a: Int, b: Int) -> Int:
     """`min` that adds no guard."""
-    return _extremum(a, b, a <= b, "min")
+    return _extremum("min", a, b)
 
 
-def _extremum(a: Int, b: Int, first_wins: Bool, kind: Any) -> Int:
-    if not isinstance(first_wins, SymBool):
-        return a if first_wins else b
-    env = first_wins.env
-    if (verdict := env._prove(first_wins.form)) is not None:
-        return a if verdict else b
-    if env.prove(b >= a if kind == "max" else b <= a):
-        return b
-    form = algebra.extremum(kind, SymInt.form_of(a, env), SymInt.form_of(b, env))
-    return SymInt(form, env) if isinstance(form, Poly) else form
+def _extremum(kind: Literal["min", "max"], a: Int, b: Int) -> Int:
+    symbolic = a if isinstance(a, SymInt) else b
+    if not isinstance(symbolic, SymInt):
+        return max(a, b) if kind == "max" else min(a, b)
+    env = symbolic.env
+    x, y = SymInt.form_of(a, env), SymInt.form_of(b, env)
+    for winner, (larger, smaller) in ((a, (x, y)), (b, (y, x))):
+        if env._prove_on_every_branch(
+            at_least(larger, smaller) if kind == "max" else at_least(smaller, larger)
+        ):
+            return winner
+    return symbolic._with(algebra.extremum(kind, x, y))

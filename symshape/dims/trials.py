@@ -55,7 +55,7 @@ def run_trial(
                 assumptions = _Pruner(env, result, rerun, agree).needed(before, assumptions)
             return result
         finally:
-            env._trial = env._replayed_symbols = None
+            env._trial = env._replayed_symbols = env._unbranched_facts = None
             env._trial_symbols.clear()
             if env._facts is not before or assumptions:
                 env._facts = before
@@ -73,9 +73,11 @@ def _commit(env: ShapeEnv, assumptions: Sequence[Assumption], operator: str) -> 
         facts.verdicts.update({condition: True, negate(condition): False})
         if kind != "fact":
             kept.append(condition)
+    needed = all_of(kept)
+    if any(kind in ("branch", "guess") for _, kind in assumptions):
+        needed = prover.tidy(env._facts, needed)
     env._facts = facts
-    for condition in kept:
-        env._record(condition, operator)
+    env._record(needed, operator)
 
 
 def _only_excludes_degenerate_sizes(env: ShapeEnv, facts: Facts, condition: Condition) -> bool:

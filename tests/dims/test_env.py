@@ -132,3 +132,10 @@ def test_bad_declarations(name, options):
     env.symbol("B")
     with pytest.raises(ss.InputError):
         env.symbol(name, **options)
+
+
+def test_a_guard_is_recorded_without_idle_parts():
+    env = ss.ShapeEnv()
+    n, m = env.symbol("n", hint=5), env.symbol("m", hint=3)
+    assert (n != 1) | ((n != 1) & (m != 2)) | (n >= 4)
+    assert texts(env.guards) == ["n != 1"]

@@ -3,5 +3,6 @@
 from symshape.dims.prover.facts import Declaration, Facts
 from symshape.dims.prover.learning import assume
 from symshape.dims.prover.search import decide
+from symshape.dims.prover.tidying import tidy, without_settled_parts
 
-__all__ = ["Declaration", "Facts", "assume", "decide"]
+__all__ = ["Declaration", "Facts", "assume", "decide", "tidy", "without_settled_parts"]
