@@ -43,7 +43,7 @@ def _like_input(input: Tensor, is_vectorised: Callable[[], bool]) -> Tensor:
 def _require_per_channel(
     input: Tensor, allows_longer: Callable[[], bool], **parameters: Tensor | None
 ) -> None:
-    """Some kernels never compare the lengths, and take an empty parameter for an absent one."""
+    """One value broadcasts. Some kernels never compare the lengths, and take no values for `None`."""
     require_min_rank(input, 2, "input")
     require_kind(input.dtype, FLOATING, "input")
     channels = input.shape[1]
@@ -54,6 +54,7 @@ def _require_per_channel(
             if not known(length == channels):
                 message = "{} must have a value for each of input's {} channels, got {}"
                 fits = (length >= channels) | (length == 0) if allows_longer() else length == channels
+                fits |= length == 1
                 require(fits, message, name, channels, length, code="size-mismatch")
 
 
@@ -117,9 +118,8 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
         return is_packed and suggest_memory_format(grad_out) is suggest_memory_format(input)
 
     grad_input = _like_input(input, is_vectorised) if output_mask[0] else None
-    return grad_input, *[
-        fresh(input, input.shape[1:2], dtype) if wanted else None for wanted in output_mask[1:]
-    ]
+    per_channel = [fresh(input, input.shape[1:2], dtype) if wanted else None for wanted in output_mask[1:]]
+    return grad_input, *per_channel
 
 
 @composite("batch_norm")
@@ -206,6 +206,5 @@ def instance_norm(input: Tensor, *rest: Any) -> Tensor:
     parameters = [weight, bias, *statistics]
     repeated = [None if each is None else aten.repeat.default(each, (batch,)) for each in parameters]
     sample = aten.view.default(aten.contiguous.default(input), (1, batch * channels, *image))
-    return restated(
-        aten.view.default(aten.batch_norm.default(sample, *repeated, *rest[4:]), input.shape), input.stride()
-    )
+    normalized = aten.batch_norm.default(sample, *repeated, *rest[4:])
+    return restated(aten.view.default(normalized, input.shape), input.stride())

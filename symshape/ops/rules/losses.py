@@ -83,8 +83,7 @@ def binary_cross_entropy(self: Tensor, target: Tensor, weight: Tensor | None, re
 
 def _require_class_weights(self: Tensor, weight: Tensor | None, classes: Int) -> None:
     if weight is not None:
-        require_rank(weight, (0, 1), "weight")
-        require_equal(weight.numel(), classes, "weight's length and the number of classes")
+        require_shape(weight, (classes,), "weight")
         require_same_dtype(self=self, weight=weight)
 
 
@@ -131,8 +130,12 @@ def _class_loss_gradient(grad_output: Tensor, self: Tensor, loss: Tensor, total_
 
 
 @rule("nll_loss_backward")
-def nll_loss_backward(grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
-    return _class_loss_gradient(grad_output, self, nll_loss_forward(self, *rest[:-1])[0], rest[-1])
+def nll_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, *rest: Any) -> Tensor:
+    if self.dim() == target.dim() == 1:
+        # Unlike the forward, it wants such a target to be as long as the classes, and reads only its start.
+        require_equal(self.shape[0], target.shape[0], "the lengths of self and target")
+        target = fresh(target, ())
+    return _class_loss_gradient(grad_output, self, nll_loss_forward(self, target, *rest[:-1])[0], rest[-1])
 
 
 @rule("nll_loss2d_backward")

@@ -62,10 +62,12 @@ def native_layer_norm_backward(
     output_mask: tuple[bool, ...],
 ) -> Gradients:
     _normalized_from(input, normalized_shape, weight=weight, bias=bias)
-    dtypes = {each.dtype for each in (grad_out, input, mean, rstd, weight) if each is not None}
+    dtypes = {each.dtype for each in (grad_out, input, mean, rstd, weight, bias) if each is not None}
     if len(dtypes) > 1 and input.numel() != 0:
         require_same_dtype(grad_out=grad_out, input=input)
-        statistics_dtype(input, weight=weight, mean=mean, rstd=rstd)
+        statistics_dtype(
+            input, weight=weight, bias=bias if output_mask[-1:] == (True,) else None, mean=mean, rstd=rstd
+        )
     return _gradients(output_mask, input=input, weight=weight, bias=bias)
 
 
