@@ -212,8 +212,9 @@ class Trace:
     @cached_property
     def _children(self) -> dict[int | None, list[Node]]:
         children: dict[int | None, list[Node]] = {}
+        by_id = self.by_id
         for node in sorted(self.nodes, key=attrgetter("id")):
-            has_parent = node.parent != node.id and node.parent in self.by_id
+            has_parent = node.parent != node.id and node.parent in by_id
             children.setdefault(node.parent if has_parent else None, []).append(node)
         return children
 
@@ -231,7 +232,7 @@ class Trace:
             depth, node = pending.pop()
             yield depth, node
             if into_calls or not node.is_aten:
-                pending.extend([(depth + 1, child) for child in reversed(self.children(node))])
+                pending += [(depth + 1, child) for child in reversed(self._children.get(node.id, ()))]
 
     def top_level_calls(self) -> list[Node]:
         """The `aten::` nodes with no `aten::` ancestor, in call order across all threads."""

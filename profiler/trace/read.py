@@ -16,6 +16,19 @@ from symshape.base import InputError, LimitError, PathLike, Position, collector_
 
 MAX_BAD_NODES = 10_000
 
+
+class _UsualFile(msgspec.Struct, forbid_unknown_fields=True):
+    """Just what PyTorch writes from schema 1.0.2 on, which one pass can decode."""
+
+    schema: str
+    pid: int
+    time: str
+    start_ts: int
+    nodes: list[Node]
+    finish_ts: int
+
+
+_USUAL_FILE = msgspec.json.Decoder(_UsualFile)
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NODES = msgspec.json.Decoder(list[Node])
 _RECORDS = msgspec.json.Decoder(list[msgspec.Raw])
@@ -62,6 +75,15 @@ def _parse(data: bytes, source: str) -> Trace:
 
 
 def _parse_valid_json(data: bytes, source: str) -> Trace:
+    try:
+        header = msgspec.structs.asdict(_USUAL_FILE.decode(data))
+    except msgspec.ValidationError:
+        return _parse_unusual_json(data, source)
+    _check_schema(header, source)
+    return Trace(header.pop("nodes"), header, source)
+
+
+def _parse_unusual_json(data: bytes, source: str) -> Trace:
     fields = _FIELDS.decode(data)
     raw_nodes = fields.pop("nodes", None)
     if raw_nodes is None:

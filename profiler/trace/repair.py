@@ -139,6 +139,10 @@ class _Mender:
     def break_cycles(self) -> None:
         depths = {self.process_id: 0}
         for start in reversed(self.nodes):
+            # Going backwards, a sound trace gives each parent before its children.
+            if start.id not in depths and (depth := depths.get(start.parent, MAX_DEPTH)) < MAX_DEPTH:
+                depths[start.id] = depth + 1
+                continue
             path: dict[int, Node] = {}
             node = start
             while node.id not in depths:

@@ -5,7 +5,7 @@ from collections import Counter
 import attrs
 
 from profiler.trace.model import Node, Trace
-from profiler.trace.values import format_shape, format_value, tensors_in
+from profiler.trace.values import TensorValue, format_shape, format_value, tensors_in
 
 
 @attrs.frozen
@@ -24,14 +24,17 @@ class Summary:
 
 def summarize(trace: Trace) -> Summary:
     calls = trace.top_level_calls()
+    with trace.locating_errors():
+        kinds = Counter(
+            (tensor.shape, tensor.dtype, tensor.device)
+            for call in calls
+            for tensor in tensors_in(call.arguments() + call.results())
+        )
     shapes, dtypes, devices = Counter[str](), Counter[str](), Counter[str]()
-    for call in calls:
-        with trace.locating_errors():
-            values = call.arguments() + call.results()
-        for tensor in tensors_in(values):
-            shapes[format_shape(tensor)] += 1
-            dtypes[str(tensor.dtype)] += 1
-            devices[tensor.device or "unknown"] += 1
+    for (shape, dtype, device), count in kinds.items():
+        shapes[format_shape(TensorValue(0, shape=shape, device=device))] += count
+        dtypes[str(dtype)] += count
+        devices[device or "unknown"] += count
     return Summary(
         calls=Counter(call.overload for call in calls),
         operators=Counter(node.overload for node in trace.nodes if node.is_aten or node.op_schema),

@@ -29,6 +29,7 @@ _DTYPES = {cpp: dtype for dtype, cpp in _CPP_TYPES.items()} | {
     "unsigned long long": "uint64",
     "unsigned __int64": "uint64",
 }
+_DIM_TYPES = frozenset({int, str})
 _PLAIN_TYPES: dict[str, type[int | str]] = {"Int": int, "Bool": bool, "String": str}
 # PyTorch writes each byte of a non-ASCII string argument as a sign-extended `\uffffffc3`.
 _MANGLED_BYTES = re.compile("(?:\uffffff[89a-f][0-9a-f])+")
@@ -111,7 +112,7 @@ class Operands(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 def leaves(values: Iterable[Value]) -> Iterator[Value]:
     """Every value that is not a list or a tuple, at any depth, in order."""
     for value in values:
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             yield from leaves(value)
         else:
             yield value
@@ -187,17 +188,19 @@ def _decode_tensor(value: Any, shape: Any, cpp_type: str, strides: Any) -> Tenso
     tensor_id, storage_id, offset, numel, itemsize, device = value
     if not (type(tensor_id) is type(storage_id) is type(itemsize) is int and type(device) is str):
         raise _malformed("a tensor's ids, item size and device", value)
-    _decode_dims([offset, numel], "an offset and a number of elements")
+    if type(offset) not in _DIM_TYPES or type(numel) not in _DIM_TYPES:
+        raise _malformed("a tensor's offset and number of elements", value)
     sizes = _decode_dims(shape, "a shape")
-    if sizes and any(type(size) is int and size < 0 for size in sizes):
-        raise _malformed("a shape without negative sizes", shape)
+    for size in shape:
+        if type(size) is int and size < 0:
+            raise _malformed("a shape without negative sizes", shape)
     steps = None if strides is None else _decode_dims(strides, "strides")
     dtype = None if cpp_type == _NO_DTYPE else _DTYPES.get(cpp_type.replace("struct ", ""), cpp_type)
     return TensorValue(tensor_id, storage_id, offset, numel, itemsize, device, dtype, sizes, steps)
 
 
 def _decode_dims(dims: Any, what: str) -> tuple[Dim, ...] | None:
-    if type(dims) is not list or not {int, str}.issuperset(map(type, dims)):
+    if type(dims) is not list or not _DIM_TYPES.issuperset(map(type, dims)):
         raise _malformed(what, dims)
     return None if dims == [UNKNOWN] else tuple(dims)
 
