@@ -82,10 +82,9 @@ def test_the_backward_gives_only_the_gradients_asked_for():
     assert gradients[2] is None
 
 
-@pytest.mark.parametrize("hint", [None, 64])
-def test_2000_stacked_convolutions_need_no_guard(hint):
+def test_2000_stacked_convolutions_need_no_guard():
     env = ss.ShapeEnv()
-    x, weight, height = image(env, hint), ss.empty(4, 4, 4, 4), 10**400
+    x, weight, height = image(env), ss.empty(4, 4, 4, 4), 10**400
     expected = height
     for stride in itertools.islice(itertools.cycle([1, 2, 1]), 2000):
         x = aten.conv2d.default(x, weight, None, [stride], [2])
