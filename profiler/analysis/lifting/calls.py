@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
@@ -10,17 +10,27 @@ from profiler.analysis.lifting.errors import UnsettledError
 from profiler.analysis.lifting.ledger import Records, Variable
 from profiler.analysis.lifting.numbers import Numbers
 from profiler.analysis.lifting.operands import Column, Operands, Scope, Use, constant
-from profiler.analysis.lifting.spelling import Callee, callee_of, name_for_input, spell_arguments
+from profiler.analysis.lifting.spelling import (
+    Callee,
+    callee_of,
+    name_for_input,
+    spell_arguments,
+    spell_operator,
+)
 from profiler.analysis.lifting.verdict import why_not_derived
 from profiler.analysis.replay_values import NUMBER_OF_DTYPE, run_call
 from profiler.trace import Node, TensorValue, tensors_in
 from symshape.base import Position, SymshapeError
 from symshape.dims import Expr
-from symshape.ops import Argument, Tensor, leaves, overload_names
+from symshape.ops import Argument, Tensor, leaves
 from symshape.program import Assign, Call, Names, OpaqueCall, Operand, Var
 
 _SHAPES = ("size", "shape", "sizes")
 _CUTS = ("start", "end", "length", "index")
+_NUMBERS = ("SymInt", "Scalar")
+
+LookInside: TypeAlias = Callable[[list[Variable], Records, bool], Variable | None]
+"""Given a call's arguments, derives one of its results from the calls inside it. See `calls_for`."""
 
 
 class Written(NamedTuple):
@@ -36,9 +46,12 @@ class _Draft:
     callee: Callee
     title: str
     results: Column
+    doubt: str | None = None
     operands: list[Operand] = attrs.Factory(list)
     arguments: list[Variable] = attrs.Factory(list)
     made: list[Variable] = attrs.Factory(list)
+    symbolic: dict[Records, Tensor | None] = attrs.Factory(dict)
+    """Its results at any size, as far as they are known."""
 
 
 class CallWriter:
@@ -51,16 +64,16 @@ class CallWriter:
         self,
         nodes: Sequence[Node],
         scope: Scope,
-        is_known: Callable[[Records], bool],
         *,
         if_needed: bool = False,
+        look_inside: LookInside | None = None,
     ) -> Written:
-        """Append the call to the scope's body. `is_known` says whether a tensor was seen before."""
+        """Append the call to the scope's body."""
         draft = _Draft(callee_of(nodes), str(nodes[0]), tuple(node.results() for node in nodes))
         schema = draft.callee.schema
         self._operands.require_alike(tuple(draft.callee.arguments), f"the argument list of {draft.title}")
         self._operands.require_alike(draft.results, f"the result list of {draft.title}")
-        numbers, doubt = _reading(draft, is_known)
+        numbers, draft.doubt = _reading(draft, scope.knows)
         for index, (argument, column) in enumerate(zip(schema.arguments, zip(*draft.callee.arguments))):
             if index in numbers:
                 draft.operands.append(NUMBER_OF_DTYPE[column[0].dtype])
@@ -68,27 +81,24 @@ class CallWriter:
                 self._add_operand(draft, argument, column, scope)
         args, kwargs = spell_arguments(schema, draft.operands)
         value: Call | OpaqueCall
-        if doubt is None:
-            is_overloaded = len(overload_names(schema.base_name)) > 1
-            operator = f"{schema.name}.default" if is_overloaded and not schema.overload else schema.name
-            value, derived = Call(operator, args, kwargs, if_needed), self._derive(draft)
+        if draft.doubt is None:
+            value = Call(spell_operator(schema.name), args, kwargs, if_needed)
+            self._derive(draft)
         else:
-            estimates = self._estimate(draft, draft.results, f"the result of {draft.title}")
-            operator = schema.name if draft.callee.op else schema.text
-            value = OpaqueCall(
-                operator, args, kwargs, estimates[0] if len(estimates) == 1 else estimates or None
-            )
-            derived = []
+            estimates = self._estimate(draft, draft.results, look_inside)
+            estimate = estimates[0] if len(estimates) == 1 else estimates or None
+            value = OpaqueCall(schema.name if draft.callee.op else schema.text, args, kwargs, estimate)
         where = Position(f"node {nodes[0].id} of the first trace")
         statements = [attrs.evolve(each, where=where) for each in self._bind(draft, value)]
-        self._learn(draft, derived)
+        self._learn(draft)
         scope.body.extend(statements)
-        return Written(statements[0], draft.arguments, draft.made, doubt)
+        return Written(statements[0], draft.arguments, draft.made, draft.doubt)
 
     def _add_operand(self, draft: _Draft, argument: Argument, column: Column, scope: Scope) -> None:
-        own_sizes = self._own_sizes(draft) if argument.name in _SHAPES else ()
+        place, is_shape = f"`{argument.name}` of {draft.title}", argument.name in _SHAPES
+        own_sizes = self._own_sizes(draft) if is_shape or argument.element_type in _NUMBERS else ()
         bounds = self._size_of_dim(draft) if argument.name in _CUTS else None
-        use = Use(f"`{argument.name}` of {draft.title}", name_for_input(argument), own_sizes, bounds)
+        use = Use(place, name_for_input(argument), own_sizes, is_shape, bounds)
         operand = self._operands.of(column, use, scope)
         values = [self._operands.values[each.name] for each in leaves([operand]) if isinstance(each, Var)]
         draft.arguments += [value for value in values if isinstance(value, Variable)]
@@ -103,28 +113,42 @@ class CallWriter:
         dim = dict(zip(names, draft.operands)).get("dim")
         return sizes[dim] if type(dim) is int and -len(sizes) <= dim < len(sizes) else None
 
-    def _derive(self, draft: _Draft) -> list[Tensor]:
-        """The results at any size. They only suggest formulas, so a rule may fail to give them."""
+    def _derive(self, draft: _Draft) -> None:
+        """Symbolic results only suggest formulas, so a rule may fail to give them."""
         assert draft.callee.op
         with suppress(SymshapeError, LookupError, ArithmeticError):
             results = run_call(draft.callee.op, self._operands.symbolic(tuple(draft.operands)))
-            return [each for each in leaves(results) if isinstance(each, Tensor)]
-        return []
+            tensors = (each for each in leaves(results) if isinstance(each, Tensor))
+            draft.symbolic.update(zip(zip(*map(tensors_in, draft.results)), tensors))
 
-    def _estimate(self, draft: _Draft, column: Column, place: str) -> Any:
+    def _estimate(self, draft: _Draft, column: Column, look_inside: LookInside | None) -> Any:
         first = column[0]
         if isinstance(first, list | tuple):
-            return tuple(self._estimate(draft, items, place) for items in zip(*column))
+            return tuple(self._estimate(draft, items, look_inside) for items in zip(*column))
         if isinstance(first, TensorValue):
-            if same := next((each for each in draft.arguments if each.records == column), None):
-                return Var(same.name)
-            return (
-                self._numbers.tensor_type(column, place, self._own_sizes(draft)) if first.is_defined else None
-            )
+            return self._estimate_tensor(draft, column, look_inside) if first.is_defined else None
         if type(first) is int:
             with suppress(UnsettledError):
-                return self._numbers.integer(column, place)
+                return self._numbers.integer(column, f"a result of {draft.title}")
         return constant(first)
+
+    def _estimate_tensor(self, draft: _Draft, records: Records, look_inside: LookInside | None) -> Operand:
+        """If rules alone lead to it through the calls inside, as under autocast, that beats a fit."""
+
+        def made_inside(rules_only: bool) -> Variable | None:
+            return look_inside(draft.arguments, records, rules_only) if look_inside else None
+
+        known = next((each for each in draft.arguments if each.records == records), None) or made_inside(True)
+        if known is None:
+            try:
+                return self._numbers.tensor_type(
+                    records, f"a result of {draft.title} ({draft.doubt})", self._own_sizes(draft)
+                )
+            except UnsettledError:
+                if (known := made_inside(False)) is None:
+                    raise
+        draft.symbolic[records] = known.symbolic
+        return Var(known.name)
 
     def _bind(self, draft: _Draft, value: Call | OpaqueCall) -> Iterator[Assign]:
         """Name the results. A list is always unpacked: were it longer, the calls after it would differ."""
@@ -158,10 +182,9 @@ class CallWriter:
             draft.made.append(Variable(name, column, None))
         return name
 
-    def _learn(self, draft: _Draft, derived: list[Tensor]) -> None:
-        by_records = dict(zip(zip(*map(tensors_in, draft.results)), derived))
+    def _learn(self, draft: _Draft) -> None:
         for variable in draft.made:
-            tensor = by_records.get(variable.records)
+            tensor = draft.symbolic.get(variable.records)
             if tensor is None or not self._numbers.adopt(tensor, variable.records):
                 tensor = self._numbers.guess_tensor(variable.records, self._own_sizes(draft))
             variable.symbolic = tensor

@@ -18,14 +18,16 @@ class Fitter:
 
     1. An integer times a product of powers of the symbols.
     2. The same, times sizes that are already known, such as the length that a convolution gives.
-    3. A sum of two terms.
-    4. A division, a remainder, a `min` or a `max`.
+    3. A sum of two linear terms.
+    4. Any other sum of two terms; or a division, a remainder, a `min` or a `max`, unless a sum in the
+       same symbols fits.
     """
 
     def __init__(self, sizes: Sizes) -> None:
         self._sizes = sizes
         symbols = [Term(name, sizes.of(name)) for name in sizes.varying]
         self._count = len(sizes.points)
+        self._linear_terms = products(symbols, 1, self._count)
         self._simple_terms = products(symbols, 3 if len(symbols) <= 2 else 2, self._count)
         self._monomials: dict[Values, list[Term]] = defaultdict(list)
         for term in products(symbols, MAX_DEGREE, self._count):
@@ -75,11 +77,13 @@ class Fitter:
     def _search(self, values: Values) -> list[Expr]:
         if len(set(values)) == 1:
             return [values[0]]
-        return (
-            self._distinct([*self._multiples(values), *self._from_known(values)])
-            or self._distinct(families.sums(values, self._simple_terms))
-            or self._distinct(families.steps_and_bends(values, self._simple_terms))
-        )
+        if found := self._distinct([*self._multiples(values), *self._from_known(values)]):
+            return found
+        if found := self._distinct(families.sums(values, self._linear_terms)):
+            return found
+        sums = self._distinct(families.sums(values, self._simple_terms))
+        others = self._distinct(families.steps_and_bends(values, self._simple_terms))
+        return sums + [each for each in others if all(symbols_of(each) != symbols_of(s) for s in sums)]
 
     def _multiples(self, values: Values) -> Iterator[str]:
         scale, heading = direction(values)

@@ -1,15 +1,19 @@
-"""The calls inside a top-level call that made a tensor which the backward pass uses later.
+"""The calls inside a top-level call that made some tensor, such as one saved for the backward pass.
 
 Deriving such a tensor is exact where fitting it is not: the rules know its strides at size 1.
 """
 
 import bisect
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TypeAlias
 
+from profiler.analysis.lifting.errors import UnsettledError
 from profiler.analysis.lifting.ledger import Records, Variable, nodes_inside, place_of
+from profiler.analysis.replay_values import recorded_call
 from profiler.trace import Node, TensorValue, Trace, tensors_in
+from symshape.base import UnsupportedError
 from symshape.program import Statement
 
 Places: TypeAlias = tuple[int, ...]
@@ -43,12 +47,12 @@ class _Makers:
 
 
 class Interior:
-    def __init__(self, traces: Sequence[Trace], calls: tuple[Node, ...], arguments: list[Variable]) -> None:
+    def __init__(self, traces: Sequence[Trace], calls: tuple[Node, ...]) -> None:
         self.calls = calls
         self.body: list[Statement] = []
         """The inner calls that turned out to be needed."""
-        self.variables = arguments
-        """The call's arguments, and what the body makes."""
+        self.arguments: list[Variable] = []
+        self.made: list[Variable] = []
         self._traces = traces
         self._planned: set[Places] = set()
 
@@ -56,8 +60,21 @@ class Interior:
     def _makers(self) -> list[_Makers]:
         return list(map(_Makers, self._traces, self.calls))
 
-    def calls_for(self, records: Records) -> list[tuple[Node, ...]]:
-        """The further inner calls that lead to a tensor, in order. Empty if the traces disagree on them."""
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If a number of an inner call is not settled, none of the block's calls is kept."""
+        statements, made, planned = len(self.body), len(self.made), set(self._planned)
+        try:
+            yield
+        except (UnsettledError, UnsupportedError):
+            del self.body[statements:], self.made[made:]
+            self._planned = planned
+
+    def calls_for(self, records: Records, rules_only: bool) -> list[tuple[Node, ...]]:
+        """The further inner calls that lead to a tensor, in order.
+
+        Empty if the traces disagree on them, or, with `rules_only`, if a size on the way would be fitted.
+        """
         needed: set[Places] = set()
         pending: list[tuple[Records, Sequence[int | None]]] = [(records, [None] * len(records))]
         while pending:
@@ -68,6 +85,8 @@ class Interior:
                 continue
             if len(places) < len(found) or len({node.overload for node in self._nodes(places)}) > 1:
                 return []
+            if rules_only and not _follows_from_tensors(self._nodes(places)[0]):
+                return []
             needed.add(places)
             operands = zip(*(tensors_in(node.arguments()) for node in self._nodes(places)))
             pending += [(operand, places) for operand in operands]
@@ -75,8 +94,13 @@ class Interior:
         return [self._nodes(places) for places in sorted(needed)]
 
     def find(self, records: Records) -> Variable | None:
-        alike = [each for each in reversed(self.variables) if each.matches(records)]
+        alike = [each for each in reversed(self.arguments + self.made) if each.matches(records)]
         return next((each for each in alike if each.records == records), alike[0] if alike else None)
 
     def _nodes(self, places: Places) -> tuple[Node, ...]:
         return tuple(makers.nodes[place] for makers, place in zip(self._makers, places))
+
+
+def _follows_from_tensors(node: Node) -> bool:
+    op, arguments = recorded_call(node)
+    return op.rule is not None and any(tensors_in(arguments))

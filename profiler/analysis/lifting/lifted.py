@@ -89,7 +89,10 @@ def _check(program: Program, calls: Mapping[int, tuple[Node, ...]], sizes: Sizes
             return
         node, count = calls[id(step.statement)][index], len(step.op.schema.returns)
         recorded, derived = node.results(), list(step.result) if count > 1 else [step.result][:count]
-        has_strides = all(each.strides is not None and each.has_storage for each in tensors_in(recorded))
+        tensors = list(tensors_in(recorded))
+        if not all(each.has_storage for each in tensors):
+            return  # Of a sparse tensor, a trace holds only the shape that it was fitted to.
+        has_strides = all(each.strides is not None for each in tensors)
         if differences := compare_results(recorded, derived, has_strides):
             raise RejectedError("mismatch", differences[0].text)
 

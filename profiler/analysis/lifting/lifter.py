@@ -7,12 +7,12 @@ from typing import Any
 import attrs
 
 from profiler.analysis.lifting.alignment import Row
-from profiler.analysis.lifting.calls import CallWriter, Written
+from profiler.analysis.lifting.calls import CallWriter
 from profiler.analysis.lifting.errors import UnsettledError
 from profiler.analysis.lifting.interior import Interior
 from profiler.analysis.lifting.ledger import Ledger, Records, Variable
 from profiler.analysis.lifting.numbers import Numbers
-from profiler.analysis.lifting.operands import Operands, Scope, Use
+from profiler.analysis.lifting.operands import Operands, Use
 from profiler.analysis.lifting.sizes import Sizes
 from profiler.analysis.lifting.spelling import is_made_only_if_needed
 from profiler.trace import LABEL_SCOPE, Node, Trace, Value
@@ -44,6 +44,8 @@ class _Block:
 
 
 class Lifter:
+    """It is the `Scope` of the top-level calls."""
+
     def __init__(self, traces: Sequence[Trace], sizes: Sizes) -> None:
         self.numbers = Numbers(sizes)
         self.estimates: list[Estimate] = []
@@ -73,8 +75,8 @@ class Lifter:
         return Function("main", self._parameters, _statements(self._blocks[0].body), result)
 
     @property
-    def _scope(self) -> Scope:
-        return Scope(self._variable_for, self._blocks[-1].body)
+    def body(self) -> list[Any]:
+        return self._blocks[-1].body
 
     def _open_label(self, nodes: tuple[Node, ...]) -> None:
         if len(self._blocks) > MAX_LABEL_DEPTH:
@@ -97,43 +99,46 @@ class Lifter:
         column, use = tuple(map(side, nodes)), Use(f"a value of {nodes[0]}")
         with suppress(UnsettledError, UnsupportedError):
             self._operands.require_alike(column, use.place)
-            return self._operands.of(column, use, self._scope)
+            return self._operands.of(column, use, self)
         return ()
 
     def _add_call(self, nodes: tuple[Node, ...]) -> None:
+        interior = Interior(self._traces, nodes)
+
+        def look_inside(arguments: list[Variable], records: Records, rules_only: bool) -> Variable | None:
+            interior.arguments = arguments
+            return self._made_inside(interior, records, rules_only)
+
+        self.body.append(interior)
         if_needed = is_made_only_if_needed(self._traces[0], nodes[0])
-        written = self._writer.write(nodes, self._scope, self._is_known, if_needed=if_needed)
-        interior = Interior(self._traces, nodes, written.arguments)
-        self._blocks[-1].body.append(interior)
+        written = self._writer.write(nodes, self, if_needed=if_needed, look_inside=look_inside)
+        interior.arguments = written.arguments
         self._ledger.note_interior(interior, self._traces)
         for variable in written.results:
             self._ledger.note(variable)
         self.calls[id(written.statement)] = nodes
-        self._note_doubt(nodes[0], written)
+        self._note_estimate(nodes[0], written.doubt)
         if written.statement.target and written.results:
             self._latest = written.results
 
-    def _note_doubt(self, node: Node, written: Written) -> None:
-        if written.doubt:
-            self.estimates.append(Estimate(node.id, node.overload, written.doubt))
+    def _note_estimate(self, node: Node, reason: str | None) -> None:
+        if reason:
+            self.estimates.append(Estimate(node.id, node.overload, reason))
 
-    def _is_known(self, records: Records) -> bool:
+    def knows(self, records: Records) -> bool:
         return self._ledger.find(records) is not None
 
-    def _variable_for(self, records: Records, name: str, place: str) -> Variable:
+    def variable_for(self, records: Records, name: str, place: str) -> Variable:
         origin = self._ledger.find(records)
         if isinstance(origin, Variable):
             return origin
-        variable = origin and self._made_inside(origin, records)
-        if not variable:
+        variable = self._made_inside(origin, records) if origin else None
+        if variable is None:
             variable = self._new_input(records, name, place)
             if origin:
-                call = origin.calls[0]
-                self.estimates.append(
-                    Estimate(call.id, call.overload, "a tensor that it saves is not derived")
-                )
+                self._note_estimate(origin.calls[0], "a tensor that it saves could not be derived")
         self._ledger.note(
-            attrs.evolve(variable, records=records) if variable.records != records else variable
+            variable if variable.records == records else attrs.evolve(variable, records=records)
         )
         return variable
 
@@ -142,17 +147,31 @@ class Lifter:
         self._parameters.append(Parameter(self._names.fresh(name), declared))
         return Variable(self._parameters[-1].name, records, self.numbers.symbolic_tensor(declared))
 
-    def _made_inside(self, interior: Interior, records: Records) -> Variable | None:
-        def variable_for(wanted: Records, name: str, place: str) -> Variable:
-            return interior.find(wanted) or self._new_input(wanted, name, place)
-
-        scope = Scope(variable_for, interior.body)
-        with suppress(UnsettledError, UnsupportedError):
-            for nodes in interior.calls_for(records):
-                written = self._writer.write(nodes, scope, lambda wanted: interior.find(wanted) is not None)
-                interior.variables += written.results
-                self._note_doubt(nodes[0], written)
+    def _made_inside(self, interior: Interior, records: Records, rules_only: bool = False) -> Variable | None:
+        with interior.all_or_nothing():
+            for nodes in interior.calls_for(records, rules_only):
+                written = self._writer.write(nodes, _Inside(interior, self._new_input))
+                interior.made += written.results
+                self._note_estimate(nodes[0], written.doubt)
         return interior.find(records)
+
+
+@attrs.frozen
+class _Inside:
+    """The scope of the calls inside one call."""
+
+    interior: Interior
+    new_input: Callable[[Records, str, str], Variable]
+
+    @property
+    def body(self) -> list[Any]:
+        return self.interior.body
+
+    def knows(self, records: Records) -> bool:
+        return self.interior.find(records) is not None
+
+    def variable_for(self, records: Records, name: str, place: str) -> Variable:
+        return self.interior.find(records) or self.new_input(records, name, place)
 
 
 def _statements(body: list[Any]) -> Iterator[Statement]:
@@ -163,4 +182,4 @@ def _statements(body: list[Any]) -> Iterator[Statement]:
         elif not isinstance(item, Interior):
             yield item
         elif item.body:
-            yield Label(f"saved inside {item.calls[0].name}", item.body, is_observed=False)
+            yield Label(f"inside {item.calls[0].name}", item.body, is_observed=False)

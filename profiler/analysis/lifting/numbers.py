@@ -32,10 +32,21 @@ class Numbers:
         self._fitter = Fitter(sizes)
 
     def integer(
-        self, values: Values, place: str, own_sizes: Sequence[Expr] = (), bounds: Expr | None = None
+        self,
+        values: Values,
+        place: str,
+        own_sizes: Sequence[Expr] = (),
+        *,
+        is_shape: bool = True,
+        bounds: Expr | None = None,
     ) -> Expr:
-        """`bounds` is the size of the dim that the number cuts, if it does."""
-        candidates = self._fitter.candidates(values, own_sizes)
+        """`own_sizes` are those of the call's tensors: they go first for a shape, and else break a tie.
+
+        `bounds` is the size of the dim that the number cuts, if it does.
+        """
+        candidates = self._fitter.candidates(values, own_sizes if is_shape else ())
+        if len(candidates) > 1:
+            candidates = self._fitter.candidates(values, own_sizes)
         if len(candidates) == 1 and bounds is not None:
             candidates = [*candidates, *self._offset_from(bounds, values, candidates[0])]
         if len(candidates) != 1:

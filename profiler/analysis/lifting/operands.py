@@ -1,7 +1,7 @@
 """One argument, as each trace has it, becomes one operand of the program."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
 
 import attrs
 
@@ -21,13 +21,18 @@ Column: TypeAlias = tuple[Any, ...]
 """A value in each trace."""
 
 
-@attrs.frozen
-class Scope:
-    """Where an operand's tensors are found, and where a statement that it needs is put."""
+class Scope(Protocol):
+    """The top level of the program, or the inside of one call."""
 
-    variable_for: Callable[[Records, str, str], Variable]
-    """Takes the records, a name to give a new input, and the place."""
-    body: list[Any]
+    @property
+    def body(self) -> list[Any]:
+        """Where statements go."""
+
+    def knows(self, records: Records) -> bool:
+        """Whether the tensor was seen before."""
+
+    def variable_for(self, records: Records, name: str, place: str) -> Variable:
+        """An unknown tensor becomes an input of about that name."""
 
 
 @attrs.frozen
@@ -37,6 +42,7 @@ class Use:
     place: str
     name: str = "x"
     own_sizes: Sequence[Expr] = ()
+    is_shape: bool = False
     bounds: Expr | None = None
 
 
@@ -92,7 +98,9 @@ class Operands:
                 self.values[variable.name] = variable
                 return Var(variable.name)
             case int() if type(first) is int:
-                return self._numbers.integer(column, use.place, use.own_sizes, use.bounds)
+                return self._numbers.integer(
+                    column, use.place, use.own_sizes, is_shape=use.is_shape, bounds=use.bounds
+                )
             case float() if len(set(map(repr, column))) > 1:
                 name = self._names.fresh(use.name)
                 scope.body.append(Assign(name, Compute("**", self._numbers.power(column, use.place))))

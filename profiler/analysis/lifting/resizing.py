@@ -1,9 +1,11 @@
 """Run a lifted program at another size, under the mock observer."""
 
+import itertools
+
 from profiler.analysis.lifting.errors import unsettled
 from profiler.analysis.lifting.sizes import Point, Sizes, format_point
-from profiler.trace import BACKWARD_SCOPE, Attr, Node, Trace
-from profiler.trace.model import ESTIMATE_ATTR
+from profiler.trace import BACKWARD_SCOPE, Attr, Node, Trace, tensors_in
+from profiler.trace.model import ESTIMATE_ATTR, thread_node
 from profiler.tracing import trace_program
 from symshape.base import RejectedError
 from symshape.program import Program, run_program
@@ -18,14 +20,13 @@ def resize(program: Program, sizes: Sizes, wanted: Point, template: Trace) -> Tr
     except RejectedError as error:
         problem = f"at {format_point(target)} a call fails, in the model too or through a formula: {error}"
         raise unsettled("fails-at-size", problem, _nearest_failure(program, sizes.typical, target)) from None
-    _copy_sequence_numbers(template, trace)
     for call in trace.top_level_calls():
         for _, node in trace.walk(call):
             node.attrs.append(Attr.of(ESTIMATE_ATTR, "node"))
     for node in trace.nodes:
         if node.scope == BACKWARD_SCOPE:
             _set_attr(node, "fw_parent", node.parent)
-    return trace
+    return _placed_like(template, trace)
 
 
 def _target(sizes: Sizes, wanted: Point) -> Point:
@@ -53,12 +54,29 @@ def _nearest_failure(program: Program, working: Point, failing: Point) -> Point:
     return failing
 
 
-def _copy_sequence_numbers(template: Trace, trace: Trace) -> None:
-    """They tie each backward node to its forward call. The trace may lack a call that was not needed."""
+def _placed_like(template: Trace, trace: Trace) -> Trace:
+    """Give each call its thread, and the sequence number that ties it to its backward node."""
+    threads = {node.tid: node for node in trace.nodes if node.is_thread}
+    spare_ids = itertools.count(_highest_id(trace) + 1)
     originals = iter(template.top_level_calls())
     for call in trace.top_level_calls():
-        if original := next((each for each in originals if each.name == call.name), None):
-            _set_attr(call, "seq_id", original.attr("seq_id", -1))
+        # The template may hold a call that is not needed at this size.
+        original = next((each for each in originals if each.name == call.name), call)
+        _set_attr(call, "seq_id", original.attr("seq_id", -1))
+        if (tid := max(original.tid, 1)) != call.tid:
+            threads[tid] = threads.get(tid) or thread_node(next(spare_ids), tid)
+            call.parent = threads[tid].id
+            for node in (call, *(node for _, node in trace.walk(call))):
+                _set_attr(node, "tid", tid)
+    return Trace([*threads.values(), *(node for node in trace.nodes if not node.is_thread)], trace.header)
+
+
+def _highest_id(trace: Trace) -> int:
+    """Nodes, tensors and storages share one counter, and the last call drew from it last."""
+    last = trace.top_level_calls()[-1:]
+    nodes = [*last, *(node for call in last for _, node in trace.walk(call))]
+    tensors = [each for node in nodes for each in tensors_in(node.arguments() + node.results())]
+    return max(*trace.by_id, 1, *(max(each.id, each.storage_id) for each in tensors))
 
 
 def _set_attr(node: Node, name: str, value: int) -> None:

@@ -1,5 +1,6 @@
 """The sizes at which the traces were recorded, and which further size would tell most."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
@@ -76,24 +77,47 @@ class Sizes:
         return tuple(evaluate(formula, point) for point in self.points)
 
     def behaviour(self, formula: Expr) -> Values:
-        """Its values at many larger sizes. Formulas that agree on all of them count as one."""
+        """Its values at many other sizes. Formulas that agree on all of them count as one."""
         return tuple(evaluate(formula, point) for point in self._probes)
 
     def to_record(self, rivals: Sequence[Expr] = ()) -> Point:
-        """A size a little above the recorded ones, at which as many rivals as possible part."""
+        """A size not far from the recorded ones that parts the most rivals, and is the least like them."""
 
-        def parted(point: Point) -> int:
-            return len({evaluate(formula, point) for formula in rivals})
+        def merit(point: Point) -> tuple[int, bool, int]:
+            parted = len({evaluate(formula, point) for formula in rivals})
+            new_remainders = sum(
+                all((point[name] - value) % modulus for value in self.of(name))
+                for name, modulus in itertools.product(self.varying, (2, 3, 4))
+            )
+            return parted, not self._continues_a_line(point), new_remainders
 
-        best = max(self._probes[:_NEARBY], key=parted)
-        return best if parted(best) > 1 else max(self._probes, key=parted)
+        best = max(self._probes[:_NEARBY], key=merit)
+        return best if not rivals or merit(best)[0] > 1 else max(self._probes, key=merit)
+
+    def _continues_a_line(self, point: Point) -> bool:
+        """Along a line one symbol is a formula in another, so a third point on it confirms little."""
+        return any(
+            (b[x] - a[x]) * (point[y] - a[y]) == (b[y] - a[y]) * (point[x] - a[x])
+            for a, b in itertools.combinations(self.points[-4:], 2)
+            for x, y in itertools.combinations(self.varying, 2)
+        )
 
     def _unrecorded_points(self) -> Iterator[Point]:
-        """Each symbol takes its own uneven steps, so that no two keep a ratio or a parity."""
-        for step in range(_NEARBY + 16):
-            scale = 2 ** max(step - _NEARBY + 1, 0)
-            point = dict(self.typical)
-            for place, name in enumerate(sorted(self.varying, key=lambda name: max(self.of(name)))):
-                offset = step // 6 if place == 0 and len(self.varying) > 1 else step + 2 * place
-                point[name] = scale * max(self.of(name)) + 1 + offset
-            yield point
+        """First a little above the recorded points, then beside each, then far above them."""
+        highest = {name: max(self.of(name)) for name in self.varying}
+        names = sorted(highest, key=highest.__getitem__)
+        for step in range(_NEARBY):
+            gaps = [step // 12] * (len(names) > 1) + [
+                step % 24 + 2 * place + 1 for place in range(len(names))
+            ]
+            above = {
+                name: highest[name] + min(highest[name] // 2, 16) + gap for name, gap in zip(names, gaps)
+            }
+            yield {**self.typical, **above}
+        for point, name in itertools.product(self.points, names):
+            yield {**point, name: point[name] + 1}
+        for doubling in range(1, 17):
+            yield {
+                **self.typical,
+                **{name: (highest[name] + i) * 2**doubling + 1 for i, name in enumerate(names)},
+            }

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from profiler.analysis.replay_values import recorded_call
 from profiler.trace import Node, Trace, Value
 from symshape.base import UnsupportedError
-from symshape.ops import Argument, OpOverload, Schema, parse_schema
+from symshape.ops import Argument, OpOverload, Schema, find_op, overload_names, parse_schema
 from symshape.program import Operand
 from symshape.tensor import DType, Layout, MemoryFormat
 
@@ -46,6 +47,13 @@ def _own_schema(node: Node, arguments: int, results: int) -> Schema:
 
 def name_for_input(argument: Argument) -> str:
     return "x" if argument.name in ("self", "") else argument.name
+
+
+@lru_cache(maxsize=1024)
+def spell_operator(name: str) -> str:
+    """A default overload needs no `.default` if the others are only its `out=` forms."""
+    others = (find_op(other).schema for other in overload_names(name) if other != name)
+    return name if all(schema.outs for schema in others) else f"{name}.default"
 
 
 def spell_arguments(schema: Schema, operands: Sequence[Operand]) -> tuple[list[Operand], dict[str, Operand]]:
