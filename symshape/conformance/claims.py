@@ -8,9 +8,9 @@ import attrs
 
 from symshape.base import InputError, LimitError, RejectedError
 from symshape.conformance.values import Json, declare_symbols, field, malformed
-from symshape.dims import Bool, ShapeEnv, SymInt, instantiate_condition, known, parse_condition
+from symshape.dims import Bool, ShapeEnv, SymInt, instantiate_condition, known, parse_condition, sym_all
 
-_MAX_ASSUMPTIONS = 200
+_MAX_ASSUMPTIONS = 100
 _VERDICTS = {True: "always", False: "never", None: "unknown"}
 
 
@@ -41,8 +41,8 @@ def answer_claim(case: Json) -> Json:
 def _assume(env: ShapeEnv, pending: list[_Statement]) -> None:
     """One assumption may show another's divisor not to be zero. Leaving out the rest is always sound."""
     while usable := [each for each in pending if each.is_defined()]:
-        for assumption in usable:
-            env.check(assumption.condition)
+        # As one condition: checked in turn, each would first be put to the prover with all before it.
+        env.check(sym_all(each.condition for each in usable))
         pending = [each for each in pending if each not in usable]
 
 

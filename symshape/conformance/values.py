@@ -16,6 +16,7 @@ Json: TypeAlias = dict[str, Any]
 
 FORMAT_VERSION = 1
 _MAX_NESTING = 16
+_MAX_LIST_LENGTH = 10_000
 _MAX_SYMBOLS = 1_000
 _TYPE_NAMES = {list: "a list", dict: "an object", str: "a string", bool: "true or false"}
 _ENUMS: dict[str, type[DType | Layout | MemoryFormat]] = {
@@ -73,6 +74,8 @@ def decode_value(value: Any, symbols: Mapping[str, Int], depth: int = 0) -> Any:
     match value:
         case list() if depth >= _MAX_NESTING:
             raise LimitError(f"lists are nested more than {_MAX_NESTING} deep")
+        case list() if len(value) > _MAX_LIST_LENGTH:
+            raise LimitError(f"a list may have {_MAX_LIST_LENGTH:,} items, got {len(value):,}")
         case list():
             return [decode_value(item, symbols, depth + 1) for item in value]
         case dict() if len(value) != 1:

@@ -85,8 +85,7 @@ def make_meta(
 def _validate(sizes: Any, strides: Any, offset: Any, env: ShapeEnv | None) -> None:
     if len(sizes) != len(strides):
         raise RejectedError("rank", f"{len(sizes)} sizes need as many strides, got {len(strides)}")
-    if len(sizes) > MAX_RANK:
-        raise LimitError(f"a tensor may have {MAX_RANK} dims, got {len(sizes):,}")
+    _limit_rank(sizes)
     plain = (
         (*sizes, *strides, offset)
         if env is None
@@ -99,6 +98,11 @@ def _validate(sizes: Any, strides: Any, offset: Any, env: ShapeEnv | None) -> No
         raise _negative(sizes)
     if math.prod(examples) > INT64_MAX:
         raise RejectedError("overflow", f"sizes {list(sizes)} have more than 2**63 - 1 elements")
+
+
+def _limit_rank(sizes: Shape) -> None:
+    if len(sizes) > MAX_RANK:
+        raise LimitError(f"a tensor may have {MAX_RANK} dims, got {len(sizes):,}")
 
 
 def _example(size: Int) -> int:
@@ -124,6 +128,7 @@ def as_int(value: Any) -> Int:
 def checked_sizes(sizes: Iterable[Any]) -> Shape:
     """Sizes from a caller, required to be non-negative."""
     shape = tuple(map(as_int, sizes))
+    _limit_rank(shape)  # before strides are computed, which takes quadratic memory
     if not all(expect(size >= 0) for size in shape):
         raise _negative(shape)
     return shape

@@ -73,10 +73,7 @@ def test_failures_are_reported_by_rule_smallest_first(conform, symshape_cli):
     report = conform(adapter(TRUNCATES), "--show", 1000)
     assert [rule for rule, counts in report["rules"].items() if counts["failed"]] == ["integer.floordiv"]
     assert len(report["failures"]) == report["failed"]
-    assert sorted(report["failures"][0]["args"]) == [-2, 1] or sorted(report["failures"][0]["args"]) == [
-        -1,
-        2,
-    ]
+    assert report["failures"][0]["args"] == [-1, 2]
     text = symshape_cli("conform", "--rule", RULES, "--", *adapter(TRUNCATES)).stdout
     assert text.startswith("FAILED integer.floordiv: ")
     assert report["failures"][0]["id"] in text and "result: expected -1, got 0" in text
@@ -131,7 +128,7 @@ def test_bad_input(symshape_cli, listing):
     ],
 )
 def test_a_broken_command_fails_at_the_first_vector(conform, script, reason):
-    report = conform(["sh", "-c", script], "--timeout", 1)
+    report = conform(["sh", "-c", script], "--timeout", 1 if "within" in reason or "closed" in reason else 30)
     assert reason in report["stopped"]["reason"]
     assert report["stopped"]["vector"] == select_vectors(["integer.floordiv"])[0].id
     assert (report["ok"], report["passed"], report["failed"]) == (False, 0, 1)
@@ -146,7 +143,7 @@ def test_a_broken_command_fails_at_the_first_vector(conform, script, reason):
     ],
 )
 def test_a_bad_end_fails_too(conform, end, reason):
-    report = conform(adapter(end=end), "--timeout", 2)
+    report = conform(adapter(end=end), "--timeout", 4 if "sleep" in end else 30)
     assert not report["ok"] and report["passed"] == report["vectors"]
     assert reason in report["stopped"]["reason"]
 

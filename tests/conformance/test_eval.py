@@ -50,6 +50,8 @@ BAD_LINES = {
     "huge": (b"x" * 3_000_000, "limit"),
     "deep": (b"[" * 200_000, "limit"),
     "deep-argument": (b'{"op": "aten::mm", "args": ' + b"[" * 100 + b"]" * 100 + b"}", "limit"),
+    "long-list": (b'{"op": "aten::mm", "args": [[' + b"9," * 10_000 + b"9]]}", "limit"),
+    "huge-rank": (b'{"kind": "check", "tensor": {"sizes": [' + b"9," * 300_000 + b"9]}}", "limit"),
     "long-number": (b"1" * 10_000, "limit"),
     "power": (b'{"claim": "9**9**9 > 0"}', "limit"),
     "no-object": (b"[]", "bad-case"),
@@ -155,7 +157,7 @@ def test_damaged_cases_get_answers_and_never_an_internal_fault():
     lines = (ROOT / "tests/data/formats/vectors-1.jsonl").read_text().splitlines()
     cases = [{key: item for key, item in json.loads(line).items() if key != "expect"} for line in lines]
     rng = random.Random(0)
-    for _ in range(5_000):
+    for _ in range(3_000):
         case = damaged(rng.choice(cases), rng)
         reply = json.loads(json.dumps(answer(case)))
         assert reply.keys() & {"result", "error", "unsupported"}

@@ -5,6 +5,7 @@ from itertools import permutations, product
 
 from symshape.conformance.chapters.cases import PLAIN, mutate, read, shapes
 from symshape.conformance.rules import Chapter, Draft, expecting
+from symshape.conformance.values import Json
 from symshape.tensor import INT64_MAX
 
 CHAPTER = Chapter("meta")
@@ -76,7 +77,8 @@ def _overflow() -> Iterator[Draft]:
         yield _counting(mutate(PLAIN, "set_size", 0, size))
 
 
-def _counting(case: dict[str, object]) -> Draft:
+def _counting(case: Json) -> Draft:
+    """What a rejection leaves behind is the business of `mutator.atomic`."""
     draft = expecting(case, "state.numel")
     return expecting(case) if "error" in draft.expect else draft
 

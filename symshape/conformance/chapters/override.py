@@ -80,11 +80,11 @@ def _holding(accessor: str, number: Any) -> Any:
 
 @CHAPTER.rule("virtual", "A virtual that is reached decides the result; one that is not is never called")
 def _virtual() -> Iterator[Draft]:
-    answers = (_VIRTUAL_ANSWERS, _VIRTUAL_ANSWERS | {"size_custom": 18, "sym_size_custom": 19})
+    with_single_sizes = _VIRTUAL_ANSWERS | {"size_custom": 18, "sym_size_custom": 19}
     tensors = under_custom_policies(PLAIN, STALE_BIT, HINTED)
-    yield from _calls((tensor | {"overrides": answers[0]} for tensor in tensors), "virtuals")
+    yield from _calls((tensor | {"overrides": _VIRTUAL_ANSWERS} for tensor in tensors), "virtuals")
     for tensor, accessor in product(tensors, ("size", "sym_size")):
-        yield expecting(read(tensor | {"overrides": answers[1]}, accessor, 0), "result", "virtuals")
+        yield expecting(read(tensor | {"overrides": with_single_sizes}, accessor, 0), "result", "virtuals")
 
 
 @CHAPTER.rule("independent", "An override changes its own accessors only, and is not cross-checked")
