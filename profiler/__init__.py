@@ -1,5 +1,6 @@
 """A mock execution-trace profiler, and tools for real PyTorch traces."""
 
+from profiler.analysis.costs import Report, report
 from profiler.analysis.lifting import Lifted, UnsettledError, lift
 from profiler.observer import ExecutionTraceObserver, ObserverWarning
 from profiler.selective import ModelTracer, SelectiveBuilder, SelectiveBuildOperator
@@ -12,6 +13,7 @@ __all__ = [
     "ModelTracer",
     "Node",
     "ObserverWarning",
+    "Report",
     "SelectiveBuildOperator",
     "SelectiveBuilder",
     "TensorValue",
@@ -20,5 +22,6 @@ __all__ = [
     "lift",
     "read_trace",
     "record_function",
+    "report",
     "write_trace",
 ]

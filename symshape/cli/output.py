@@ -32,7 +32,10 @@ def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.cells import cell_len
 
     body = list(rows)
-    numeric = [all(isinstance(row[column], int) for row in body) for column in range(len(header))]
+    numeric = [
+        all(isinstance(row[column], int) or row[column] == "-" for row in body)
+        for column in range(len(header))
+    ]
     cells = [
         [f"{cell:,}" if type(cell) is int else printable(str(cell)) for cell in row]
         for row in [header, *body]

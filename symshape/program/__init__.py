@@ -25,12 +25,14 @@ from symshape.program.ir import (
 )
 from symshape.program.names import Names
 from symshape.program.parsing import parse_program, read_meta_table, read_program
+from symshape.program.parsing.top_level import MAX_PROGRAM_BYTES
 from symshape.program.planning import plan_program
 from symshape.program.printing import format_program
 from symshape.program.tensors import describe, type_of
 from symshape.program.types import OpenType, TensorType, Type
 
 __all__ = [
+    "MAX_PROGRAM_BYTES",
     "Assign",
     "Call",
     "Check",

@@ -1,0 +1,181 @@
+"""A trace's workload: its tree of labels and calls, with each tensor traced to its allocation."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from profiler.analysis.costs.allocations import Allocations
+from profiler.analysis.costs.workload import Buffer, Call, Geometry, Label, View, Workload
+from profiler.trace import LIST_CAP, Dim, Node, TensorValue, Trace, Value
+from profiler.trace.model import ERROR_ATTR
+from profiler.trace.values import UNKNOWN
+from symshape.base import InputError, Position, did_you_mean, shorten
+from symshape.dims import Int, ShapeEnv, instantiate, parse_expr, symbols_of
+from symshape.ops import Schema, parse_schema
+from symshape.tensor import SymbolicStatus
+
+_INT64_MAX = 2**63 - 1
+_MAX_RANK = 64
+_MAX_ITEMSIZE = 16
+_MAX_SCHEMA_LENGTH = 4096
+_STATUSES = {status.value: status for status in SymbolicStatus}
+_BufferFinder = Callable[[TensorValue, Geometry], Buffer | None]
+
+
+def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
+    root, sizes = Label(""), _Sizes(bindings)
+    found = sorted(_top_level_calls(trace, None, root), key=lambda pair: pair[0].id)
+    reader = _Reader(trace, sizes)
+    with trace.locating_errors():
+        for node, call in found:
+            reader.fill(node, call, is_top_level=True)
+    sizes.require_bindings_used(Position(trace.source))
+    calls = [call for _, call in found]
+    return Workload(trace.source, sizes.env, bindings, root, calls, reader.allocations.inputs)
+
+
+def _is_call(node: Node) -> bool:
+    return node.is_aten or bool(node.op_schema or node.attr("kernel_backend", ""))
+
+
+def _new_call(node: Node, label: Label, place: str) -> Call:
+    schema = _schema(node.op_schema)
+    return Call(node.overload, schema, label, place, gap=_gap(node, schema))
+
+
+def _gap(node: Node, schema: Schema | None) -> str:
+    if node.attr(ERROR_ATTR, ""):
+        return "it did not return"
+    if schema and len(node.inputs.values) < len(schema.arguments):
+        return "its operands are not recorded"
+    if any(type(value) is list and len(value) == LIST_CAP for value in node.inputs.values):
+        return f"PyTorch cut a list off after {LIST_CAP:,} elements"
+    return ""
+
+
+@lru_cache(maxsize=4096)
+def _schema(text: str) -> Schema | None:
+    try:
+        return parse_schema(text[:_MAX_SCHEMA_LENGTH])
+    except InputError:
+        return None
+
+
+def _top_level_calls(trace: Trace, under: Node | None, label: Label) -> Iterator[tuple[Node, Call]]:
+    """Builds the labels on its way. The calls have no operands yet."""
+    for node in trace.children(under):
+        if node.is_process or node.is_thread:
+            yield from _top_level_calls(trace, node, label)
+        elif _is_call(node):
+            call = _new_call(node, label, f"node {node.id}")
+            label.children.append(call)
+            yield node, call
+        else:
+            inner = Label(node.name, label)
+            label.children.append(inner)
+            yield from _top_level_calls(trace, node, inner)
+
+
+class _Sizes:
+    """A trace records no range, so each symbol is taken to be at least 1."""
+
+    def __init__(self, bindings: Mapping[str, int]) -> None:
+        self.env = ShapeEnv()
+        self._bindings = bindings
+        self._symbols: dict[str, Int] = {}
+        self._by_text: dict[str, Int] = {}
+
+    def all_of(self, dims: tuple[Dim, ...] | None) -> tuple[Int, ...] | None:
+        """None if one is unknown, or if no tensor could have them."""
+        if dims is None or UNKNOWN in dims or len(dims) > _MAX_RANK:
+            return None
+        sizes = tuple(dim if isinstance(dim, int) else self._parse(dim) for dim in dims)
+        return sizes if all(0 <= size <= _INT64_MAX for size in sizes if isinstance(size, int)) else None
+
+    def _parse(self, text: str) -> Int:
+        if text not in self._by_text:
+            expr = parse_expr(text)
+            for name in sorted(symbols_of(expr) - self._symbols.keys()):
+                is_bound = name in self._bindings
+                self._symbols[name] = self._bindings[name] if is_bound else self.env.symbol(name, min=1)
+            self._by_text[text] = instantiate(expr, self._symbols)
+        return self._by_text[text]
+
+    def require_bindings_used(self, where: Position) -> None:
+        for name, value in self._bindings.items():
+            if name not in self._symbols:
+                advice = "; `symprof lift` makes a program with symbols from traces at two sizes"
+                if self._symbols:
+                    advice = did_you_mean(name.upper(), self._symbols)
+                    advice += f"; it has {shorten(', '.join(self._symbols), 200)}"
+                raise InputError("unknown-symbol", f"the trace has no symbol {shorten(name)}{advice}", where)
+            if value < 0:
+                raise InputError("bad-binding", f"{name} cannot be {value}: it is a size", where)
+
+
+class _Reader:
+    def __init__(self, trace: Trace, sizes: _Sizes) -> None:
+        self.allocations = Allocations(trace)
+        self._trace = trace
+        self._sizes = sizes
+        self._geometries: dict[Hashable, Geometry] = {}
+
+    def fill(self, node: Node, call: Call, *, is_top_level: bool = False) -> None:
+        allocations = self.allocations
+        began = allocations.begin_call(is_top_level)
+
+        def argument(record: TensorValue, geometry: Geometry) -> Buffer | None:
+            return allocations.of_argument(record, geometry, is_top_level)
+
+        def result(record: TensorValue, geometry: Geometry) -> Buffer | None:
+            return allocations.of_result(record, geometry, call, began)
+
+        call.arguments = self._convert(node.arguments(), _statuses(node, "input"), argument)
+        self._fill_children(node, call)
+        call.results = self._convert(node.results(), _statuses(node, "output"), result)
+
+    def _fill_children(self, node: Node, call: Call) -> None:
+        for child in self._trace.children(node):
+            if _is_call(child):
+                call.children.append(_new_call(child, call.label, call.place))
+                self.fill(child, call.children[-1])
+            else:
+                self._fill_children(child, call)
+
+    def _convert(self, value: Value, statuses: Iterator[str], find_buffer: _BufferFinder) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._convert(item, statuses, find_buffer) for item in value]
+        if not isinstance(value, TensorValue):
+            return value
+        if not value.is_defined:
+            return None
+        geometry = self._geometry(value, next(statuses, ""))
+        buffer = find_buffer(value, geometry)
+        return None if buffer is None else View(geometry, buffer)
+
+    def _geometry(self, record: TensorValue, status: str) -> Geometry:
+        key = record.dtype, record.device, record.shape, record.strides, record.offset, status
+        if key not in self._geometries:
+            self._geometries[key] = self._read_geometry(record, status)
+        return self._geometries[key]
+
+    def _read_geometry(self, record: TensorValue, status: str) -> Geometry:
+        # PyTorch gives a symbolic tensor no storage and the shape of a scalar.
+        is_recorded = (record.has_storage or record.shape) and 0 <= record.itemsize <= _MAX_ITEMSIZE
+        sizes = self._sizes.all_of(record.shape) if is_recorded else None
+        strides = self._sizes.all_of(record.strides)
+        (offset,) = self._sizes.all_of((record.offset,)) or (0,)
+        return Geometry(
+            str(record.dtype),
+            record.itemsize,
+            record.device,
+            sizes,
+            strides if sizes is not None and len(strides or ()) == len(sizes) else None,
+            offset,
+            _STATUSES.get(status) or _STATUSES["definitely_not" if record.is_concrete else "maybe"],
+            is_sparse=sizes is not None and not record.has_storage,
+        )
+
+
+def _statuses(node: Node, side: str) -> Iterator[str]:
+    return iter(str(node.attr(f"{side}_status", "")).split(","))

@@ -1,0 +1,73 @@
+"""The maximum of thousands of formulas, written with the few that can be the largest."""
+
+import random
+from collections.abc import Iterable
+from functools import reduce
+
+from symshape.dims import Expr, Int, ShapeEnv, env_of, evaluate, form_of, known, sym_any, sym_max, symbols_of
+
+_SAMPLES = 24
+_LARGEST_EXPONENT = 24
+_MOST_COMPARED = 12
+
+
+def maximum(values: Iterable[Int]) -> Int:
+    """Exact: a value is dropped only if it is proved never to exceed all of those that stay."""
+    distinct = list({form_of(value): value for value in values}.values())
+    env = env_of(distinct)
+    if env is None:
+        return max(distinct, default=0)
+    candidates = _without_lower_neighbours(distinct)
+    winners = _winners(candidates, env)
+    kept = [each for index, each in enumerate(candidates) if index in winners]
+    others = [each for index, each in enumerate(candidates) if index not in winners]
+    kept += [each for each in others if not _is_covered(each, kept)]
+    if len(kept) <= _MOST_COMPARED:
+        for index in reversed(range(len(kept))):
+            if _is_covered(kept[index], kept[:index] + kept[index + 1 :]):
+                del kept[index]
+    return reduce(sym_max, kept)
+
+
+def _without_lower_neighbours(values: list[Int]) -> list[Int]:
+    """Layers repeat the differences between neighbours, so the prover has most of these answers at hand."""
+    kept: list[Int] = []
+    for value in values:
+        while kept and known(value >= kept[-1]):
+            kept.pop()
+        if not kept or not known(value <= kept[-1]):
+            kept.append(value)
+    return kept
+
+
+def _is_covered(value: Int, others: list[Int]) -> bool:
+    """One question for all: in a backward pass, each level lies between the first and the last."""
+    return known(sym_any(value <= other for other in others))
+
+
+def _winners(values: list[Int], env: ShapeEnv) -> set[int]:
+    """The positions of those that are the largest at some small, large or mixed sizes."""
+    forms = [form_of(value) for value in values]
+    names = sorted(frozenset().union(*map(symbols_of, forms)))
+    symbols = env.symbols
+    ranges = {name: env.bounds(symbols[name]) for name in names}
+    chance, winners = random.Random(0), set()
+    for sample in range(_SAMPLES if len(values) > 2 else 1):
+        exponents = {name: chance.randint(0, sample * _LARGEST_EXPONENT // (_SAMPLES - 1)) for name in names}
+        point = {name: _within(ranges[name], 2 ** exponents[name] - 1) for name in names}
+        heights = [_height(form, point) for form in forms]
+        winners.add(heights.index(max(heights)))
+    return winners
+
+
+def _within(bounds: tuple[int | None, int | None], distance: int) -> int:
+    low, high = bounds
+    value = (low or 0) + distance
+    return value if high is None else min(value, high)
+
+
+def _height(form: Expr, point: dict[str, int]) -> int:
+    try:
+        return evaluate(form, point)
+    except ZeroDivisionError:
+        return 0

@@ -1,0 +1,78 @@
+"use strict";
+// Formulas are Python text. They are parsed here, never run, and evaluated exactly with BigInt.
+
+const floorDivide = (a, b) => (b === 0n ? 0n : a / b - (a % b !== 0n && a < 0n !== b < 0n ? 1n : 0n));
+const least = (values) => values.reduce((a, b) => (b < a ? b : a));
+const greatest = (values) => values.reduce((a, b) => (b > a ? b : a));
+
+const NEGATION_PRECEDENCE = 6;
+const OPERATORS = new Map([
+  ["or", [1, (a, b) => a || b]],
+  ["and", [2, (a, b) => a && b]],
+  ["==", [3, (a, b) => a === b]],
+  ["!=", [3, (a, b) => a !== b]],
+  ["<", [3, (a, b) => a < b]],
+  ["<=", [3, (a, b) => a <= b]],
+  [">", [3, (a, b) => a > b]],
+  [">=", [3, (a, b) => a >= b]],
+  ["+", [4, (a, b) => a + b]],
+  ["-", [4, (a, b) => a - b]],
+  ["*", [5, (a, b) => a * b]],
+  ["//", [5, floorDivide]],
+  ["%", [5, (a, b) => a - b * floorDivide(a, b)]],
+  ["**", [7, (a, b) => a ** b]],
+]);
+
+function compile(text) {
+  const tokens = text.match(/\*\*|\/\/|[<>=!]=|[-+*%(),<>]|[^-+*%(),<>=!/\s]+/g).reverse();
+
+  function expression(precedence) {
+    const first = operand();
+    const rest = [];
+    while (OPERATORS.get(tokens.at(-1))?.[0] > precedence) {
+      const [own, apply] = OPERATORS.get(tokens.pop());
+      rest.push([apply, expression(own)]);
+    }
+    return (sizes) => rest.reduce((value, [apply, next]) => apply(value, next(sizes)), first(sizes));
+  }
+
+  function bracketed() {
+    const items = [expression(0)];
+    while (tokens.pop() === ",") items.push(expression(0));
+    return items;
+  }
+
+  function operand() {
+    const token = tokens.pop();
+    if (token === "(") return bracketed()[0];
+    if (token === "-") {
+      const inner = expression(NEGATION_PRECEDENCE);
+      return (sizes) => -inner(sizes);
+    }
+    if (token === "min" || token === "max") {
+      tokens.pop();
+      const items = bracketed();
+      return (sizes) => (token === "min" ? least : greatest)(items.map((item) => item(sizes)));
+    }
+    if (!/^\d/.test(token)) return (sizes) => sizes.get(token);
+    const number = BigInt(token);
+    return () => number;
+  }
+
+  return expression(0);
+}
+
+const compiled = new Map();
+
+function evaluate(text, sizes) {
+  if (!compiled.has(text)) compiled.set(text, compile(text));
+  return compiled.get(text)(sizes);
+}
+
+function withUnit(value, unit) {
+  const rounded = Number(Number(value).toPrecision(3));
+  const power = Math.min(Math.floor(Math.log10(Math.max(rounded, 1)) / 3), 6);
+  return `${Number((rounded / 1000 ** power).toPrecision(3))} ${" kMGTPE"[power].trim()}${unit}`.trim();
+}
+
+const inFull = (value) => value.toLocaleString("en-US");

@@ -1,0 +1,164 @@
+"""What is costed: calls on tensors that lie in buffers. Programs and traces are both brought to this form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import attrs
+
+from symshape.dims import Int, ShapeEnv, known, product, sym_max
+from symshape.ops import Schema
+from symshape.tensor import SymbolicStatus
+
+
+class UncostableError(Exception):
+    """Says why a call's cost is unknown."""
+
+
+@attrs.frozen(eq=False)
+class Geometry:
+    """A tensor's metadata. Many tensors share one, so that what follows from it is worked out once."""
+
+    dtype: str
+    itemsize: int
+    device: str
+    sizes: tuple[Int, ...] | None
+    """None if unknown."""
+    strides: tuple[Int, ...] | None
+    offset: Int
+    status: SymbolicStatus
+    is_sparse: bool = False
+
+    @property
+    def shape(self) -> tuple[Int, ...]:
+        if self.is_sparse:
+            raise UncostableError("a tensor is sparse, or has no strided storage")
+        if self.sizes is None:
+            raise UncostableError("a shape is unknown")
+        return self.sizes
+
+    @cached_property
+    def numel(self) -> Int:
+        return product(self.shape)
+
+    @cached_property
+    def distinct_bytes(self) -> Int:
+        """An expanded dim repeats its elements, so it counts once."""
+        if self.strides is None or known(self.numel == 0):
+            return self.numel * self.itemsize
+        sizes = (size for size, stride in zip(self.shape, self.strides) if not known(stride == 0))
+        return product(sizes) * self.itemsize
+
+    @cached_property
+    def extent(self) -> Int:
+        """The bytes of the smallest storage that holds it, or 0 if that is unknown."""
+        if self.is_sparse or self.sizes is None or known(self.numel == 0):
+            return 0
+        if self.strides is None:
+            return (self.offset + self.numel) * self.itemsize
+        last = sum((size - 1) * stride for size, stride in zip(self.sizes, self.strides))
+        return (self.offset + last + 1) * self.itemsize
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{'?' if self.sizes is None else ', '.join(map(str, self.sizes))}]"
+
+
+@attrs.define(eq=False)
+class Buffer:
+    """One allocation. It is live from its first use to its last, unless it is held for longer."""
+
+    device: str
+    nbytes: Int
+    is_held_from_start: bool = False
+    is_held_to_end: bool = False
+
+    def grow_to(self, nbytes: Int) -> None:
+        if nbytes is not self.nbytes:
+            self.nbytes = sym_max(self.nbytes, nbytes)
+
+
+@attrs.frozen
+class View:
+    geometry: Geometry
+    buffer: Buffer
+
+
+@attrs.define(eq=False)
+class Label:
+    name: str
+    parent: Label | None = None
+    children: list[Label | Call] = attrs.Factory(list)
+
+    def outwards(self) -> Iterator[Label]:
+        """Itself and the labels around it. The root, which stands for the whole run, is left out."""
+        label = self
+        while label.parent is not None:
+            yield label
+            label = label.parent
+
+
+@attrs.define(eq=False)
+class Call:
+    overload: str
+    schema: Schema | None
+    label: Label
+    place: str
+    """Where the user finds it, or the top-level call that it is part of."""
+    arguments: list[Any] = attrs.Factory(list)
+    """In the schema's order, with a `View` for each tensor."""
+    results: list[Any] = attrs.Factory(list)
+    children: list[Call] = attrs.Factory(list)
+    is_work: bool = True
+    """False in a program's `unobserved` block, whose calls take memory and nothing else."""
+    gap: str = ""
+    """What a trace failed to record of it, if anything."""
+
+    @cached_property
+    def name(self) -> str:
+        """Without the overload, and without `aten::`."""
+        return self.overload.partition(".")[0].removeprefix("aten::")
+
+    @cached_property
+    def inputs(self) -> list[View]:
+        return list(views_in(self.arguments))
+
+    @cached_property
+    def outputs(self) -> list[View]:
+        return list(views_in(self.results))
+
+    def tensor(self, index: int) -> Geometry:
+        """Of the argument at that position."""
+        return _only_geometry(self.arguments[index : index + 1])
+
+    @property
+    def result(self) -> Geometry:
+        return _only_geometry(self.outputs[:1])
+
+
+def _only_geometry(values: list[Any]) -> Geometry:
+    if not values or not isinstance(values[0], View):
+        raise UncostableError("its operands are not recorded")
+    return values[0].geometry
+
+
+def views_in(values: Iterable[Any]) -> Iterator[View]:
+    for value in values:
+        if isinstance(value, View):
+            yield value
+        elif isinstance(value, list):
+            yield from views_in(value)
+
+
+@attrs.frozen
+class Workload:
+    source: str
+    env: ShapeEnv
+    bindings: Mapping[str, int]
+    root: Label
+    calls: list[Call]
+    """The top-level ones, in the order in which they ran."""
+    inputs: list[Buffer]
+    """What was there before the first call, whether or not any call uses it."""
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,118 @@
+import re
+from fractions import Fraction
+from typing import Any
+
+import attrs
+import click
+
+from profiler.analysis.costs import Fit, Report, report
+from profiler.cli.reading import limit_option
+from profiler.cli.report_text import describe_fit, echo_report
+from profiler.trace import Trace, looks_like_trace, parse_trace
+from profiler.trace.container import read_content
+from symshape.base import MIB, LimitError, Position, decode_text, shorten, source_name, write_text
+from symshape.cli import (
+    EXIT_FOUND_SOMETHING,
+    echo,
+    echo_json,
+    json_option,
+    meta_option,
+    note,
+    progress,
+    set_option,
+    warn,
+)
+from symshape.program import MAX_PROGRAM_BYTES, Program, parse_program, read_meta_table
+
+_BYTES = re.compile(r"(\d{1,20}(?:\.\d{1,20})?(?:e\d{1,2})?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
+
+
+class ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "BYTES"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        found = _BYTES.fullmatch(str(value).strip().replace("_", ""))
+        if not found:
+            self.fail(f"expected a size such as 80GB, 1.5GiB or 4096, but got {shorten(value)!r}", param, ctx)
+        power = " kmgtp".index((found[2] or " ").lower())
+        return int(Fraction(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+@click.command("report")
+@click.argument("path", metavar="PROGRAM_OR_TRACE")
+@click.option("-o", "--output", metavar="PAGE.html", help="Also write one self-contained page.")
+@set_option
+@click.option(
+    "--fit", "budget", type=ByteCount(), help="Find the largest value of a symbol that fits, as in 80GB."
+)
+@click.option("--vary", metavar="SYMBOL", help="The symbol for --fit. By default the one without a value.")
+@click.option(
+    "--device", metavar="DEVICE", help="The device for --fit. By default each accelerator, or else cpu."
+)
+@click.option("--entry", metavar="FUNCTION", help="The function to run. By default main, or the only one.")
+@meta_option
+@limit_option
+@json_option
+def command(
+    path: str,
+    output: str | None,
+    bindings: dict[str, int],
+    budget: int | None,
+    vary: str | None,
+    device: str | None,
+    entry: str | None,
+    meta_file: str | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """Count FLOPs, bytes moved and peak memory, as formulas where sizes are symbolic.
+
+    The input is known by its content. With --fit, exit 1 if no value fits.
+
+    \b
+    Examples:
+      symprof report trace.json.gz -o report.html
+      symprof report docs/examples/embedding.sym --set S=20 --fit 80GB
+    """
+    if budget is None and (vary or device):
+        raise click.UsageError("--vary and --device go with --fit, as in --fit 80GB")
+    if output == "-" and (as_json or budget is not None):
+        raise click.UsageError("standard output cannot take both the page and the answer; give -o a file")
+    with progress(f"Costing {source_name(path)}"):
+        subject = _read(path, meta_file)
+        if isinstance(subject, Trace) and (entry or meta_file):
+            raise click.UsageError("--entry and --meta are for programs, and this is a trace")
+        costs = report(subject, bindings, entry=entry)
+        fit = None if budget is None else costs.largest(budget, vary, device=device)
+        page = costs.to_html() if output else ""
+    if isinstance(subject, Trace) and subject.problems:
+        warn(f"{subject.source} is damaged, so calls may be lost; `symprof check` says where")
+    if output:
+        write_text(output, page)
+    if output != "-":
+        _echo(costs, fit, limit, as_json)
+        if output:
+            note(f"wrote {output}")
+    if fit and fit.value is None:
+        raise SystemExit(EXIT_FOUND_SOMETHING)
+
+
+def _read(path: str, meta_file: str | None) -> Program | Trace:
+    data, source = read_content(path), source_name(path)
+    # No program starts with a bracket, so the trace reader is the one to say what other JSON is.
+    if looks_like_trace(data) or data.lstrip().startswith((b"{", b"[")):
+        return parse_trace(data, source)
+    if len(data) > MAX_PROGRAM_BYTES:
+        raise LimitError(f"a program may have {MAX_PROGRAM_BYTES // MIB} MiB", Position(source))
+    meta = read_meta_table(meta_file) if meta_file else None
+    return parse_program(decode_text(data, source), source=source, meta=meta)
+
+
+def _echo(costs: Report, fit: Fit | None, limit: int | None, as_json: bool) -> None:
+    if as_json:
+        echo_json(costs.to_dict() | ({"fit": attrs.asdict(fit)} if fit else {}))
+        return
+    echo_report(costs, limit)
+    if fit:
+        echo()
+        echo(describe_fit(fit))

@@ -1,0 +1,122 @@
+"""A report for the terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+from profiler.analysis.costs import Costs, Fit, Report
+from profiler.analysis.costs.reports import METHOD, value_at_hints
+from profiler.cli.reading import echo_omitted
+from symshape.base import plural, shorten
+from symshape.cli import echo, echo_table
+from symshape.dims import Int, SymInt
+
+_CELL_WIDTH = 72
+
+
+def echo_report(report: Report, limit: int | None) -> None:
+    given = f" at {_assignments(report.bindings)}" if report.bindings else ""
+    echo(f"{report.source}: {plural(report.calls, 'top-level call')}{given}")
+    for text in report.notes:
+        echo(f"note: {text}")
+    echo()
+    _echo_totals(report)
+    _echo_groups("operator", report.operators, list(report.peak_memory), limit)
+    _echo_groups("label", report.labels, list(report.peak_memory), limit)
+    _echo_list("The formulas hold where:", [f"{each}    from {each.origin}" for each in report.guards], limit)
+    missing = [
+        f"{shorten(each.operator)}: {each.reason} ({plural(each.calls, 'call')}, first at {each.first})"
+        for each in report.uncosted
+    ]
+    _echo_list("Not fully costed, so the totals may be too low:", missing, limit)
+    echo()
+    for sentence in METHOD:
+        echo(sentence)
+
+
+def _assignments(values: Mapping[str, int | None]) -> str:
+    return shorten(", ".join(f"{name}={value}" for name, value in values.items() if value is not None))
+
+
+def _totals(report: Report) -> Iterator[tuple[str, Int, str]]:
+    yield "FLOPs without attention", report.flops, "FLOP"
+    yield "attention FLOPs", report.attention_flops, "FLOP"
+    yield "bytes moved", report.bytes_moved, "B"
+    for device, peak in report.peak_memory.items():
+        yield f"peak memory on {shorten(device)}", peak, "B"
+        yield "  of which inputs", report.input_memory.get(device, 0), "B"
+    for (source, destination), nbytes in report.transfers.items():
+        yield f"transferred {shorten(source)} -> {shorten(destination)}", nbytes, "B"
+
+
+def _echo_totals(report: Report) -> None:
+    totals = list(_totals(report))
+    values = [value_at_hints(figure) for _, figure, _ in totals]
+    columns: list[Sequence[object]] = [["total", *(name for name, _, _ in totals)]]
+    is_symbolic = any(isinstance(figure, SymInt) for _, figure, _ in totals)
+    hints = _assignments(report.hints)
+    if hints or not is_symbolic:
+        exact = ["?" if value is None else value for value in values]
+        rounded = ["" if value is None else with_unit(value, row[2]) for value, row in zip(values, totals)]
+        columns += [[f"at {hints}" if is_symbolic else "value", *exact], ["about", *rounded]]
+    if is_symbolic:
+        columns.append(["formula", *(str(figure) for _, figure, _ in totals)])
+    header, *rows = zip(*columns)
+    echo_table(header, rows)
+
+
+def _echo_groups(heading: str, groups: Mapping[str, Costs], devices: list[str], limit: int | None) -> None:
+    if not groups:
+        return
+    header = [
+        heading,
+        "calls",
+        "FLOPs",
+        "attention",
+        "bytes moved",
+        *(f"peak on {shorten(each)}" for each in devices),
+    ]
+    rows = []
+    for name, costs in list(groups.items())[:limit]:
+        peaks = [costs.peak_memory.get(device, "-") for device in devices]
+        figures = [costs.flops, costs.attention_flops, costs.bytes_moved, *peaks]
+        cells = [each if isinstance(each, int) else shorten(str(each), _CELL_WIDTH) for each in figures]
+        rows.append([shorten(name), costs.calls, *cells])
+    echo()
+    echo_table(header, rows)
+    echo_omitted(len(groups), limit)
+
+
+def _echo_list(heading: str, lines: list[str], limit: int | None) -> None:
+    if lines:
+        echo()
+        echo(heading)
+        for line in lines[:limit]:
+            echo(f"  {line}")
+        echo_omitted(len(lines), limit)
+
+
+def with_unit(value: int, unit: str) -> str:
+    """Three significant digits and a decimal prefix."""
+    rounded = Decimal(f"{Decimal(value):.3g}")
+    power = min(max(rounded.adjusted(), 0) // 3, 6)
+    scaled = rounded.scaleb(-3 * power).normalize()
+    return f"{scaled:{'f' if scaled < 1000 else '.3g'}} {' kMGTPE'[power].strip()}{unit}"
+
+
+def describe_fit(fit: Fit) -> str:
+    room = f"{with_unit(fit.budget, 'B')} on {shorten(' and on '.join(fit.devices)) or 'any device'}"
+    guards = shorten(" and ".join(fit.guards), 400)
+    if fit.value is None:
+        why = f"those that do break {guards}" if guards else f"the smallest needs {fit.peak:,} bytes"
+        return f"No {fit.symbol} fits in {room}: {why}."
+    if fit.limited_by == "nothing":
+        return f"Every {fit.symbol} fits in {room}: the peak is at most {fit.peak:,} bytes."
+    limits = {
+        "memory": "",
+        "range": f" That is the top of {fit.symbol}'s range.",
+        "guard": f" Memory would allow more, but the formulas hold only where {guards}.",
+    }
+    answer = (
+        f"The largest {fit.symbol} that fits in {room} is {fit.value:,}, with a peak of {fit.peak:,} bytes."
+    )
+    return answer + limits[fit.limited_by]
