@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import attrs
@@ -13,6 +14,7 @@ from symshape.devices.device import DEVICE_TYPES, Device, device
 
 Setting: TypeAlias = str | int | bool
 
+_TEXT_FIELDS = ("device_type", "external", "tag", "keys", "host")
 _DEVICE_TYPE_OF_KIND = {name: name for name in DEVICE_TYPES} | {
     "llvm": "cpu",
     "c": "cpu",
@@ -71,6 +73,8 @@ class Target:
             raise _bad_target(f"{shorten(self.device_type)!r} is no device type such as cpu or cuda")
         if _DEVICE_TYPE_OF_KIND.get(self.kind, self.device_type) != self.device_type:
             raise _bad_target(f"a target of kind {self.kind} does not run on {self.device_type}")
+        if self.host and self.host.host and self.host.host.host:
+            raise _bad_target("hosts are nested more than two deep")
 
     @property
     def has_built_in_kind(self) -> bool:
@@ -107,7 +111,7 @@ class Target:
         )
 
 
-_TEXT_FIELDS = ("device_type", "external", "tag", "keys", "host")
+_fields = attrgetter("type", "index", "target", "memory_scope")
 
 
 @attrs.frozen(cache_hash=True)
@@ -146,7 +150,9 @@ class VirtualDevice:
         """The device with the known fields of both, or `None` if they differ in one."""
         if other is self or other.is_unknown:
             return self
-        pairs = list(zip(attrs.astuple(self, recurse=False), attrs.astuple(other, recurse=False)))
+        if self.is_unknown:
+            return other
+        pairs = list(zip(_fields(self), _fields(other)))
         if any(mine is not None and theirs is not None and mine != theirs for mine, theirs in pairs):
             return None
         return VirtualDevice(*(theirs if mine is None else mine for mine, theirs in pairs))

@@ -210,7 +210,7 @@ class Printer(Speller):
                 "" if part is None else self.literal(part) for part in (index.start, index.stop, index.step)
             ]
             return ":".join(parts).removesuffix(":" * (index.step is None))
-        if type(index) is tuple and index:
+        if type(index) is tuple:
             items = [self.literal(each) if type(each) is tuple else self._index(each) for each in index]
-            return ", ".join(items) + "," * (len(index) == 1)
+            return ", ".join(items) + "," * (len(index) == 1) or "()"
         return self.literal(index)

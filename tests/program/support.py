@@ -1,3 +1,4 @@
+import re
 import textwrap
 
 import pytest
@@ -10,7 +11,7 @@ GPU_FIRST = ss.CompilationConfig(["cpu", "cuda"], default="cuda")
 
 def parse(text, **options):
     """`T` in the text is a small matrix type."""
-    return ss.parse_program(textwrap.dedent(text).replace(": T", ": f32[4, 4]"), source="p.sym", **options)
+    return ss.parse_program(re.sub(r": T\b", ": f32[4, 4]", textwrap.dedent(text)), source="p.sym", **options)
 
 
 def result_of(text, **bindings):

@@ -164,7 +164,8 @@ class Expressions(ABC):
         sequence, index = self.named(sequence, node.value), self._index(node.slice)
         if not isinstance(sequence, Var | MetaRef) and type(sequence) is not tuple:
             raise self.source.expected(node, "a tensor or a list to be indexed")
-        return Compute("item", [sequence, (index,) if isinstance(node.slice, ast.List) else index])
+        is_list = is_single and type(index) is tuple  # x[[0, 1]] is not x[0, 1]
+        return Compute("item", [sequence, (index,) if is_list else index])
 
     def _index(self, node: ast.expr) -> Operand:
         if isinstance(node, ast.Slice):
