@@ -60,13 +60,18 @@ def test_symbolic_calls_are_right_wherever_their_guards_hold():
     for case in CASES[::4]:
         hints = {}
         args = with_symbols(case["args"], hints)
-        reply = answer(case | {"args": args, "symbols": {name: {"hint": hint} for name, hint in hints.items()}})
+        reply = answer(
+            case | {"args": args, "symbols": {name: {"hint": hint} for name, hint in hints.items()}}
+        )
         assert outcome(reply, hints) == outcome(case["expect"]), case
         for _ in range(4 if "result" in reply else 0):
             point = {name: rng.choice([hint, hint, hint + 1, 0, 1, 2]) for name, hint in hints.items()}
             if all(number(guard, point) for guard in reply["guards"]):
                 compared += 1
-                assert outcome(reply, point) == outcome(answer(case | {"args": at(args, point)})), (case, point)
+                assert outcome(reply, point) == outcome(answer(case | {"args": at(args, point)})), (
+                    case,
+                    point,
+                )
     assert compared > 500
 
 

@@ -23,7 +23,9 @@ def page():
     families = defaultdict(list)
     for op in supported_ops():
         if op.rule.family != "custom":
-            families[op.rule.family].append(f"`{op.name.removeprefix('aten::')}`" + "\\*" * op.rule.is_composite)
+            families[op.rule.family].append(
+                f"`{op.name.removeprefix('aten::')}`" + "\\*" * op.rule.is_composite
+            )
     sections = [
         f"## {family.replace('_', ' ').capitalize()}\n\n{textwrap.fill(', '.join(names), 110, break_long_words=False)}\n"
         for family, names in sorted(families.items())
