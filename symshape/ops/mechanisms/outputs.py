@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from symshape.devices import Device
-from symshape.dims import Int, ShapeEnv, ambient_env, env_of, form_of, known, sym_equal, sym_max
+from symshape.dims import Int, ShapeEnv, ambient_env, env_of, sym_max
 from symshape.ops.mechanisms.stride_order import stride_order
 from symshape.ops.tensor import Tensor, new_tensor
 from symshape.tensor import (
@@ -63,17 +63,6 @@ def view(
     start = impl.sym_storage_offset() if offset is None else offset
     meta = make_meta(tuple(sizes), tuple(strides), start, dtype or impl.meta.dtype, impl.meta.device)
     return new_tensor(meta, impl.storage)
-
-
-def restated(result: Tensor, strides: Shape) -> Tensor:
-    """The result with these strides, worked out before any branch, if they are known to be its own.
-
-    After a branch on emptiness, `max(n, 1)` reads `n`. That alone would keep the branch's guard.
-    """
-    own = result.stride()
-    if list(map(form_of, own)) == list(map(form_of, strides)) or not known(sym_equal(own, strides)):
-        return result
-    return view(result, result.shape, strides)
 
 
 def preserved_strides(tensor: Tensor) -> Shape:

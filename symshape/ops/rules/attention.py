@@ -10,11 +10,11 @@ from symshape.ops.mechanisms.checks import (
     require_min_rank,
     require_same_dtype,
 )
-from symshape.ops.mechanisms.outputs import fresh, restated
+from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, contiguous_strides
+from symshape.tensor import DType
 
 _NARROW = (DType.float16, DType.bfloat16)
 _MAX_FLASH_WIDTH = 256
@@ -29,8 +29,7 @@ def scaled_dot_product_attention(
         require_min_rank(tensor, 2, name)
     if attn_mask is not None:
         require_dtype(attn_mask, (DType.bool, DType.float32, query.dtype), "attn_mask")
-    strides = contiguous_strides((*query.shape[:-1], value.shape[-1]))
-    return restated(_attend(query, key, value, attn_mask, *settings), strides)
+    return _attend(query, key, value, attn_mask, *settings)
 
 
 def _attend(

@@ -13,7 +13,7 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
     require_shape,
 )
-from symshape.ops.mechanisms.outputs import fresh, fresh_like, restated, suggest_memory_format
+from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.mechanisms.statistics import Gradients, Triple, statistics_dtype
 from symshape.ops.mechanisms.windows import require_length
@@ -124,7 +124,7 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
 
 @composite("batch_norm")
 def batch_norm(input: Tensor, *rest: Any) -> Tensor:
-    return restated(aten._batch_norm_impl_index.default(input, *rest)[0], input.stride())
+    return aten._batch_norm_impl_index.default(input, *rest)[0]
 
 
 @composite("_batch_norm_impl_index")
@@ -207,4 +207,4 @@ def instance_norm(input: Tensor, *rest: Any) -> Tensor:
     repeated = [None if each is None else aten.repeat.default(each, (batch,)) for each in parameters]
     sample = aten.view.default(aten.contiguous.default(input), (1, batch * channels, *image))
     normalized = aten.batch_norm.default(sample, *repeated, *rest[4:])
-    return restated(aten.view.default(normalized, input.shape), input.stride())
+    return aten.view.default(normalized, input.shape)

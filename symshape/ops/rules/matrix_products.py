@@ -3,11 +3,11 @@
 from symshape.dims import Bool, SymBool, known, product, sym_all, sym_any, sym_equal
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import require_equal, require_min_rank, require_rank, require_same_dtype
-from symshape.ops.mechanisms.outputs import fresh, restated
+from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, contiguous_strides, has_contiguous_strides
+from symshape.tensor import Shape, has_contiguous_strides
 
 
 def _product_shape(rank: int, **operands: Tensor) -> Shape:
@@ -122,24 +122,22 @@ def _batch_folds(tensor: Tensor) -> Bool:
 def _folded_product(batch: Tensor, other: Tensor) -> Tensor:
     *leading, columns = batch.shape
     shape = (*leading, *other.shape[1:])
-    strides = contiguous_strides(shape)
     rows = aten.reshape.default(batch, (product(leading), columns))
     multiply = aten.mm.default if other.dim() == 2 else aten.mv.default
-    return restated(aten._unsafe_view.default(multiply(rows, other), shape), strides)
+    return aten._unsafe_view.default(multiply(rows, other), shape)
 
 
 def _batched_product(self: Tensor, other: Tensor) -> Tensor:
     batch = broadcast_shapes(self.shape[:-2], other.shape[:-2])
     is_vector = other.dim() == 1
     shape = (*batch, *self.shape[-2:-1], *(() if is_vector else other.shape[-1:]))
-    strides = contiguous_strides(shape)
     left = _as_one_batch(self, batch, (1, *self.shape)[-2:])
     right = _as_one_batch(other, batch, other.shape[-2:])
     if is_vector:
         result = aten.squeeze.dim(aten.bmm.default(left, aten.unsqueeze.default(right, 2)), -1)
     else:
         result = aten.bmm.default(left, right)
-    return restated(aten._unsafe_view.default(result, shape), strides)
+    return aten._unsafe_view.default(result, shape)
 
 
 def _as_one_batch(tensor: Tensor, batch: Shape, matrix: Shape) -> Tensor:
