@@ -8,6 +8,8 @@ import math
 from collections import Counter
 from typing import TypeAlias
 
+import attrs
+
 Row: TypeAlias = dict[int, int]
 """Coefficients by variable number, with the constant under `CONSTANT`."""
 CONSTANT = 0
@@ -18,13 +20,22 @@ class _Infeasible(Exception):
     pass
 
 
-def is_infeasible(zero: list[Row], nonnegative: list[Row]) -> bool:
+@attrs.define
+class Budget:
+    """How many more rows may be looked at."""
+
+    rows: int
+
+
+def is_infeasible(zero: list[Row], nonnegative: list[Row], budget: Budget) -> bool:
     try:
         rows = _tightened(_without_equalities(zero, nonnegative))
-        while rows and len(rows) <= _MAX_ROWS:
+        while 0 < len(rows) <= min(_MAX_ROWS, budget.rows):
+            budget.rows -= len(rows)
             rows = _tightened(_without_one_variable(rows))
     except _Infeasible:
         return True
+    budget.rows -= len(rows)
     return False
 
 

@@ -12,13 +12,13 @@ from symshape.dims.prover.facts import Facts
 _MAX_VARIABLES = 48
 
 
-def is_contradictory(facts: Facts, relations: Iterable[Relation]) -> bool:
+def is_contradictory(facts: Facts, relations: Iterable[Relation], budget: linear.Budget) -> bool:
     system = _System(facts)
     for op, expr in relations:
         if op != "!=":
             (system.zero if op == "==" else system.nonnegative).append(system.row(expr))
     system.define_variables()
-    return linear.is_infeasible(system.zero, system.nonnegative)
+    return linear.is_infeasible(system.zero, system.nonnegative, budget)
 
 
 class _System:

@@ -22,11 +22,13 @@ from symshape.dims.conditions import (
 from symshape.dims.expr import Atom, inner_first, symbol, tree_size
 from symshape.dims.prover.facts import Facts
 from symshape.dims.prover.learning import assume
+from symshape.dims.prover.linear import Budget
 from symshape.dims.prover.relaxation import is_contradictory
 from symshape.dims.prover.witnesses import outcomes_seen
 
 # The budget. It counts steps and not time, so an answer never depends on the machine.
 _MAX_CASES = 64
+_MAX_ROWS = 6000
 _MAX_CONSTRAINTS = 24
 _MAX_NODES = 600
 _MAX_ENUMERATED = 8
@@ -70,10 +72,11 @@ def _is_impossible(facts: Facts, goal: Condition) -> bool:
     ranges = {symbol(name): facts.bounds(symbol(name)) for name in names}
     # The replacements come along only so that new quotients get unused names.
     pending = [(Facts(facts.declarations, ranges, facts.replacements), all_of([*constraints, goal]))]
+    budget = Budget(_MAX_ROWS)
     for _ in range(_MAX_CASES):
         case = assume(*pending.pop())
         if case is not None:
-            cases = _subcases(case)
+            cases = _subcases(case, budget)
             if cases is None:
                 return False
             pending += [(case, each) for each in cases]
@@ -82,7 +85,7 @@ def _is_impossible(facts: Facts, goal: Condition) -> bool:
     return False
 
 
-def _subcases(facts: Facts) -> Sequence[Condition] | None:
+def _subcases(facts: Facts, budget: Budget) -> Sequence[Condition] | None:
     """The cases left to refute: none if the facts contradict each other, `None` if we are stuck."""
     simplified = all_of(
         map_relations(each, lambda relation: compare_with_zero(relation.op, facts.simplify(relation.expr)))
@@ -95,9 +98,9 @@ def _subcases(facts: Facts) -> Sequence[Condition] | None:
     relations = [
         each for each in dict.fromkeys([*facts.constraints, *constraints]) if isinstance(each, Relation)
     ]
-    if is_contradictory(facts, relations):
+    if is_contradictory(facts, relations, budget):
         return []
-    return next(_splits(facts, constraints), None)
+    return next(_splits(facts, constraints), None) if budget.rows > 0 else None
 
 
 def _splits(facts: Facts, constraints: Sequence[Relation | Junction]) -> Iterator[Sequence[Condition]]:
