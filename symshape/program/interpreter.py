@@ -155,6 +155,7 @@ class Interpreter:
                 result = _drive(self._function(function, dict(inputs)))
         except SymshapeError as error:
             error.where = error.where or env.position
+            error.message = error.message.replace("with env.check(", "with check(")  # a program has no env
             raise
         except ZeroDivisionError as error:
             raise RejectedError("division-by-zero", str(error), env.position) from None

@@ -32,6 +32,8 @@ class Speller:
 
     def literal(self, value: Any) -> str:
         match value:
+            case int():
+                return str(value)
             case Var(name):
                 return name
             case Poly():

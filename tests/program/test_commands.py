@@ -86,6 +86,13 @@ def test_a_planned_program_traces_with_its_copy(symshape_cli, symprof_cli, tmp_p
     assert [copy[side]["values"][0][5] for side in ("inputs", "outputs")] == ["cpu", "cuda:0"]
 
 
+def test_the_embedding_examples_report_shows_the_transfer_as_a_formula(symshape_cli, symprof_cli):
+    planned = symshape_cli("plan", EXAMPLES / "embedding.sym", *TARGETS).stdout
+    lines = symprof_cli("report", "-", input=planned).stdout.splitlines()
+    [transfer] = [line for line in lines if line.startswith("transferred")]
+    assert "cpu -> cuda:0" in transfer and transfer.endswith(" 512*B*S")
+
+
 def test_a_failed_plan_leaves_the_output_file_as_it_was(symshape_cli, tmp_path):
     output = tmp_path / "planned.sym"
     output.write_text("earlier")

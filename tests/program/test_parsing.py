@@ -208,7 +208,7 @@ def test_a_bad_statement_is_refused_with_its_place_and_cause(line, code, at, men
         ("A = " + "(" * 300 + ")" * 300, "limit"),
         ("A = " + "9" * 5000, "limit"),
         ("A = f32[[1] * 65]", "limit"),
-        ("A = [0] * 90_000\n" + "\n".join(f"A{n} = A" for n in range(40)), "limit"),
+        ("A = ['a long enough string'] * 90_000\n" + "\n".join(f"A{n} = A" for n in range(40)), "limit"),
         ("\0", "syntax"),
     ],
     ids=lambda value: ascii(value[:30]),

@@ -206,6 +206,18 @@ def test_indices_and_memory_scopes_are_devices_of_their_own():
     assert str(ss.run_program(planned).result.device) == "cuda:0"
 
 
+def test_an_external_target_is_a_device_of_its_own():
+    config = ss.CompilationConfig(["cuda", "tensorrt -device_type=cuda -external"])
+    text = """
+        TRT = virtual_device(target=target("tensorrt", device_type="cuda", external=True, host="cpu"))
+        def main(x: T):
+            return aten.neg(on_device(x + aten.ones([4]), TRT))
+    """
+    planned = plan(text, config)
+    assert planned.entry().parameters[0].type.device.target is config.targets[1]
+    assert copies(planned) == ["_add: cuda -> cuda"]
+
+
 def test_only_the_configured_targets_may_be_used():
     error = refusal(plan, 'def main(x: T):\n    return on_device(x, "xpu")')
     assert (error.code, error.where.line) == ("no-target", 2)

@@ -53,6 +53,7 @@ def test_ordinary_python_means_what_it_does_in_pytorch(body, expected):
         ("y: f32[B, 7] = x", "type-mismatch", "it is f32[B, 6]"),
         ('y: Tensor(device="cuda") = x', "type-mismatch", "cuda"),
         ('check(B % 3 == 0, "three ways")', "check-failed", "three ways: B % 3 == 0 does not hold at B=8"),
+        ("return aten.unbind(aten.nonzero(x))", "undecidable", "with check(u0"),
         ("check(x)", "bad-condition", "f32[B, 6]"),
         ("return 1 // (x.size(1) - 6)", "division-by-zero", "zero"),
         ("n = B / 2; n += 1", "schema-mismatch", "n = n + 1"),

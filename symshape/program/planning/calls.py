@@ -88,7 +88,10 @@ def _follow_device_argument(scope: Scope, site: Site, given: Operand) -> bool:
         given.consumers.append(Use.linking(given, site))
     elif given is not None:
         device = _device_of_argument(given, site.where)
-        scope.shared.fix(site, device, f"the device argument of {site.title}", site.where, site.title)
+        placement = scope.shared.placement(device, f"the device argument of {site.title}", site.where)
+        # The argument can name no target, so any target of that device will do.
+        site.pin(placement._replace(device=attrs.evolve(placement.device, target=None)), site.title)
+        site.is_firm = True
     return given is not None
 
 

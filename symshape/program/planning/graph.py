@@ -47,12 +47,13 @@ class _FunctionBuilder(Scope):
         function, graph, shared = self.graph.function, self.graph, self.shared
         for parameter in function.parameters:
             site = self.site(f"the parameter {parameter.name} of {function.name}", parameter.where)
-            site.is_external = True
+            site.is_external = site.is_in_signature = True
             if self.define(parameter.name, site):
                 graph.parameters[parameter.name] = site
                 shared.declare(site, parameter.type, parameter.name)
         graph.body = self._block(function.body)
         result, self.where = graph.result, function.returns_at
+        result.is_in_signature = True
         graph.returned = self.uses(function.result, result, PASSED_ON)
         shared.declare(result, function.result_type, result.title)
         shared.fix(result, function.result_device, "result_device", function.where, result.title)

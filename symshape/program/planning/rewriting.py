@@ -116,22 +116,19 @@ class _Writer:
         else:
             value = self._explicit_copy(statement.value, planned.source, site, block)
         self._finish(site)
-        if planned.source is not None and not isinstance(value, DeviceCopy) and self._drop(statement, value):
+        is_idle_copy = (
+            planned.source is not None and bool(planned.source.inputs) and type(value) in (Var, MetaRef)
+        )
+        if is_idle_copy and statement.annotation == ANY and not isinstance(statement.target, tuple):
+            self._renamed.update((Var(name), value) for name in statement.names)
+            return
+        if statement.target is None and not isinstance(value, Call | OpaqueCall | FunctionCall | DeviceCopy):
             return
         names = [self._renamed.get(Var(name), Var(name)).name for name in statement.names]
         target = names[0] if isinstance(statement.target, str) else statement.target and tuple(names)
         block.append(Assign(target, value, statement.annotation, statement.where))
         if planned.makes_tensors and logger.isEnabledFor(logging.INFO):
             self.explain(", ".join(names), site)
-
-    def _drop(self, statement: Assign, operand: Operand) -> bool:
-        """Leave out a statement that has come to do nothing, unless its name is still needed."""
-        if isinstance(statement.target, tuple) or statement.annotation != ANY:
-            return False
-        if statement.target is not None and isinstance(getattr(statement.value, "value", None), Use):
-            self._renamed[Var(statement.target)] = operand
-            return True
-        return statement.target is None
 
     def _explicit_copy(self, copy: Any, source: Site, site: Site, block: list[Statement]) -> Any:
         operand = self._operand(copy.value, block)

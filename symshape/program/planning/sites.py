@@ -98,6 +98,7 @@ class Site:
     is_firm: bool = False
     """Whether its consumers must be on its device. Otherwise a copy may serve one of them."""
     has_fixed_hint: bool = False
+    is_in_signature: bool = False
     is_external: bool = False
     """Whether it is a parameter or a constant, and so outlives a call of its function."""
     _owners: frozenset[Site] | None = None

@@ -63,7 +63,7 @@ def _conflict(use: Use) -> InputError:
     clash = (
         f"{use.value} is on {use.value.site.domain.placement}, but {site.title} is on {site.domain.placement}"
     )
-    if site.title.startswith(("the parameter", "the result")):
+    if site.is_in_signature:
         advice = "a function has one device for each parameter and one for its result"
     else:
         advice = "move one with device_copy, or with an on_device that is not fixed"
@@ -90,7 +90,7 @@ def _settle(site: Site, config: CompilationConfig, fallback: VirtualDevice, reas
     device = placement.device
     if device.type is None:
         site.domain.settle(Placement(config.settled(device, fallback), reason))
-    elif device.index is None:
+    elif device.index is None or device.target is None:
         site.domain.settle(placement._replace(device=config.settled(device, fallback)))
 
 
