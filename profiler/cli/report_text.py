@@ -107,7 +107,11 @@ def describe_fit(fit: Fit) -> str:
     room = f"{with_unit(fit.budget, 'B')} on {shorten(' and on '.join(fit.devices)) or 'any device'}"
     guards = shorten(" and ".join(fit.guards), 400)
     if fit.value is None:
-        why = f"those that do break {guards}" if guards else f"the smallest needs {fit.peak:,} bytes"
+        why = (
+            f"those that do break {guards}"
+            if guards
+            else f"the smallest that is allowed needs {fit.peak:,} bytes"
+        )
         return f"No {fit.symbol} fits in {room}: {why}."
     if fit.limited_by == "nothing":
         return f"Every {fit.symbol} fits in {room}: the peak is at most {fit.peak:,} bytes."

@@ -107,6 +107,8 @@ class _Watcher(Observer):
             return [self.convert(item) for item in value]
         if not isinstance(value, Tensor):
             return value
+        if value.impl.meta.is_wrapped_number:
+            return None
         geometry, storage = self._geometry(value), value.impl.storage
         if storage not in self._buffers:
             # Under a custom policy, the storage may be a placeholder's.

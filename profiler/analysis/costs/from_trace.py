@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from profiler.analysis.costs.allocations import Allocations
 from profiler.analysis.costs.workload import Buffer, Call, Geometry, Label, View, Workload
@@ -18,7 +18,6 @@ _INT64_MAX = 2**63 - 1
 _MAX_RANK = 64
 _MAX_ITEMSIZE = 16
 _MAX_SCHEMA_LENGTH = 4096
-_STATUSES = {status.value: status for status in SymbolicStatus}
 _BufferFinder = Callable[[TensorValue, Geometry], Buffer | None]
 
 
@@ -142,24 +141,25 @@ class _Reader:
             else:
                 self._fill_children(child, call)
 
-    def _convert(self, value: Value, statuses: Iterator[str], find_buffer: _BufferFinder) -> Any:
+    def _convert(self, value: Value, statuses: Iterator[SymbolicStatus], find_buffer: _BufferFinder) -> Any:
         if isinstance(value, list | tuple):
             return [self._convert(item, statuses, find_buffer) for item in value]
         if not isinstance(value, TensorValue):
             return value
         if not value.is_defined:
             return None
-        geometry = self._geometry(value, next(statuses, ""))
+        apparent = SymbolicStatus.DEFINITELY_NOT if value.is_concrete else SymbolicStatus.MAYBE
+        geometry = self._geometry(value, next(statuses, apparent))
         buffer = find_buffer(value, geometry)
         return None if buffer is None else View(geometry, buffer)
 
-    def _geometry(self, record: TensorValue, status: str) -> Geometry:
+    def _geometry(self, record: TensorValue, status: SymbolicStatus) -> Geometry:
         key = record.dtype, record.device, record.shape, record.strides, record.offset, status
         if key not in self._geometries:
             self._geometries[key] = self._read_geometry(record, status)
         return self._geometries[key]
 
-    def _read_geometry(self, record: TensorValue, status: str) -> Geometry:
+    def _read_geometry(self, record: TensorValue, status: SymbolicStatus) -> Geometry:
         # PyTorch gives a symbolic tensor no storage and the shape of a scalar.
         is_recorded = (record.has_storage or record.shape) and 0 <= record.itemsize <= _MAX_ITEMSIZE
         sizes = self._sizes.all_of(record.shape) if is_recorded else None
@@ -172,10 +172,11 @@ class _Reader:
             sizes,
             strides if sizes is not None and len(strides or ()) == len(sizes) else None,
             offset,
-            _STATUSES.get(status) or _STATUSES["definitely_not" if record.is_concrete else "maybe"],
+            status,
             is_sparse=sizes is not None and not record.has_storage,
         )
 
 
-def _statuses(node: Node, side: str) -> Iterator[str]:
-    return iter(str(node.attr(f"{side}_status", "")).split(","))
+def _statuses(node: Node, side: Literal["input", "output"]) -> Iterator[SymbolicStatus]:
+    """None unless recorded, which saves decoding each node of a real trace twice."""
+    return iter(node.statuses(side) if node.attr(f"{side}_status") else ())

@@ -27,6 +27,11 @@ const isNumber = (formula) => /^\d+$/.test(formula);
 const figure = (tag, formula, unit) => live(element(tag, {}), (at) => evaluate(formula, at), unit);
 const formulaOf = (text) => element("span", { class: "formula" }, isNumber(text) ? inFull(BigInt(text)) : text);
 
+function showWarning(text) {
+  find("#warning").hidden = !text;
+  find("#warning").textContent = text;
+}
+
 function showHeader() {
   document.title = `${data.source} - symprof report`;
   find("#source").textContent = data.source;
@@ -36,7 +41,7 @@ function showHeader() {
   for (const { name, ...range } of data.symbols) {
     const input = element("input", { type: "number", required: "", ...range });
     input.oninput = () => {
-      if (!input.validity.valid) return;
+      if (!input.validity.valid) return showWarning(`${name}: ${input.validationMessage}`);
       sizes.set(name, BigInt(/^\d+$/.test(input.value) ? input.value : input.valueAsNumber));
       refresh();
     };
@@ -134,8 +139,7 @@ function drawAllCharts() {
 function refresh() {
   for (const update of updates) update();
   const broken = data.guards.filter((guard) => !evaluate(guard, sizes));
-  find("#out-of-range").hidden = !broken.length;
-  find("#out-of-range").textContent = `These figures may be wrong: the formulas need ${broken.join(" and ")}.`;
+  showWarning(broken.length ? `These figures may be wrong: the formulas need ${broken.join(" and ")}.` : "");
   drawAllCharts();
 }
 
