@@ -16,6 +16,7 @@ from symshape.dims import (
     instantiate,
     instantiate_condition,
 )
+from symshape.dims.expr import as_atom
 from symshape.ops import OpOverload, OpPacket, Tensor, find_op, tensors_in
 from symshape.ops.dispatcher import Rule
 from symshape.program.ir import (
@@ -100,6 +101,8 @@ class Evaluator:
 
     def formula(self, formula: Poly, scope: Scope) -> Any:
         """An `item()` counts as an integer until it is known, so the names may hold floats."""
+        if (atom := as_atom(formula)) is not None and atom.name in self.symbols and atom.name not in scope:
+            return self.symbols[atom.name]
         return require_bounded(instantiate(formula, self._numbers(formula.symbols, scope, SymFloat, float)))
 
     def _numbers(self, names: Iterable[str], scope: Scope, *also: type) -> dict[str, Any]:

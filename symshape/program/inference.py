@@ -11,8 +11,8 @@ from symshape.ops import Tensor
 from symshape.program.interpreter import Step, run_program
 from symshape.program.ir import Assign, Function, FunctionCall, Parameter, Program
 from symshape.program.printing import Printer
-from symshape.program.spelling import Speller
-from symshape.program.tensors import describe, reported_geometry
+from symshape.program.tensors import describe, reported_geometry, type_of
+from symshape.program.types import TensorType
 
 _MAX_ALTERNATIVES = 4
 
@@ -48,9 +48,7 @@ class Inference:
             self._comments[id(parameter)][f"{describe(value)}, {value.symbolic_status().value} symbolic"] = (
                 None
             )
-        elif self._bindings and not describe(value).startswith(
-            Speller().literal(parameter.type).partition("(")[0]
-        ):
+        elif not isinstance(parameter.type, TensorType) or type_of(value).sizes != parameter.type.sizes:
             self._comment(parameter, value)
 
     def _note_step(self, step: Step) -> None:

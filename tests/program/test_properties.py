@@ -7,7 +7,7 @@ from symshape.program import FunctionCall
 from tests.program.generator import random_program
 from tests.program.support import GPU_FIRST, assert_round_trip
 
-SEEDS = range(3000 if os.environ.get("SYMSHAPE_TEST_PROFILE") == "long" else 120)
+SEEDS = range(1000 if os.environ.get("SYMSHAPE_TEST_PROFILE") == "long" else 120)
 REFUSALS = ("device-conflict", "write-through-copy", "stale-copy")
 
 

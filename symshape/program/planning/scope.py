@@ -19,7 +19,7 @@ from symshape.program.types import OpenType, TensorType
 
 PASSED_ON = Role(may_alias=True)
 LOOKED_AT = Role(is_tied=False)
-_NO_FACTS = CallFacts(None, set(), set(), set())
+_NO_FACTS = CallFacts()
 
 
 class Shared:

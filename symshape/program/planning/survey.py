@@ -5,7 +5,7 @@ It goes on past what it cannot compute: an input without sizes, a call without a
 
 import enum
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -43,16 +43,15 @@ class Unknown(enum.Enum):
     OTHER = "no tensor"
 
 
-@attrs.define
-class CallFacts:
+class CallFacts(NamedTuple):
     """What held of one statement's operands, over all the times that it ran."""
 
-    op: OpOverload | None
-    scalars: set[Var | MetaRef]
+    op: OpOverload | None = None
+    scalars: frozenset[Var | MetaRef] = frozenset()
     """Always 0-d tensors."""
-    aliased: set[Var | MetaRef]
+    aliased: frozenset[Var | MetaRef] = frozenset()
     """At times sharing a storage with the result."""
-    converted: set[Var | MetaRef]
+    converted: frozenset[Var | MetaRef] = frozenset()
     """Always of another dtype than the result, and apart from it."""
 
 
@@ -117,6 +116,7 @@ class _DryEvaluator(Evaluator):
     def __init__(self, program: Program, symbols: Mapping[str, Int], found: Survey) -> None:
         super().__init__(attrs.evolve(program, config=None), symbols)
         self._found = found
+        self._interned: dict[CallFacts, CallFacts] = {}
 
     def input(self, parameter: Parameter, declared: Type) -> Any:
         if isinstance(declared, OpenType):
@@ -212,14 +212,13 @@ class _DryEvaluator(Evaluator):
         dtypes = {result.dtype for result in results}
         aliased = {operand for operand, tensor in tensors.items() if id(tensor.impl.storage) in storages}
         converted = {each for each, tensor in tensors.items() if results and tensor.dtype not in dtypes}
-        op = done.op
-        facts = CallFacts(op, scalars, aliased, converted - aliased)
-        earlier = self._found.calls.setdefault(id(statement), facts)
-        if earlier is not facts:
-            earlier.op = earlier.op or op
-            earlier.scalars &= facts.scalars
-            earlier.aliased |= facts.aliased
-            earlier.converted &= facts.converted
+        op, converted = done.op, converted - aliased
+        if earlier := self._found.calls.get(id(statement)):
+            op = earlier.op or op
+            scalars, aliased = scalars & earlier.scalars, aliased | earlier.aliased
+            converted &= earlier.converted
+        facts = CallFacts(op, frozenset(scalars), frozenset(aliased), frozenset(converted))
+        self._found.calls[id(statement)] = self._interned.setdefault(facts, facts)
 
 
 def _on_cpu(tensor: Tensor) -> TensorMeta:
