@@ -1,24 +1,39 @@
 """The mock execution-trace observer: operator calls and labels in, PyTorch 2.13's trace out."""
 
 import itertools
+import json
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any, Literal, Self, get_args
 
 import attrs
+import msgspec
 
-from profiler.recorders import BitOnlyRecorder, Ids, Recorder, ThreeStateRecorder
-from profiler.trace import LABEL_SCOPE, OPERATOR_SCOPE, Node, Trace, Value, write_trace
-from profiler.trace.model import ERROR_ATTR, ESTIMATE_ATTR, new_header, process_node, thread_node, timestamp
-from symshape.base import InputError, PathLike, SymshapeError
+from profiler.recorders import BitOnlyRecorder, Recorder, ThreeStateRecorder
+from profiler.stencils import Ids, Stencils
+from profiler.trace import LABEL_SCOPE, OPERATOR_SCOPE, Node, Trace
+from profiler.trace.model import (
+    ERROR_ATTR,
+    ESTIMATE_ATTR,
+    new_header,
+    node_attrs,
+    process_node,
+    thread_node,
+    timestamp,
+)
+from profiler.trace.values import Operands
+from profiler.trace.write import assemble_node, format_attrs, format_file, format_node, format_operands
+from symshape.base import InputError, PathLike, SymshapeError, write_text
 from symshape.ops import Argument, Observer, OpOverload, Tensor, observing, record_function, tensors_in
-from symshape.tensor import SymbolicStatus
 
 Check = Literal["three-state", "bit-only"]
 Attributes = Mapping[str, int | str]
 CHECKS: tuple[Check, ...] = get_args(Check)
+_Pairs = tuple[tuple[str, int | str], ...]
+_NO_OPERANDS = format_operands(Operands.of(()))
 _ANYTHING = itertools.repeat(Argument("", "Any"))
 
 
@@ -39,13 +54,18 @@ class ExecutionTraceObserver:
         self._path = path
         self._check = check
         self._running: tuple[_Recording, ExitStack] | None = None
+        self._text: str | None = None
         self._trace: Trace | None = None
 
     @property
     def trace(self) -> Trace:
         """What the last block recorded, even if it ended with an exception."""
-        if self._trace is None:
+        if self._text is None:
             raise InputError("no-trace", "the trace is ready only after the observer's `with` block")
+        if self._trace is None:
+            # Not through `read_trace`, which would repair what `bit-only` damaged.
+            header = json.loads(self._text)
+            self._trace = Trace(msgspec.convert(header.pop("nodes"), list[Node]), header)
         return self._trace
 
     def label(
@@ -68,16 +88,16 @@ class ExecutionTraceObserver:
             raise InputError("already-observing", "this observer is running; use another for a nested block")
         recording, hook = _Recording() if self._check == "three-state" else _BitOnlyRecording(), ExitStack()
         hook.enter_context(observing(recording))
-        self._running, self._trace = (recording, hook), None
+        self._running, self._text, self._trace = (recording, hook), None, None
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
         assert self._running
         (recording, hook), self._running = self._running, None
         hook.close()
-        self._trace = recording.finish()
+        self._text = recording.finish()
         if self._path is not None and error_type is None:
-            write_trace(self._trace, self._path)
+            write_text(self._path, self._text)
         # Only now: a filter that turns warnings into errors must not change what the program does.
         for message in recording.warnings:
             warnings.warn(message, ObserverWarning, stacklevel=2)
@@ -103,35 +123,48 @@ class _Frame:
     """A call or a label that has begun."""
 
     id: int
+    rf_id: int
     name: str
     thread: _Thread
-    attributes: dict[str, int | str]
+    attributes: _Pairs
     op: OpOverload | None = None
     args: tuple[Any, ...] = ()
     parent: int = 0
-    inputs: list[Value] = attrs.Factory(list)
+    inputs: str = _NO_OPERANDS
+
+
+@lru_cache(1024)
+def _attrs_around_rf_id(attributes: _Pairs, tid: int) -> tuple[str, str]:
+    """The text before and after the first attr's value, which is all that differs from call to call."""
+    before, _, after = format_attrs(node_attrs({**dict(attributes), "rf_id": -1, "tid": tid})).partition("-1")
+    return before, after
 
 
 class _Recording(Observer):
     """One run of the three-state observer. The lock is never held while an override runs."""
 
+    _notes_statuses = True
+
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self._header = new_header()
         self._ids = Ids()
-        self._recorder: Recorder = ThreeStateRecorder(self._ids)
+        self._stencils = Stencils(self._ids, self._recorder)
         self._rf_ids = itertools.count(1)
         self._threads: dict[int, _Thread] = {}
-        self._nodes: list[Node] = []
+        self._nodes: list[str] = []
         self._open: dict[int, _Frame] = {}
         self._local = _Context()
         self._lock = threading.RLock()
 
+    def _recorder(self, id_of: Callable[[object], int]) -> Recorder:
+        return ThreeStateRecorder(id_of)
+
     def enter_call(self, op: OpOverload, args: tuple[Any, ...]) -> _Frame:
-        frame = self._begin(op.base_name, {"scope": OPERATOR_SCOPE, "op_schema": op.schema.text})
+        frame = self._begin(op.base_name, (("op_schema", op.schema.text),))
         frame.op, frame.args = op, args
         if op.rule is not None and op.rule.family == "opaque":
-            frame.attributes[ESTIMATE_ATTR] = "outputs"
+            frame.attributes += ((ESTIMATE_ATTR, "outputs"),)
         self._local.latest_call = frame
         self._enter(frame, frame)
         return frame
@@ -141,8 +174,8 @@ class _Recording(Observer):
         self._local.latest_call = None
         if error is not None:
             code = error.code if isinstance(error, SymshapeError) else type(error).__name__
-            token.attributes[ERROR_ATTR] = code
-            self._end(token, [])
+            token.attributes += ((ERROR_ATTR, code),)
+            self._end(token)
         else:
             self._exit(token, result if len(token.op.schema.returns) > 1 else [result])
 
@@ -161,10 +194,10 @@ class _Recording(Observer):
             with record_function(name):
                 frame = self._local.latest_label
                 if frame:
-                    frame.inputs = self._recorder.values(_ANYTHING, inputs)
+                    frame.inputs = self._stencils.format(None, _ANYTHING, inputs)[0]
                 yield
                 if frame:
-                    self._end(frame, self._recorder.values(_ANYTHING, outputs))
+                    self._end(frame, self._stencils.format(None, _ANYTHING, outputs)[0])
         finally:
             self._local.thread, self._local.label_attributes = own, None
 
@@ -172,23 +205,27 @@ class _Recording(Observer):
         local = self._local
         call, extra = local.latest_call, local.label_attributes or {}
         local.latest_call = local.label_attributes = None
-        frame = self._begin(str(name), {"scope": OPERATOR_SCOPE if is_subclass else LABEL_SCOPE, **extra})
+        frame = self._begin(
+            str(name), (("scope", OPERATOR_SCOPE if is_subclass else LABEL_SCOPE), *extra.items())
+        )
         # The scope of a subclass shows the arguments of the call that it intercepts.
         self._enter(frame, call if is_subclass else None)
         local.latest_label = frame
         return frame
 
     def exit_label(self, token: _Frame) -> None:
-        self._end(token, [])
+        self._end(token)
 
-    def finish(self) -> Trace:
-        """Frames that are still open, on any thread, are closed, so that no child is orphaned."""
+    def finish(self) -> str:
+        """The file's text. Frames still open, on any thread, are closed, so that no child is orphaned."""
         with self._lock:
             for frame in reversed(list(self._open.values())):
                 if frame.op:
-                    frame.attributes[ERROR_ATTR] = "unfinished"
-                self._end(frame, [])
-            return Trace([*self._nodes, process_node()], self._header | {"finish_ts": timestamp()})
+                    frame.attributes += ((ERROR_ATTR, "unfinished"),)
+                self._end(frame)
+            return format_file(
+                self._header | {"finish_ts": timestamp()}, [*self._nodes, format_node(process_node())]
+            )
 
     def _thread(self) -> _Thread:
         if self._local.thread is None:
@@ -197,42 +234,42 @@ class _Recording(Observer):
                 self._local.thread = self._threads[tid] = _Thread(tid)
         return self._local.thread
 
-    def _begin(self, name: str, attributes: dict[str, int | str]) -> _Frame:
-        thread = self._thread()
-        with self._lock:
-            if not thread.parents:
+    def _begin(self, name: str, attributes: _Pairs) -> _Frame:
+        thread = self._local.thread or self._thread()
+        if not thread.parents:
+            with self._lock:
                 thread.parents.append(self._ids.new())
-                self._nodes.append(thread_node(thread.parents[0], thread.tid))
-            numbers = {"rf_id": next(self._rf_ids), "tid": thread.tid}
-            return _Frame(self._ids.new(), name, thread, attributes | numbers)
+                self._nodes.append(format_node(thread_node(thread.parents[0], thread.tid)))
+        return _Frame(self._ids.new(), next(self._rf_ids), name, thread, attributes)
 
     def _enter(self, frame: _Frame, call: _Frame | None) -> None:
         if call and call.op:
-            frame.inputs = self._recorder.values(call.op.schema.arguments, call.args)
-            self._note_statuses(frame, "input_status", call.args)
-        with self._lock:
-            frame.parent = frame.thread.parents[-1]
-            frame.thread.parents.append(frame.id)
-            self._open[frame.id] = frame
+            frame.inputs, statuses = self._stencils.format(call.op, call.op.schema.arguments, call.args)
+            if statuses and self._notes_statuses:
+                frame.attributes += (("input_status", statuses),)
+        frame.parent = frame.thread.parents[-1]
+        frame.thread.parents.append(frame.id)
+        self._open[frame.id] = frame
 
-    def _exit(self, frame: _Frame, results: Iterable[Any]) -> None:
+    def _exit(self, frame: _Frame, results: Sequence[Any]) -> None:
         assert frame.op
-        outputs = self._recorder.values(frame.op.schema.returns, results)
-        self._note_statuses(frame, "output_status", results if outputs else ())
+        schema = frame.op.schema
+        outputs, statuses = self._stencils.format(
+            schema.text, schema.returns, results if schema.returns else ()
+        )
+        if statuses and self._notes_statuses:
+            frame.attributes += (("output_status", statuses),)
         self._end(frame, outputs)
 
-    def _note_statuses(self, frame: _Frame, attr: str, values: Iterable[Any]) -> None:
-        statuses = [tensor.symbolic_status() for tensor in tensors_in(values)]
-        if any(status is not SymbolicStatus.DEFINITELY_NOT for status in statuses):
-            frame.attributes[attr] = ",".join(status.value for status in statuses)
-
-    def _end(self, frame: _Frame, outputs: list[Value]) -> None:
+    def _end(self, frame: _Frame, outputs: str = _NO_OPERANDS) -> None:
+        before, after = _attrs_around_rf_id(frame.attributes, frame.thread.tid)
+        text = assemble_node(
+            frame.id, frame.name, frame.parent, frame.inputs, outputs, f"{before}{frame.rf_id}{after}"
+        )
         with self._lock:
             if self._open.pop(frame.id, None):
                 self._leave(frame)
-                self._nodes.append(
-                    Node.of(frame.id, frame.name, frame.parent, frame.inputs, outputs, frame.attributes)
-                )
+                self._nodes.append(text)
 
     def _leave(self, frame: _Frame) -> None:
         frame.thread.parents.remove(frame.id)  # Not the last, if generators interleave their labels.
@@ -245,9 +282,10 @@ class _BitOnlyRecording(_Recording):
     exit, it is neither popped nor written. So one failure without the other unbalances the stack.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._recorder = BitOnlyRecorder(self._ids, self._warn_of_guard)
+    _notes_statuses = False
+
+    def _recorder(self, id_of: Callable[[object], int]) -> Recorder:
+        return BitOnlyRecorder(id_of, self._warn_of_guard)
 
     def _warn_of_guard(self, assumption: str) -> None:
         self.warnings.append(f"bit-only: reading a tensor added a guard to the program, {assumption}")
@@ -262,7 +300,7 @@ class _BitOnlyRecording(_Recording):
             self._open[frame.id] = frame
             self._warn_of_loss(frame, "has lost its inputs and its parent", error)
 
-    def _exit(self, frame: _Frame, results: Iterable[Any]) -> None:
+    def _exit(self, frame: _Frame, results: Sequence[Any]) -> None:
         try:
             super()._exit(frame, results)
         except Exception as error:
@@ -271,9 +309,6 @@ class _BitOnlyRecording(_Recording):
 
     def _warn_of_loss(self, frame: _Frame, loss: str, error: Exception) -> None:
         self.warnings.append(f"bit-only: node {frame.id} ({frame.name}) {loss}: {error}")
-
-    def _note_statuses(self, frame: _Frame, attr: str, values: Iterable[Any]) -> None:
-        """PyTorch knows of none."""
 
     def _leave(self, frame: _Frame) -> None:
         del frame.thread.parents[-1:]

@@ -1,9 +1,7 @@
 """How the observer turns arguments and results into a trace's values, under either check."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from profiler.trace import DeviceValue, Dim, OpaqueValue, SymbolicValue, TensorValue, Value
 from profiler.trace.values import UNKNOWN
@@ -17,23 +15,9 @@ Answer = TypeVar("Answer")
 Dims = tuple[Dim, ...]
 
 
-class Ids:
-    """One counter for nodes, tensors and storages, as in PyTorch. Unlike there, no id is used twice."""
-
-    def __init__(self) -> None:
-        self._counter: Iterator[int] = itertools.count(2)
-        self._known: WeakKeyDictionary[object, int] = WeakKeyDictionary()
-
-    def new(self) -> int:
-        return next(self._counter)
-
-    def of(self, thing: object) -> int:
-        return self._known.get(thing) or self._known.setdefault(thing, self.new())
-
-
 class Recorder:
-    def __init__(self, ids: Ids) -> None:
-        self._ids = ids
+    def __init__(self, id_of: Callable[[object], int]) -> None:
+        self._id_of = id_of
 
     def values(self, declared: Iterable[Argument], values: Iterable[Any]) -> list[Value]:
         return [self._value(value, argument) for argument, value in zip(declared, values)]
@@ -43,7 +27,7 @@ class Recorder:
             case Tensor():
                 return self._tensor(value.impl)
             case _ if value is UNDEFINED:
-                return TensorValue(self._ids.of(self))  # All undefined tensors are one object.
+                return TensorValue(self._id_of(UNDEFINED))  # All undefined tensors are one object.
             case None if declared.element_type == "Tensor" and not declared.type.endswith("?"):
                 return self._value(UNDEFINED, declared)
             case None | bool() | int() | float() | str():
@@ -74,12 +58,12 @@ class Recorder:
         meta = impl.meta
         if meta.layout not in (Layout.strided, Layout.jagged):
             return self._without_storage(impl, shape, strides)
-        ids = self._ids.of(impl), self._ids.of(impl.storage)
+        ids = self._id_of(impl), self._id_of(impl.storage)
         dtype = meta.dtype
         return TensorValue(*ids, offset, numel, dtype.itemsize, str(meta.device), dtype.name, shape, strides)
 
     def _without_storage(self, impl: TensorImpl, shape: Dims | None, strides: Dims | None) -> TensorValue:
-        return TensorValue(self._ids.of(impl), dtype=impl.meta.dtype.name, shape=shape, strides=strides)
+        return TensorValue(self._id_of(impl), dtype=impl.meta.dtype.name, shape=shape, strides=strides)
 
     def _from_int_accessors(self, impl: TensorImpl) -> TensorValue:
         return self._with_storage(impl, impl.sizes(), impl.strides(), impl.storage_offset(), impl.numel())
@@ -121,8 +105,8 @@ def _attempt(read: Callable[[], Answer]) -> Answer | None:
 class BitOnlyRecorder(Recorder):
     """As PyTorch: a clear bit is taken to mean that the int accessors are safe."""
 
-    def __init__(self, ids: Ids, on_guard: Callable[[str], None]) -> None:
-        super().__init__(ids)
+    def __init__(self, id_of: Callable[[object], int], on_guard: Callable[[str], None]) -> None:
+        super().__init__(id_of)
         self._on_guard = on_guard
 
     def _tensor(self, impl: TensorImpl) -> TensorValue:

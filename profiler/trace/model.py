@@ -28,7 +28,7 @@ BACKWARD_SCOPE = 1
 LABEL_SCOPE = 7
 
 _STATUSES = {status.value: status for status in SymbolicStatus}
-_STANDARD_ATTRS = {
+_STANDARD_ATTRS: dict[str, int | str] = {
     "rf_id": 0,
     "fw_parent": 0,
     "seq_id": -1,
@@ -54,6 +54,11 @@ class Attr(msgspec.Struct, forbid_unknown_fields=True, gc=False):
         return cls(name, "string" if isinstance(value, str) else integer_type, value)
 
 
+def node_attrs(attributes: Mapping[str, int | str]) -> list[Attr]:
+    """The ten attrs of PyTorch 2.13, of which `rf_id` is the first, and any further ones after them."""
+    return [Attr.of(name, value) for name, value in {**_STANDARD_ATTRS, **attributes}.items()]
+
+
 class Node(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     """One call, label, thread or process."""
 
@@ -75,10 +80,9 @@ class Node(msgspec.Struct, forbid_unknown_fields=True, gc=False):
         results: Sequence[Value] = (),
         attributes: Mapping[str, int | str] | None = None,
     ) -> "Node":
-        """A node with the ten attrs of PyTorch 2.13, and any further ones after them."""
-        merged = {**_STANDARD_ATTRS, **(attributes or {})}
-        node_attrs = [Attr.of(key, value) for key, value in merged.items()]  # type: ignore[arg-type]
-        return cls(id, name, parent, Operands.of(arguments), Operands.of(results), node_attrs)
+        return cls(
+            id, name, parent, Operands.of(arguments), Operands.of(results), node_attrs(attributes or {})
+        )
 
     def __str__(self) -> str:
         return f"node {self.id} ({shorten(self.name)})"

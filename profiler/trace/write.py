@@ -2,15 +2,20 @@
 
 import json
 import math
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
+
+import msgspec
 
 from profiler.trace.layouts import FLAT_SCHEMA, flat_json
 from profiler.trace.model import Attr, Node, Trace
 from profiler.trace.values import Operands
 from symshape.base import PathLike, write_text
 
-_compact = json.JSONEncoder(separators=(",", ":")).encode
-_unicode = json.JSONEncoder(ensure_ascii=False).encode
+_standard_json = json.JSONEncoder(separators=(",", ":")).encode
+_fast_json = msgspec.json.Encoder().encode
+_unicode = lru_cache(1024)(json.JSONEncoder(ensure_ascii=False).encode)
 
 
 def write_trace(trace: Trace, path: PathLike) -> None:
@@ -20,30 +25,54 @@ def write_trace(trace: Trace, path: PathLike) -> None:
 
 def format_trace(trace: Trace) -> str:
     """The text of the file. The schema stays the trace's own, and unknown fields are kept."""
-    header = dict(trace.header)
-    ending = f',\n  "finish_ts": {_compact(header.pop("finish_ts"))}' if "finish_ts" in header else ""
-    format_node = _format_flat_node if trace.schema == FLAT_SCHEMA else _format_node
-    nodes = ",\n".join(map(format_node, trace.nodes))
-    return f'{{\n  {json.dumps(header)[1:-1]},\n  "nodes": [\n{nodes}\n  ]{ending}\n}}'
+    return format_file(
+        trace.header, map(_format_flat_node if trace.schema == FLAT_SCHEMA else format_node, trace.nodes)
+    )
+
+
+def format_file(header: Mapping[str, Any], nodes: Iterable[str]) -> str:
+    opening = json.dumps({key: value for key, value in header.items() if key != "finish_ts"})[1:-1]
+    ending = f',\n  "finish_ts": {_compact(header["finish_ts"])}' if "finish_ts" in header else ""
+    body = ",\n".join(nodes)
+    return f'{{\n  {opening},\n  "nodes": [\n{body}\n  ]{ending}\n}}'
+
+
+def _compact(value: Any) -> str:
+    """msgspec is ten times faster, but it cannot escape non-ASCII text and it writes NaN as null."""
+    try:
+        text = _fast_json(value).decode("ascii")
+    except (UnicodeError, OverflowError):
+        return _standard_json(value)
+    return _standard_json(value) if "null" in text else text
 
 
 def _format_flat_node(node: Node) -> str:
     return f"    {json.dumps(flat_json(node))}"
 
 
-def _format_node(node: Node) -> str:
+def format_node(node: Node) -> str:
+    operands = format_operands(node.inputs), format_operands(node.outputs)
+    return assemble_node(
+        node.id, node.name, node.parent, *operands, format_attrs(node.attrs), _format_extra(node.extra)
+    )
+
+
+def assemble_node(
+    id: int, name: str, parent: int, inputs: str, outputs: str, attrs: str, extra: str = ""
+) -> str:
+    """A node from parts that are already text."""
     return (
         "      {\n"
-        f'        "id": {node.id}, "name": {_unicode(node.name)}, "ctrl_deps": {node.parent},\n'
-        f'        "inputs": {_format_operands(node.inputs)},\n'
-        f'        "outputs": {_format_operands(node.outputs)},\n'
-        f'        "attrs": [{",".join(map(_format_attr, node.attrs))}]{_format_extra(node.extra)}\n'
+        f'        "id": {id}, "name": {_unicode(name)}, "ctrl_deps": {parent},\n'
+        f'        "inputs": {inputs},\n'
+        f'        "outputs": {outputs},\n'
+        f'        "attrs": [{attrs}]{extra}\n'
         "      }"
     )
 
 
-def _format_operands(operands: Operands) -> str:
-    has_floats = any("Double" in kind for kind in operands.types)
+def format_operands(operands: Operands) -> str:
+    has_floats = "Double" in "".join(operands.types)
     values = _format_floats(operands.values) if has_floats else _compact(operands.values)
     strides = "" if operands.strides is None else f', "strides": {_compact(operands.strides)}'
     return (
@@ -63,10 +92,22 @@ def _format_floats(value: Any, depth: int = 0) -> str:
     return _compact(value)
 
 
-def _format_attr(attr: Attr) -> str:
-    value = attr.value if type(attr.value) is int else _compact(attr.value)
-    name, kind = _compact(attr.name), _compact(attr.type)
-    return f'{{"name": {name}, "type": {kind}, "value": {value}{_format_extra(attr.extra)}}}'
+def format_attrs(attrs: list[Attr]) -> str:
+    return ",".join(
+        [
+            _format_usual_attr(attr.name, attr.type, attr.value)
+            if attr.extra is None and type(attr.value) in (int, str)
+            else _format_attr(attr.name, attr.type, attr.value, attr.extra)
+            for attr in attrs
+        ]
+    )
+
+
+def _format_attr(name: str, kind: str, value: Any, extra: dict[str, Any] | None = None) -> str:
+    return f'{{"name": {_compact(name)}, "type": {_compact(kind)}, "value": {_compact(value)}{_format_extra(extra)}}}'
+
+
+_format_usual_attr = lru_cache(1024)(_format_attr)
 
 
 def _format_extra(extra: dict[str, Any] | None) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
+from functools import lru_cache
 
 from symshape.base import LimitError
 from symshape.dims.conditions import Condition, Junction, sides
@@ -10,6 +11,7 @@ from symshape.dims.expr import Atom, Expr, Monomial, as_atom, inner_first, tree_
 MAX_PRINTED_NODES = 200_000
 
 
+@lru_cache(1024)
 def format_expr(expr: Expr) -> str:
     if tree_size(expr) > MAX_PRINTED_NODES:
         raise LimitError(f"an expression is too large to write out: it has over {MAX_PRINTED_NODES:,} nodes")

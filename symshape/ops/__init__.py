@@ -13,7 +13,7 @@ from symshape.ops.hooks import (
     using_unobserved,
 )
 from symshape.ops.jagged import JaggedTensor, PlaceholderJaggedTensor
-from symshape.ops.memo import memo_disabled
+from symshape.ops.memo import describe, memo_disabled
 from symshape.ops.namespace import Namespace, OpPacket, aten
 from symshape.ops.registry import find_op, overload_names, register_op, supported_ops
 from symshape.ops.results import leaves, tensors_in
@@ -44,6 +44,7 @@ __all__ = [
     "SparseTensor",
     "Tensor",
     "aten",
+    "describe",
     "find_op",
     "leaves",
     "limited_to",

@@ -19,6 +19,7 @@ from symshape.ops.tensor import Tensor, new_tensor
 from symshape.tensor import INT64_MAX, DType, Layout, MemoryFormat, Storage, make_meta
 
 Converter: TypeAlias = Callable[[Any], Any]
+_INT64_MIN = -INT64_MAX - 1
 _UINT64_MAX = (1 << 64) - 1
 _REQUIRED = object()
 # PyTorch's Python API lets a number stand for a tensor in these, rather than pick their Scalar overloads.
@@ -69,12 +70,12 @@ def wrap_number(value: object) -> Tensor:
 
 
 def _to_int(value: Any) -> Any:
-    if type(value) is SymInt:
+    if (type(value) is int and _INT64_MIN <= value <= INT64_MAX) or type(value) is SymInt:
         return value
-    if type(value) is not int and not isinstance(value, numbers.Integral | SymBool):
+    if not isinstance(value, numbers.Integral | SymBool):
         raise _Mismatch
-    number = value if type(value) is int else int(operator.index(value))
-    if not -INT64_MAX - 1 <= number <= INT64_MAX:
+    number = int(operator.index(value))
+    if not _INT64_MIN <= number <= INT64_MAX:
         raise RejectedError("overflow", f"an integer of {number.bit_length()} bits does not fit in int64")
     return number
 
@@ -141,6 +142,14 @@ _CONVERTERS: dict[str, Converter] = {
     "Layout": _to_member(Layout),
     "MemoryFormat": _to_member(MemoryFormat),
 }
+# Values of these types need no converting.
+_READY_TYPES = {
+    "Tensor": Tensor,
+    "float": float,
+    "bool": bool,
+    "ScalarType": DType,
+    "MemoryFormat": MemoryFormat,
+}
 # Choosing among overloads is stricter: `x.std(1)` names a dim, and `x.view(4)` no dtype.
 _EXACT_CONVERTERS = _CONVERTERS | {
     "Tensor": _only(Tensor),
@@ -194,6 +203,7 @@ class Binder:
         self._positions = {argument.name: index for index, argument in enumerate(schema.arguments)}
         self._positional_count = sum(not argument.keyword_only for argument in schema.arguments)
         self._converters = [_converter(argument.type) for argument in schema.arguments]
+        self._ready_types = [_READY_TYPES.get(argument.type.rstrip("?")) for argument in schema.arguments]
         self._defaults = [
             convert(argument.default) if argument.has_default else _REQUIRED
             for argument, convert in zip(schema.arguments, self._converters)
@@ -206,7 +216,8 @@ class Binder:
         given = [*enumerate(args), *self._by_position(kwargs, len(args))] if kwargs else enumerate(args)
         for index, value in given:
             try:
-                bound[index] = self._converters[index](value)
+                is_ready = type(value) is self._ready_types[index]
+                bound[index] = value if is_ready else self._converters[index](value)
             except _Mismatch:
                 if value is not UNDEFINED or not self._any_may_be_undefined:
                     raise self._wrong_type(self._schema.arguments[index], value) from None

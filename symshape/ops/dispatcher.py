@@ -36,6 +36,7 @@ class Rule:
     accepts_any_layout: bool = False
 
 
+_NOTHING = (None, None, None)
 _impure_calls = 0
 """Counted so that a rule is not remembered if anything that it called could not be."""
 
@@ -59,14 +60,14 @@ class OpOverload:
         parts: list[Any] = [self]
         tensors: list[Tensor] = []
         if not describe(args, parts, tensors) or (kwargs and not describe(kwargs.items(), parts, tensors)):
-            return self._dispatch(args, kwargs, None, tensors)
+            return self._dispatch(args, kwargs, None, tensors, None)
         key = (*parts, len(args))
-        remembered = None if hooks.active else recipes.get(key)
-        if remembered is not None:
-            recipe, env, known_then = remembered
-            if env is None or knowledge(env) is known_then:
-                return recipe(tensors)
-        return self._dispatch(args, kwargs, key, tensors)
+        recipe, env, known_then = recipes.get(key, _NOTHING)
+        if env is not None and knowledge(env) is not known_then:
+            recipe = None
+        if recipe is not None and not hooks.active:
+            return recipe(tensors)
+        return self._dispatch(args, kwargs, key, tensors, recipe)
 
     def redispatch(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the rule without offering the call to subclasses, or telling observers, again."""
@@ -79,27 +80,28 @@ class OpOverload:
         return args, {argument.name: value for argument, value in pairs if argument.keyword_only}
 
     def _dispatch(
-        self, args: Sequence[Any], kwargs: dict[str, Any], key: memo.Key | None, tensors: list[Tensor]
+        self,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        key: memo.Key | None,
+        tensors: list[Tensor],
+        recipe: memo.Recipe | None,
     ) -> Any:
         try:
             bound = self.binder.bind(args, kwargs)
-            if hooks.are_in_force():
-                observed = self.binder.as_observed(bound, args, kwargs)
-                return hooks.call_watched(self, observed, lambda: self._answer(bound, key, tensors))
-            return self._answer(bound, key, tensors)
+            if not hooks.are_in_force():
+                return recipe(tensors) if recipe else self._answer(bound, key, tensors)
+            if recipe and self.rule and not self.rule.is_composite:
+                return hooks.call_watched(self, bound, recipe, tensors)
+            observed = self.binder.as_observed(bound, args, kwargs) if key is None else bound
+            return hooks.call_watched(self, observed, self._answer, bound, key, tensors)
         except SymshapeError as error:
             _blame(error, self.name)
             raise
 
     def _answer(self, bound: tuple[Any, ...], key: memo.Key | None, tensors: list[Tensor]) -> Any:
-        if key is None:
-            if subclasses := _intercepting_subclasses(bound):
-                return self._offer(subclasses, bound)
-        elif hooks.active and (remembered := recipes.get(key)):
-            recipe, env, known_then = remembered
-            shows_parts = self.rule is not None and self.rule.is_composite and hooks.are_in_force()
-            if not shows_parts and (env is None or knowledge(env) is known_then):
-                return recipe(tensors)
+        if key is None and (subclasses := _intercepting_subclasses(bound)):
+            return self._offer(subclasses, bound)
         return self._run_rule(bound, key, tensors)
 
     def _offer(self, subclasses: list[type[Tensor]], bound: tuple[Any, ...]) -> Any:

@@ -125,7 +125,7 @@ def call_unwatched(function: Callable[..., Value], *args: Any) -> Value:
         _suspended.reset(token)
 
 
-def call_watched(op: OpOverload, args: tuple[Any, ...], run: Callable[[], Value]) -> Value:
+def call_watched(op: OpOverload, args: tuple[Any, ...], run: Callable[..., Value], *run_args: Any) -> Value:
     for is_selected in _limits.get():
         if not is_selected(op.name):
             message = "it is not in the operator list of this selective build"
@@ -136,7 +136,7 @@ def call_watched(op: OpOverload, args: tuple[Any, ...], run: Callable[[], Value]
     try:
         for observer in observers:
             entered.append((observer, call_unwatched(observer.enter_call, op, args)))
-        result = run()
+        result = run(*run_args)
         return result
     except BaseException as error:
         failure = error

@@ -15,6 +15,9 @@ from symshape.tensor.policy import (
     CUSTOM_SIZES,
     CUSTOM_STRIDES,
     DEFAULT,
+    DEFINITELY,
+    DEFINITELY_NOT,
+    MAYBE,
     PolicyState,
     SizesStridesPolicy,
     SymbolicStatus,
@@ -51,15 +54,15 @@ class Accessors:
 
     def symbolic_status(self) -> SymbolicStatus:
         if self.meta.env is not None:
-            return SymbolicStatus.DEFINITELY
-        return SymbolicStatus.DEFINITELY_NOT if self.policy.effective is DEFAULT else SymbolicStatus.MAYBE
+            return DEFINITELY
+        return DEFINITELY_NOT if self.policy.effective is DEFAULT else MAYBE
 
     def has_symbolic_sizes_strides(self) -> bool:
         """The raw bit. It can be clear while an override reports symbols, and set when none is left."""
         return self.policy.symbolic_bit
 
     def does_not_have_symbolic_sizes_strides(self) -> bool:
-        return self.symbolic_status() is SymbolicStatus.DEFINITELY_NOT
+        return self.symbolic_status() is DEFINITELY_NOT
 
     def may_have_symbolic_sizes_strides(self) -> bool:
         return not self.does_not_have_symbolic_sizes_strides()

@@ -64,3 +64,6 @@ class SymbolicStatus(enum.Enum):
 
     def __bool__(self) -> bool:
         raise TypeError("a SymbolicStatus has three values; compare it with one of them")
+
+
+DEFINITELY, MAYBE, DEFINITELY_NOT = SymbolicStatus
