@@ -36,7 +36,7 @@ class Stencils:
         self._known: dict[tuple[Any, ...], tuple[str, str]] = {}
 
     def format(self, role: object, declared: Iterable[Argument], values: Sequence[Any]) -> tuple[str, str]:
-        """The text, and the tensors' statuses unless all are `DEFINITELY_NOT`. `role` identifies `declared`."""
+        """The text, and the statuses unless all are `DEFINITELY_NOT`. `role` identifies `declared`."""
         parts: list[Any] = [role]
         tensors: list[Tensor] = []
         key = tuple(parts) if describe(values, parts, tensors) else ()

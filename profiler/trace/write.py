@@ -104,7 +104,8 @@ def format_attrs(attrs: list[Attr]) -> str:
 
 
 def _format_attr(name: str, kind: str, value: Any, extra: dict[str, Any] | None = None) -> str:
-    return f'{{"name": {_compact(name)}, "type": {_compact(kind)}, "value": {_compact(value)}{_format_extra(extra)}}}'
+    fields = f'"name": {_compact(name)}, "type": {_compact(kind)}, "value": {_compact(value)}'
+    return f"{{{fields}{_format_extra(extra)}}}"
 
 
 _format_usual_attr = lru_cache(1024)(_format_attr)

@@ -17,7 +17,7 @@ _MAX_SKIPPED = 256 * MIB
 
 # No valid text decodes to a lone surrogate, so one can mark the bytes that do not decode.
 _UNDECODABLE = "\udcff"
-codecs.register_error("symshape-mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("symshape-mark", lambda error: (_UNDECODABLE, error.end))
 
 
 def read_lines(path: PathLike, max_length: int) -> Iterator[tuple[int, str | InputError]]:

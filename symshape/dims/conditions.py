@@ -89,6 +89,8 @@ def greater(a: Expr, b: Expr) -> Condition:
 
 @lru_cache(MEMO_SIZE)
 def equal(a: Expr, b: Expr) -> Condition:
+    if a is b:
+        return True
     difference = sub(a, b)
     if isinstance(difference, int):
         return difference == 0

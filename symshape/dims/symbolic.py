@@ -54,13 +54,15 @@ def _arithmetic(on_forms: Callable[[Expr, Expr], Expr], name: str) -> tuple[Arit
         return SymInt(result, env) if isinstance(result, Poly) else result
 
     def forward(self: SymInt, other: Any) -> Any:
-        if type(other) is int or isinstance(other, _INTEGRAL):
+        if type(other) is int:
+            return apply(self.env, self.form, other)
+        if isinstance(other, _INTEGRAL):
             return apply(self.env, self.form, SymInt.form_of(other, self.env))
         return SymFloat(on_numbers, (self, other)) if isinstance(other, _REAL) else NotImplemented
 
     def reflected(self: SymInt, other: Any) -> Any:
-        if type(other) is int or isinstance(other, _INTEGRAL):
-            return apply(self.env, SymInt.form_of(other, self.env), self.form)
+        if isinstance(other, _INTEGRAL):
+            return apply(self.env, int(other), self.form)
         return SymFloat(on_numbers, (other, self)) if isinstance(other, _REAL) else NotImplemented
 
     return forward, reflected
@@ -73,7 +75,9 @@ def _comparison(on_forms: Callable[[Expr, Expr], Condition], name: str) -> Calla
 
     def method(self: SymInt, other: Any) -> Any:
         env = self.env
-        if type(other) is int or isinstance(other, _INTEGRAL):
+        if type(other) is int:
+            form: Expr = other
+        elif isinstance(other, _INTEGRAL):
             form = SymInt.form_of(other, env)
         elif not isinstance(other, numbers.Real):
             return NotImplemented

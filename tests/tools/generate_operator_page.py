@@ -19,6 +19,11 @@ a kernel are not modelled. [Back ends](backends.md) lists what the rules assume,
 """
 
 
+def section(family, names):
+    listing = textwrap.fill(", ".join(names), 110, break_long_words=False)
+    return f"## {family.replace('_', ' ').capitalize()}\n\n{listing}\n"
+
+
 def page():
     families = defaultdict(list)
     for op in supported_ops():
@@ -26,10 +31,7 @@ def page():
             families[op.rule.family].append(
                 f"`{op.name.removeprefix('aten::')}`" + "\\*" * op.rule.is_composite
             )
-    sections = [
-        f"## {family.replace('_', ' ').capitalize()}\n\n{textwrap.fill(', '.join(names), 110, break_long_words=False)}\n"
-        for family, names in sorted(families.items())
-    ]
+    sections = [section(family, names) for family, names in sorted(families.items())]
     return "\n".join([INTRODUCTION.format(count=sum(map(len, families.values()))), *sections])
 
 

@@ -54,8 +54,9 @@ def _zero() -> Iterator[Draft]:
 
 @CHAPTER.rule("min-max", "min and max are exact and signed")
 def _min_max() -> Iterator[Draft]:
+    values = (-2, 0, 1, *_LARGE[1:4])
     for function in ("min", "max"):
-        yield from _computed(function, product((-2, 0, 1, *_LARGE[1:4]), repeat=2))
+        yield from _computed(function, product(values, values))
 
 
 class _Term(NamedTuple):
@@ -67,7 +68,8 @@ def _random_term(dice: Dice, depth: int) -> _Term:
     if depth == 0:
         k = dice.pick((0, 1, 2, 3, 8))
         return dice.pick([*[_Term("a", lambda a, b: a), _Term("b", lambda a, b: b)] * 2, _constant(k)])
-    name, function = dice.pick([*_ARITHMETIC.items(), *_DIVISION.items(), ("min", min), ("max", max)])
+    functions: dict[str, Callable[[int, int], int]] = {**_ARITHMETIC, **_DIVISION, "min": min, "max": max}
+    name, function = dice.pick([*functions.items()])
     left = _random_term(dice, depth - 1)
     right = (
         _constant(dice.pick((-3, -2, 2, 3, 4)))
