@@ -137,10 +137,15 @@ class _Comparison:
     def solve(self, a: Any, b: Any) -> None:
         """Give each data-dependent symbol of the model the value that a real run found for it."""
         for x, y in zip(_numbers(a), _numbers(b)):
-            if isinstance(x, SymInt) and str(x).isidentifier() and isinstance(y, int):
-                low, high = x.env.bounds(x)
-                if (low is None or low <= y) and (high is None or y <= high):
-                    self.point.setdefault(str(x), y)
+            unknown = symbols_of(x.form) - self.point.keys() if isinstance(x, SymInt) else ()
+            if len(unknown) == 1 and isinstance(y, int):
+                (name,) = unknown
+                low, high = x.env.bounds(x.env.symbols[name])
+                for value in (y, *range(min(y, _MAX_SOLUTION))):
+                    fits = (low is None or low <= value) and (high is None or value <= high)
+                    if fits and evaluate(x.form, self.point | {name: value}) == y:
+                        self.point[name] = value
+                        break
 
     def of_values(self, a: Any, b: Any) -> Iterator[str]:
         if isinstance(a, Seen) and isinstance(b, Seen):
@@ -195,6 +200,7 @@ class _Comparison:
         return _DATA if isinstance(value, SymFloat) else value
 
 
+_MAX_SOLUTION = 1000
 _DATA = object()
 """A scalar that only the data can settle."""
 

@@ -1,9 +1,45 @@
-"""The ways in which a rule may differ from eager PyTorch. docs/differences.md lists each."""
+"""The ways in which a rule may differ from eager PyTorch. Each id is a row of docs/differences.md.
+
+An excuse covers only whether a call is rejected, unless it names the operator and says otherwise.
+"""
+
+import re
+
+_GPU_ONLY = re.compile(r"cudnn|miopen|_scaled_dot_product_(flash|efficient)_attention(_backward)?$")
+_NOT_METADATA = ("aten::_version",)
+_UNCHECKED = re.compile(r"aten::_|_backward|native_batch_norm")
+# What PyTorch says when it objects to the elements, and not to the metadata.
+_ABOUT_VALUES = re.compile(
+    r"ZeroDivisionError|Number of elements of source < number of ones|value cannot be converted to type"
+    r"|Expected idx >= 0|offsets\[-1\] can not be greater|not in the valid range|offsets\[0\] has to be 0"
+)
+_ABOUT_OVERLAP = re.compile(r"more than one element of the written-to tensor")
 
 
 def runs_on_cpu(op):
-    return op.name.startswith("aten::") and "cudnn" not in op.name
+    return op.name.startswith("aten::") and op.name not in _NOT_METADATA and not _GPU_ONLY.search(op.name)
 
 
 def excuse(call, mismatch):
+    if mismatch.aspects != ["rejection"]:
+        return None
+    if mismatch.expected.error is not None:
+        return _for_rejecting(call, mismatch.expected.error)
+    return _for_accepting(call, str(mismatch.actual.error))
+
+
+def _for_rejecting(call, error):
+    """The model rejects a call that PyTorch lets through."""
+    if _UNCHECKED.search(call.op.name):
+        return "unchecked-operands"
+    if any(tensor.numel() == 0 for tensor in call.tensors):
+        return "missing-kernels" if error.code == "dtype" else "unchecked-empty"
     return None
+
+
+def _for_accepting(call, complaint):
+    if _ABOUT_VALUES.search(complaint):
+        return "element-values"
+    if _ABOUT_OVERLAP.search(complaint) and call.op.schema.outs:
+        return "out-overlap"
+    return "isin-strides" if call.op.base_name == "aten::isin" and "view size" in complaint else None
