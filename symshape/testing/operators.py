@@ -199,7 +199,8 @@ class Judge:
 def _run_on_symshape(call: Call, function: Callable[..., Any], env: ShapeEnv) -> Outcome:
     copy = Call(call.op, *copied((call.args, call.kwargs)))
     with env:
-        return observe(lambda: function(*copy.args, **copy.kwargs), copy.arguments)
+        outcome = observe(lambda: function(*copy.args, **copy.kwargs), copy.arguments)
+    return attrs.evolve(outcome, checks=env.checks) if env.checks else outcome
 
 
 def _model_outcome(call: Call) -> Outcome | None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import attrs
 
 from symshape.base import InputError, did_you_mean, shorten
-from symshape.dims import Int, SymBool, SymFloat, SymInt, evaluate, holds, symbols_in, symbols_of
+from symshape.dims import Guard, Int, SymBool, SymFloat, SymInt, evaluate, holds, symbols_in, symbols_of
 from symshape.ops import Tensor, leaves
 from symshape.tensor import DType
 
@@ -48,6 +48,8 @@ class Outcome:
     error: Exception | None = None
     arguments: Mapping[str, Seen] = attrs.Factory(dict)
     """The tensor arguments after the run, which may have changed them."""
+    checks: Sequence[Guard] = ()
+    """What it assumed of data-dependent sizes. Where one fails, it makes no claim."""
 
     def __str__(self) -> str:
         if self.error is None:
@@ -122,6 +124,11 @@ def differences(
         return [] if agree or "rejection" in ignore else ["rejection"]
     comparison = _Comparison(ignore, dict(point or {}))
     comparison.solve(expected.result, actual.result)
+    solved = comparison.point
+    if any(
+        symbols_in(check.condition) <= solved.keys() and not check.holds(solved) for check in expected.checks
+    ):
+        return []
     found = list(comparison.of_values(expected.result, actual.result))
     for name, before in expected.arguments.items():
         if not found and any(comparison.of_values(before, actual.arguments[name])):

@@ -7,7 +7,6 @@ import re
 
 _GPU_ONLY = re.compile(r"cudnn|miopen|_scaled_dot_product_(flash|efficient)_attention(_backward)?$")
 _NOT_METADATA = ("aten::_version",)
-_UNCHECKED = re.compile(r"aten::_|_backward|native_batch_norm")
 # What PyTorch says when it objects to the elements, and not to the metadata.
 _ABOUT_VALUES = re.compile(
     r"ZeroDivisionError|Number of elements of source < number of ones|value cannot be converted to type"
@@ -30,8 +29,10 @@ def excuse(call, mismatch):
 
 def _for_rejecting(call, error):
     """The model rejects a call that PyTorch lets through."""
-    if _UNCHECKED.search(call.op.name):
+    if re.search(r"_backward|native_batch_norm", call.op.name):
         return "unchecked-operands"
+    if re.search(r"aten::_(?!foreach)|rnn_|lstm|gru", call.op.name):
+        return "unchecked-private"
     if any(tensor.numel() == 0 for tensor in call.tensors):
         return "missing-kernels" if error.code == "dtype" else "unchecked-empty"
     return None
@@ -42,4 +43,10 @@ def _for_accepting(call, complaint):
         return "element-values"
     if _ABOUT_OVERLAP.search(complaint) and call.op.schema.outs:
         return "out-overlap"
+    if _ABOUT_OVERLAP.search(complaint) and re.search(r"(mm|mv|tri[ul])_$", call.op.name):
+        return "late-overlap"
+    if call.op.name.startswith("aten::_fft") and min(call.arguments["dim"]) < 0:
+        return "unwrapped-dims"
+    if "can't be cast" in complaint and all(tensor.dtype.is_integral for tensor in call.tensors):
+        return "missing-kernels" if any(tensor.numel() == 0 for tensor in call.tensors) else None
     return "isin-strides" if call.op.base_name == "aten::isin" and "view size" in complaint else None

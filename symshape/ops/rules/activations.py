@@ -88,7 +88,8 @@ def hardtanh(self: Tensor, min_val: Scalar, max_val: Scalar) -> Tensor:
         message = "the limits for {} must not be negative, got {} and {}"
         require((min_val > -1) & (max_val > -1), message, self.dtype, min_val, max_val)
     for limit in (min_val, max_val):
-        require_fits(limit, self.dtype, "a limit")
+        is_truncated = self.dtype.is_integral and type(limit) is float and -1 < limit < 0
+        require_fits(0 if is_truncated else limit, self.dtype, "a limit")
     return fresh_like(self)
 
 

@@ -20,8 +20,14 @@ from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, MemoryFormat, channels_last, channels_last_3d, contiguous_format
+from symshape.tensor import Category, DType, MemoryFormat, channels_last, channels_last_3d, contiguous_format
 
+_ACCUMULATED_IN = {
+    DType.float16: DType.float32,
+    DType.bfloat16: DType.float32,
+    DType.float32: DType.float64,
+    DType.complex64: DType.complex128,
+}
 _PARAMETERS = ("weight", "bias", "running_mean", "running_var")
 _NATIVE, _CUDNN = 0, 1
 
@@ -97,6 +103,9 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
     weight, running_mean, running_var, save_mean, save_invstd, train, _eps, output_mask = rest
     used = {} if train else {"running_mean": running_mean, "running_var": running_var}
     _require_per_channel(input, lambda: True, weight=weight, **used)
+    for name, saved in (("save_mean", save_mean), ("save_invstd", save_invstd)):
+        if train and saved is not None:
+            require_rank(saved, 1, name)
     require_rank(grad_out, input.dim(), "grad_out")
     covers = sym_all(own >= size for own, size in zip(grad_out.shape, input.shape))
     require(covers, "grad_out {} must cover input {}", grad_out.shape, input.shape, code="size-mismatch")
@@ -149,7 +158,10 @@ def _normalize_nothing(input: Tensor, weight: Tensor | None, bias: Tensor | None
         if parameter is not None:
             result = combine(result, aten.select.int(parameter, 0, 0))
     channels = input.shape[1:2] or (0,)
-    return result, fresh(input, channels), fresh(input, channels)
+    dtype = _ACCUMULATED_IN.get(
+        input.dtype, DType.int64 if input.dtype.category is Category.INTEGER else None
+    )
+    return result, fresh(input, channels, dtype), fresh(input, channels, dtype)
 
 
 def _suits_cudnn(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> bool:

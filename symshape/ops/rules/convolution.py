@@ -1,7 +1,7 @@
 """Convolutions, plain and transposed, and their backward."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from symshape.base import shorten
 from symshape.devices import CPU
@@ -28,6 +28,8 @@ from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import Shape, can_cast, checked_sizes, contiguous_format, has_contiguous_strides
+
+Convolve: TypeAlias = Callable[..., Tensor]
 
 
 def _describe(
@@ -137,6 +139,10 @@ def _skipped_output(input: Tensor, weight: Tensor, shape: Shape) -> Tensor:
     if input.shape[1] == 0:
         return fresh(input, checked_sizes((shape[0], 0, *shape[2:])), result_type(input, weight))
     require(weight.numel() > 0, "weight must not be empty, got shape {}", weight.shape, code="size-mismatch")
+    if len(shape) == 3:
+        image = _skipped_output(aten.unsqueeze.default(input, 2), weight, (*shape[:2], 1, shape[2]))
+        batch, channel, _, column = image.stride()
+        return view(image, shape, (batch, channel, column))
     scalar = fresh(weight, ())
     product = elementwise([input, scalar], dtype := result_type(input, scalar), computed_in=dtype)
     return product if sym_equal(shape, input.shape) else fresh(product, checked_sizes(shape))
@@ -194,12 +200,36 @@ def convolution_backward(
     return grad_input, grad_weight, fresh(input, shape[1:2]) if wants_bias else None
 
 
-def _batched(rank: int, input: Tensor, convolve: Callable[[Tensor], Tensor]) -> Tensor:
-    """Convolve an input that may lack the batch dim."""
+def _batched(
+    rank: int, convolve: Convolve, input: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any
+) -> Tensor:
+    """Convolve an input that may lack the batch dim, and may be complex."""
     require_rank(input, (rank + 1, rank + 2), "input")
-    if input.dim() == rank + 2:
-        return convolve(input)
-    return aten.squeeze.dim(convolve(aten.unsqueeze.default(input, 0)), 0)
+    if input.dim() == rank + 1:
+        batch = aten.unsqueeze.default(input, 0)
+        return aten.squeeze.dim(_batched(rank, convolve, batch, weight, bias, *settings), 0)
+    if input.dtype.is_complex:
+        return _convolve_parts(convolve, input, weight, bias, *settings)
+    return convolve(input, weight, bias, *settings)
+
+
+def _convolve_parts(
+    convolve: Convolve, input: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any
+) -> Tensor:
+    """A complex convolution is three real ones, by Gauss's trick."""
+    require_same_dtype(input=input, weight=weight, bias=bias)
+    x, w, b = map(_parts, (input, weight, bias))
+    real = convolve(x[0], w[0], b[0], *settings)
+    imaginary = convolve(x[1], w[1], None, *settings)
+    mixed = convolve(x[0] + x[1], w[0] + w[1], None if bias is None else b[0] + b[1], *settings)
+    return real - imaginary + (mixed - real - imaginary) * 1j
+
+
+def _parts(tensor: Tensor | None) -> tuple[Any, Any]:
+    if tensor is None:
+        return None, None
+    pairs = aten.view_as_real.default(tensor)
+    return aten.select.int(pairs, -1, 0), aten.select.int(pairs, -1, 1)
 
 
 @rule_per_rank("conv{}d", ranks=(1, 2, 3), composite=True)
@@ -207,14 +237,14 @@ def conv(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *rest: A
     stride, padding, dilation, groups = rest
     require_same_dtype(input=input, bias=bias)
     settings = (stride, padding, dilation, False, (0,) * rank, groups)
-    return _batched(rank, input, lambda batch: aten.convolution.default(batch, weight, bias, *settings))
+    return _batched(rank, aten.convolution.default, input, weight, bias, *settings)
 
 
 @rule_per_rank("conv_transpose{}d.input", ranks=(2, 3), composite=True)
 def conv_transpose(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> Tensor:
     stride, padding, output_padding, groups, dilation = rest
     settings = (stride, padding, dilation, True, output_padding, groups)
-    return _batched(rank, input, lambda batch: aten.convolution.default(batch, weight, bias, *settings))
+    return _batched(rank, aten.convolution.default, input, weight, bias, *settings)
 
 
 composite("conv_transpose1d")(lambda *args: conv_transpose(1, *args))
@@ -222,7 +252,7 @@ composite("conv_transpose1d")(lambda *args: conv_transpose(1, *args))
 
 @rule_per_rank("conv{}d.padding", ranks=(1, 2, 3), composite=True)
 def conv_with_named_padding(rank: int, input: Tensor, *rest: Any) -> Tensor:
-    return _batched(rank, input, lambda batch: aten._convolution_mode.default(batch, *rest))
+    return _batched(rank, aten._convolution_mode.default, input, *rest)
 
 
 @composite("_convolution_mode")

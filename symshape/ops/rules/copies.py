@@ -1,7 +1,7 @@
 """Copying, converting and overwriting whole tensors."""
 
 from symshape.devices import Device
-from symshape.dims import sym_any
+from symshape.dims import known, sym_any
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_distinct_elements, require_rank
 from symshape.ops.mechanisms.options import placement
@@ -129,12 +129,16 @@ def copy_in_place(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     return self
 
 
-@rule("copy", mixes_devices=True)
+@rule("copy", mixes_devices=True, pure=False)
 def copy(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     """The result keeps self's strides and offset, gaps and all, unless self is expanded."""
     if sym_any((size > 1) & (stride == 0) for size, stride in zip(self.shape, self.stride())):
         return copy_in_place(fresh_like(self), src, non_blocking)
-    twin = Tensor(self.shape, self.stride(), self.storage_offset(), dtype=self.dtype, device=self.device)
+    nbytes = self.untyped_storage().nbytes()
+    offset = self.storage_offset()
+    if nbytes is not None and not known(offset == 0) and nbytes == 0:
+        offset = 0
+    twin = Tensor(self.shape, self.stride(), offset, dtype=self.dtype, device=self.device)
     return copy_in_place(twin, src, non_blocking)
 
 
@@ -147,6 +151,8 @@ def fill(self: Tensor, value: Tensor | Scalar) -> Tensor:
 def fill_in_place(self: Tensor, value: Tensor | Scalar) -> Tensor:
     if isinstance(value, Tensor):
         require_rank(value, 0, "value")
+        if value.device == self.device:
+            require_distinct_elements(self)
     else:
         require_fill_value(self, value)
     return self

@@ -62,6 +62,12 @@ def complex_to_real(self: Tensor, dim: Shape, normalization: Int, last_dim_size:
     *others, last = _checked_dims(self, dim)
     require(self.dtype.is_complex, "self must be complex, got {}", self.dtype, code="dtype")
     require(last_dim_size > 0, "last_dim_size must be positive, got {}", last_dim_size)
+    given = self.shape[last]
+    message = "last_dim_size={} needs as many points, or {}, got {}"
+    half = last_dim_size // 2 + 1
+    require(
+        (given == half) | (given == last_dim_size), message, last_dim_size, half, given, code="size-mismatch"
+    )
     if others:
         self = complex_to_complex(self, tuple(others), normalization, False)
     return _transformed(self, replaced(self.shape, last, last_dim_size), [last], self.dtype.to_real())

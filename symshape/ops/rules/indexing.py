@@ -71,7 +71,13 @@ def _select(self: Tensor, by_dim: dict[int, Tensor]) -> _Selection:
     return _Selection(others[:place], shape, others[place:])
 
 
-@rule("index.Tensor", "_unsafe_index.Tensor", mixes_devices=True)
+@rule("_unsafe_index.Tensor", mixes_devices=True)
+def index_without_masks(self: Tensor, indices: Indices) -> Tensor:
+    require(not any(map(_is_mask, indices)), "the indices must be int64 or int32, not masks", code="dtype")
+    return index_with_tensors(self, indices)
+
+
+@rule("index.Tensor", mixes_devices=True)
 def index_with_tensors(self: Tensor, indices: Indices) -> Tensor:
     require(len(indices) > 0, "the list of indices must not be empty")
     by_dim = _by_dim(self, indices)
@@ -120,7 +126,10 @@ def index_put(
     if masks and values.dim() >= last and known(shape[-last] == 1):
         shape = replaced(shape, len(shape) - last, _selected_count(masks, values.shape[-last]))
     require_broadcasts_to(values.shape, shape, "values")
-    require_same_dtype(self=self, values=values)
+    # One value under one mask is a masked_fill, which casts it.
+    is_fill = not accumulate and len(masks) == sum(index is not None for index in indices) == 1
+    if values.dtype is not self.dtype and not (is_fill and values.numel() == 1):
+        require_same_dtype(self=self, values=values)
     on_hand = values.device == self.device or not values.dim()
     require(on_hand, "values must be on {}, got {}", self.device, values.device, code="device")
     return fresh_like(self)

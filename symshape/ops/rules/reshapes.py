@@ -23,6 +23,8 @@ def view_at_shape(self: Tensor, size: Shape) -> Tensor:
 
 @rule("_reshape_alias")
 def reshape_alias(self: Tensor, size: Shape, stride: Shape) -> Tensor:
+    is_forward = all(type(step) is not int or step >= 0 for step in stride)
+    require(is_forward, "strides must not be negative, got {}", stride, code="negative-stride")
     return view(self, checked_sizes(size), stride)
 
 

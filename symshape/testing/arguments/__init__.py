@@ -174,7 +174,8 @@ def _forward_form(base_name: str) -> OpOverload | None:
     if "_backward" not in base_name:
         return None
     name = base_name.partition("_backward")[0]
-    return next(iter(_overloads_with_rules(f"{name}_forward") + _overloads_with_rules(name)), None)
+    candidates = f"{name}_forward", name.replace("::", "::native_"), name
+    return next((op for each in candidates for op in _overloads_with_rules(each)), None)
 
 
 def _from_forward_call(draft: Draft) -> Values:

@@ -231,3 +231,25 @@ def collective(d: Draft) -> Values:
     operand = Operand(d.shape())
     by_type = {"Tensor[]": [operand], "Tensor[][]": [(operand, operand)]}
     return {each.name: by_type[each.type] for each in d.schema.arguments if each.type in by_type}
+
+
+@recipe("lstm|gru|rnn_(tanh|relu)")
+def recurrent(d: Draft) -> Values:
+    steps, batch, features, hidden = d.size(1, 3), d.size(high=3), d.size(1, 4), d.size(1, 4)
+    layers, directions, has_biases = d.choose.integer(1, 2), d.choose.integer(1, 2), d.choose.one_in(2)
+    batch_first, rows = d.choose.one_in(2), hidden * {"lstm": 4, "gru": 3}.get(d.stem, 1)
+    params = []
+    for layer in range(layers):
+        weights = [[rows, hidden * directions if layer else features], [rows, hidden]]
+        params += (weights + [[rows], [rows]] * has_biases) * directions
+    state = [layers * directions, batch, hidden]
+    return {
+        "input": [batch, steps, features] if batch_first else [steps, batch, features],
+        "hx": [state, state] if d.stem == "lstm" else state,
+        "params": params,
+        "has_biases": has_biases,
+        "num_layers": layers,
+        "dropout": 0.0,
+        "bidirectional": directions == 2,
+        "batch_first": batch_first,
+    }
