@@ -122,12 +122,9 @@ def differences(
     if expected.error is not None or actual.error is not None:
         agree = expected.error is not None and actual.error is not None
         return [] if agree or "rejection" in ignore else ["rejection"]
-    comparison = _Comparison(ignore, dict(point or {}))
+    comparison = _Comparison(ignore, dict(point or {}), expected.checks)
     comparison.solve(expected.result, actual.result)
-    solved = comparison.point
-    if any(
-        symbols_in(check.condition) <= solved.keys() and not check.holds(solved) for check in expected.checks
-    ):
+    if comparison.breaks_a_check(comparison.point):
         return []
     found = list(comparison.of_values(expected.result, actual.result))
     for name, before in expected.arguments.items():
@@ -140,6 +137,12 @@ def differences(
 class _Comparison:
     ignore: Collection[str]
     point: dict[str, int]
+    checks: Sequence[Guard]
+
+    def breaks_a_check(self, point: Mapping[str, int]) -> bool:
+        return any(
+            symbols_in(each.condition) <= point.keys() and not each.holds(point) for each in self.checks
+        )
 
     def solve(self, a: Any, b: Any) -> None:
         """Give each data-dependent symbol of the model the value that a real run found for it."""
@@ -149,7 +152,8 @@ class _Comparison:
                 (name,) = unknown
                 low, high = x.env.bounds(x.env.symbols[name])
                 for value in (y, *range(min(y, _MAX_SOLUTION))):
-                    fits = (low is None or low <= value) and (high is None or value <= high)
+                    in_range = (low is None or low <= value) and (high is None or value <= high)
+                    fits = in_range or self.breaks_a_check({name: value})
                     if fits and evaluate(x.form, self.point | {name: value}) == y:
                         self.point[name] = value
                         break

@@ -47,6 +47,7 @@ def _for_accepting(call, complaint):
         return "late-overlap"
     if call.op.name.startswith("aten::_fft") and min(call.arguments["dim"]) < 0:
         return "unwrapped-dims"
-    if "can't be cast" in complaint and all(tensor.dtype.is_integral for tensor in call.tensors):
-        return "missing-kernels" if any(tensor.numel() == 0 for tensor in call.tensors) else None
+    if "can't be cast" in complaint and any(tensor.numel() == 0 for tensor in call.tensors):
+        is_integral = all(tensor.dtype.is_integral for tensor in call.tensors)
+        return "missing-kernels" if is_integral else None
     return "isin-strides" if call.op.base_name == "aten::isin" and "view size" in complaint else None

@@ -103,9 +103,9 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
     weight, running_mean, running_var, save_mean, save_invstd, train, _eps, output_mask = rest
     used = {} if train else {"running_mean": running_mean, "running_var": running_var}
     _require_per_channel(input, lambda: True, weight=weight, **used)
-    for name, saved in (("save_mean", save_mean), ("save_invstd", save_invstd)):
-        if train and saved is not None:
-            require_rank(saved, 1, name)
+    for statistic in (running_mean, running_var, save_mean, save_invstd):
+        if statistic is not None:
+            require_rank(statistic, 1, "each statistic")
     require_rank(grad_out, input.dim(), "grad_out")
     covers = sym_all(own >= size for own, size in zip(grad_out.shape, input.shape))
     require(covers, "grad_out {} must cover input {}", grad_out.shape, input.shape, code="size-mismatch")

@@ -114,7 +114,12 @@ def _require_transposable(call: Convolution, shape: Shape) -> None:
 def _require_bias(call: Convolution, bias: Tensor, channels: Int) -> None:
     require_shape(bias, (channels,), "bias")
     input = call.input
-    if bias.dtype is input.dtype or _is_skipped(input):
+    if bias.dtype is input.dtype:
+        return
+    if _is_skipped(input):
+        dtype = result_type(input, fresh(call.weight, ()))
+        is_added = input.shape[1] == 0 or can_cast(bias.dtype, dtype)
+        require(is_added, "a {} bias cannot be added to a {} result", bias.dtype, dtype, code="dtype")
         return
     # Most of PyTorch's own kernels cast it.
     is_cast = not call.transposed or (input.dim() < 5 and can_cast(bias.dtype, input.dtype))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from symshape.base import UnsupportedError
 from symshape.dims import Int
 from symshape.ops.mechanisms.checks import (
     require,
@@ -14,13 +15,29 @@ from symshape.ops.mechanisms.outputs import allocate, fresh
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.registry import rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import contiguous_strides
+from symshape.tensor import Shape, contiguous_strides
 
 
-@rule("gru.input", "rnn_tanh.input", "rnn_relu.input")
-def recurrent(
+@rule("rnn_tanh.input", "rnn_relu.input")
+def rnn(input: Tensor, hx: Tensor, *rest: Any) -> tuple[Tensor, ...]:
+    return _recurrent(1, input, (hx,), *rest)
+
+
+@rule("gru.input")
+def gru(input: Tensor, hx: Tensor, *rest: Any) -> tuple[Tensor, ...]:
+    return _recurrent(3, input, (hx,), *rest)
+
+
+@rule("lstm.input")
+def lstm(input: Tensor, hx: tuple[Tensor, ...], *rest: Any) -> tuple[Tensor, ...]:
+    require_length(hx, 2, "hx")
+    return _recurrent(4, input, hx, *rest)
+
+
+def _recurrent(
+    gates: int,
     input: Tensor,
-    hx: Tensor,
+    states: tuple[Tensor, ...],
     params: tuple[Tensor, ...],
     has_biases: bool,
     num_layers: Int,
@@ -28,29 +45,40 @@ def recurrent(
     train: bool,
     bidirectional: bool,
     batch_first: bool,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     """The output is stored one step after another, even if its batch dim comes first."""
+    if not input.dtype.is_floating_point:
+        raise UnsupportedError("no-rule", f"its rule is for floating dtypes, not {input.dtype}")
     require_rank(input, 3, "input")
-    require(len(params) >= 2, "params must hold each layer's weights, got {} tensors", len(params))
-    for weight in params[:2]:
-        require_rank(weight, 2, "a weight")
-    require_same_dtype(input=input, hx=hx, params=params[0])
-    require_equal(input.shape[2], params[0].shape[1], "input's features and the first weight's columns")
     batch, steps = input.shape[:2] if batch_first else input.shape[1::-1]
     require(steps > 0, "input must have at least one step, got shape {}", input.shape)
-    directions, width = 1 + bidirectional, params[1].shape[1]
-    require_shape(hx, (num_layers * directions, batch, width), "hx")
+    require(num_layers > 0, "num_layers must be positive, got {}", num_layers)
+    is_dropped = train and num_layers > 1
+    require(not is_dropped or 0 <= dropout <= 1, "dropout must be between 0 and 1, got {}", dropout)
+    directions = 1 + bidirectional
+    for state in states:
+        require_rank(state, 3, "hx")
+        require_shape(state, (num_layers * directions, batch, state.shape[2]), "hx")
+        require_same_dtype(input=input, hx=state)
+    width, hidden = states[0].shape[2], states[-1].shape[2]
+    shapes: list[Shape] = []
+    for layer in range(num_layers):
+        features = directions * width if layer else input.shape[2]
+        shapes += _cell_shapes(gates * hidden, features, width, hidden, has_biases) * directions
+    require(len(params) == len(shapes), "params must hold {} tensors, got {}", len(shapes), len(params))
+    for index, (param, shape) in enumerate(zip(params, shapes)):
+        require_shape(param, shape, f"params[{index}]")
+        require_same_dtype(input=input, params=param)
     step, sample, _ = contiguous_strides((steps, batch, directions * width))
     strides = (sample, step, 1) if batch_first else (step, sample, 1)
-    return allocate((*input.shape[:2], directions * width), strides, input.dtype, input.device), fresh(hx)
+    output = allocate((*input.shape[:2], directions * width), strides, input.dtype, input.device)
+    return output, *map(fresh, states)
 
 
-@rule("lstm.input")
-def lstm(input: Tensor, hx: tuple[Tensor, ...], params: tuple[Tensor, ...], *rest: Any) -> tuple[Tensor, ...]:
-    require_length(hx, 2, "hx")
-    output, hidden = recurrent(input, hx[0], params, *rest)
-    require_shape(hx[1], (*hidden.shape[:2], params[0].shape[0] // 4), "the cell state")
-    return output, hidden, fresh(hx[1])
+def _cell_shapes(rows: Int, features: Int, width: Int, hidden: Int, has_biases: bool) -> list[Shape]:
+    """An LSTM whose output is narrower than its cell state has one more weight, which projects it."""
+    shapes: list[Shape] = [(rows, features), (rows, width), *[(rows,)] * (2 * has_biases)]
+    return shapes if width is hidden or width == hidden else [*shapes, (width, hidden)]
 
 
 def _require_embedded(sequence: Tensor, name: str, embed_dim: Int, heads: Int) -> None:

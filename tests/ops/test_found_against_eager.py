@@ -1,0 +1,63 @@
+"""Calls on which the comparison with eager PyTorch once found a rule wrong. Each value is eager's."""
+
+import pytest
+
+import symshape as ss
+from symshape import Tensor
+from symshape.ops import aten
+
+MASK = Tensor([4], dtype=ss.bool)
+STATE = Tensor([1, 3, 2])
+
+
+def test_a_complex_convolution_is_laid_out_as_three_real_ones():
+    x = Tensor([2, 3, 5, 3], [45, 1, 9, 3], dtype=ss.complex128)
+    weight, bias = Tensor([1, 3, 1, 1], [3, 1, 3, 1], dtype=x.dtype), Tensor([1], dtype=x.dtype)
+    assert aten.conv2d.padding(x, weight, bias, [3, 1], "valid").stride() == (6, 6, 3, 1)
+
+
+def test_an_empty_1d_convolution_is_laid_out_as_a_2d_one():
+    x, weight = Tensor([0, 6, 2], [2, 0, 1]), Tensor([6, 3, 1], [3, 1, 6])
+    assert aten.convolution(x, weight, None, [1], [0], [2], True, [0], 2).stride() == (2, 0, 1)
+
+
+def test_an_empty_batch_norm_gives_statistics_in_the_accumulation_dtype():
+    results = aten._batch_norm_impl_index(Tensor([0, 2]), None, None, None, None, True, 0.1, 1e-5, False)
+    assert results[1].dtype is ss.float64
+
+
+def test_copy_keeps_an_offset_only_into_a_storage_that_has_bytes():
+    assert aten.copy(Tensor([0], [1], 2), Tensor([0])).storage_offset() == 0
+    assert aten.copy(Tensor([9]).as_strided([0], [1], 2), Tensor([0])).storage_offset() == 2
+
+
+def test_one_value_under_one_mask_is_cast():
+    assert aten.index_put(Tensor([4]), [MASK], Tensor([], dtype=ss.uint8)).dtype is ss.float32
+
+
+def test_a_limit_of_hardtanh_is_truncated_for_integers():
+    assert aten.hardtanh(Tensor([3], dtype=ss.uint8), -0.5, 1).dtype is ss.uint8
+
+
+def test_an_lstm_may_project_its_output():
+    params = [Tensor([20, 4]), Tensor([20, 2]), Tensor([2, 5])]
+    results = aten.lstm.input(
+        Tensor([7, 3, 4]), [STATE, Tensor([1, 3, 5])], params, False, 1, 0.0, *[False] * 3
+    )
+    assert [each.shape for each in results] == [(7, 3, 2), (1, 3, 2), (1, 3, 5)]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: aten._unsafe_index.Tensor(Tensor([4]), [MASK]),
+        lambda: aten.index_put(Tensor([4]), [MASK], Tensor([1], dtype=ss.uint8), True),
+        lambda: aten.fill_.Tensor(Tensor([2, 1], [0, 1]), Tensor([])),
+        lambda: aten._fft_c2r(Tensor([1, 2], dtype=ss.complex64), [0], 0, 2),
+        lambda: aten.rnn_relu.input(STATE, STATE, [Tensor([2, 2])] * 2, True, 1, 0.0, False, False, False),
+        lambda: aten.gru.input(STATE, STATE, [Tensor([6, 2]), Tensor([7, 2])], False, 1, 0.0, *[False] * 3),
+    ],
+)
+def test_rejections(call):
+    with pytest.raises(ss.RejectedError):
+        call()
