@@ -9,7 +9,7 @@ import attrs
 from symshape.base import RejectedError, UnsupportedError
 from symshape.devices import CPU, Device
 from symshape.dims import ShapeEnv
-from symshape.ops import OpOverload, Tensor, find_op, leaves, tensors_in
+from symshape.ops import OpOverload, Tensor, find_op, leaves, supported_ops, tensors_in
 from symshape.tensor import DType, Layout, MemoryFormat
 from symshape.testing.geometry import COMMON_DTYPES, complexity
 from symshape.testing.symbols import copied
@@ -60,6 +60,14 @@ def _cost(value: Any) -> int:
     if isinstance(value, Tensor):
         return 1 + complexity(value)
     return 1 + abs(value) + (value < 0) if isinstance(value, int) else int(value is not None)
+
+
+def is_built_in(op: OpOverload) -> bool:
+    return op.rule is not None and op.rule.family != "custom"
+
+
+def built_in_operators() -> list[OpOverload]:
+    return list(filter(is_built_in, supported_ops()))
 
 
 def operator_with_rule(op: str | OpOverload) -> OpOverload:

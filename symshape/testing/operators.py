@@ -12,7 +12,7 @@ from symshape.ops import OpOverload, Tensor
 from symshape.tensor import DType
 from symshape.testing.arguments import draw_call
 from symshape.testing.bridge import require_torch
-from symshape.testing.calls import Call, cost, function_name, operator_with_rule, source
+from symshape.testing.calls import Call, cost, function_name, is_built_in, operator_with_rule, source
 from symshape.testing.geometry import COMMON_DTYPES
 from symshape.testing.outcomes import Aspect, Outcome, aspects, differences, observe
 from symshape.testing.search import smallest_failure
@@ -204,11 +204,11 @@ def _run_on_symshape(call: Call, function: Callable[..., Any], env: ShapeEnv) ->
 
 
 def _model_outcome(call: Call) -> Outcome | None:
-    """`None` if the model has no answer. A fault in a rule is raised, never taken for a rejection."""
+    """`None` if the model has no answer. A fault in a built-in rule is raised, never taken for a rejection."""
     outcome = _run_on_symshape(call, call.op, ShapeEnv())
     if isinstance(outcome.error, UnsupportedError | UndecidableError):
         return None
-    if outcome.error is not None and not isinstance(outcome.error, SymshapeError):
+    if outcome.error is not None and not isinstance(outcome.error, SymshapeError) and is_built_in(call.op):
         outcome.error.add_note(f"raised by the model's rule on {call}")
         raise outcome.error
     return outcome

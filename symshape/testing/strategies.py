@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from symshape.base import InputError
 from symshape.dims import Int, ShapeEnv
-from symshape.ops import OpOverload, Tensor, supported_ops
+from symshape.ops import OpOverload, Tensor
 from symshape.program import Program
 from symshape.tensor import MAX_RANK, DType, SizesStridesPolicy
 from symshape.testing import geometry
 from symshape.testing.arguments import draw_call
-from symshape.testing.calls import Call, operator_with_rule
+from symshape.testing.calls import Call, built_in_operators, operator_with_rule
 from symshape.testing.choices import Chooser
 from symshape.testing.geometry import COMMON_DTYPES, LAYOUT_KINDS, LayoutKind
 from symshape.testing.straight_line import draw_program
@@ -153,11 +153,11 @@ def subclass_tensors(
 def operator_calls(
     op: str | OpOverload | None = None, *, valid: bool | None = None, dtypes: Sequence[DType] = COMMON_DTYPES
 ) -> st.SearchStrategy[Call]:
-    """Calls of an operator, by default of any that has a rule: most valid, and the rest nearly so.
+    """Calls of an operator, by default of any with a built-in rule: most valid, and the rest nearly so.
 
     `valid` keeps only the calls that the model accepts, or only those that it does not.
     """
-    ops = st.sampled_from(list(supported_ops())) if op is None else operator_with_rule(op)
+    ops = st.sampled_from(built_in_operators()) if op is None else operator_with_rule(op)
     calls = _drawn(lambda choose, each: draw_call(choose, each, dtypes=dtypes, nearly_valid=not valid), ops)
     return calls if valid is None else calls.filter(lambda call: call.is_valid() is valid)
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import symshape as ss
 from symshape import testing as sst
-from symshape.ops import supported_ops
 from symshape.testing.arguments import draw_call
+from symshape.testing.calls import built_in_operators
 from symshape.testing.choices import Chooser
 
 few = settings(max_examples=settings.default.max_examples // 3)
@@ -117,14 +117,14 @@ def test_every_operator_gets_a_good_share_of_valid_calls():
     """If this fails for a new rule, give it a recipe in symshape/testing/arguments/."""
     wanted, tries = max(settings.default.max_examples // 40, 3), 8
     starved = []
-    for op in supported_ops():
+    for op in built_in_operators():
         choose, valid = Chooser.seeded(op.name), 0
         for _ in range(wanted * tries):
             valid += draw_call(choose, op).is_valid()
             if valid == wanted:
                 break
         else:
-            starved += [op.name] if op.rule.family != "custom" else []
+            starved.append(op.name)
     assert not starved
 
 
