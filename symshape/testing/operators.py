@@ -204,7 +204,7 @@ def _run_on_symshape(call: Call, function: Callable[..., Any], env: ShapeEnv) ->
 
 
 def _model_outcome(call: Call) -> Outcome | None:
-    """`None` if the model has no answer. A fault in a built-in rule is raised, never taken for a rejection."""
+    """`None` if the model has no answer. A fault in a built-in rule is raised, not taken for a rejection."""
     outcome = _run_on_symshape(call, call.op, ShapeEnv())
     if isinstance(outcome.error, UnsupportedError | UndecidableError):
         return None

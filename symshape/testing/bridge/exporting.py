@@ -22,7 +22,14 @@ def exported(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Any:
     if not isinstance(args, tuple):
         raise InputError("bad-argument", f"args must be a tuple such as (x,), got {type(args).__name__}")
     unnamed = tree_map(lambda dim: torch.export.Dim.DYNAMIC if isinstance(dim, str) else dim, dynamic_shapes)
-    return torch.export.export(model, args, kwargs, dynamic_shapes=unnamed)
+    with model.register_forward_hook(_tensors_and_numbers):
+        return torch.export.export(model, args, kwargs, dynamic_shapes=unnamed)
+
+
+def _tensors_and_numbers(module: Any, inputs: Any, output: Any) -> tuple[Any, ...]:
+    """Export refuses an output that it cannot open, such as a cache of keys and values."""
+    kept = torch.Tensor | torch.SymInt | torch.SymFloat | torch.SymBool | int | float | None
+    return tuple(leaf for leaf in tree_leaves(output) if isinstance(leaf, kept))
 
 
 def named_sizes(program: Any, model: Any, dynamic_shapes: Any) -> Iterator[tuple[Any, str]]:

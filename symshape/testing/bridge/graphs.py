@@ -2,10 +2,12 @@
 
 import math
 import operator
+import os
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import sympy
 import torch
 from torch.fx.node import map_aggregate
 from torch.utils._pytree import tree_leaves
@@ -71,6 +73,13 @@ def _symbolic_numbers(value: Any) -> list[Any]:
     return [each for each in numbers if isinstance(each, torch.SymInt | torch.SymBool)]
 
 
+def _is_about_layout(guard: Any) -> bool:
+    """PyTorch's own code asks whether a size is 1 in order to pick strides, which the model does afresh."""
+    place = guard.sloc.framework_loc
+    is_pytorchs = getattr(place, "filename", "").startswith(os.path.dirname(torch.__file__) + os.sep)
+    return is_pytorchs and isinstance(guard.expr, sympy.Ne) and 1 in guard.expr.args
+
+
 class _Translator:
     def __init__(self, program: Any, names: dict[Any, str]) -> None:
         self._program = program
@@ -107,7 +116,7 @@ class _Translator:
         for guard in self._link.theirs.guards:
             expr = self._link.theirs.replace(guard.expr)
             try:
-                if expr.free_symbols <= set(self._input_symbols):
+                if expr.free_symbols <= set(self._input_symbols) and not _is_about_layout(guard):
                     condition = self._link.import_expr(expr)
                     if isinstance(condition, SymBool) and not self._env.prove(condition):
                         conditions[condition.form] = None
