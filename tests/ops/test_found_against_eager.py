@@ -39,6 +39,12 @@ def test_a_limit_of_hardtanh_is_truncated_for_integers():
     assert aten.hardtanh(Tensor([3], dtype=ss.uint8), -0.5, 1).dtype is ss.uint8
 
 
+def test_diff_looks_at_its_dim_only_if_it_uses_it():
+    x = Tensor([2, 5])
+    assert aten.diff(x, 2, -1, Tensor([2, 1])).shape == (2, 4)
+    assert aten.diff(x, 0, 4).shape == (2, 5)
+
+
 def test_an_lstm_may_project_its_output():
     params = [Tensor([20, 4]), Tensor([20, 2]), Tensor([2, 5])]
     results = aten.lstm.input(

@@ -28,17 +28,17 @@ def results_without_torch(program, bindings):
 
 def real_result(model, x):
     with torch.no_grad():
-        outputs = from_torch(model(x).to_tuple())
+        outputs = from_torch(tuple(each for each in model(x).to_tuple() if torch.is_tensor(each)))
     return repr(outputs[0] if len(outputs) == 1 else outputs)
 
 
 def test_gpt2_gives_the_real_metadata_at_other_sizes():
     transformers = pytest.importorskip("transformers")
-    config = transformers.GPT2Config(n_layer=2, n_head=2, n_embd=16, vocab_size=50, use_cache=False)
+    config = transformers.GPT2Config(n_layer=2, n_head=2, n_embd=16, vocab_size=50)
     model = transformers.GPT2LMHeadModel(config).eval()
     program = capture(model, (torch.zeros(3, 7, dtype=torch.long),), dynamic_shapes=({0: "B", 1: "S"},))
     assert str(ss.run_program(program).result.shape) == "(B, S, 50)"
-    sizes = [(1, 2), (2, 33), (9, 128)]
+    sizes = [(1, 1), (2, 33), (9, 128)]
     expected = [real_result(model, torch.zeros(size, dtype=torch.long)) for size in sizes]
     assert results_without_torch(program, [dict(zip("BS", size)) for size in sizes]) == expected
 
@@ -48,7 +48,7 @@ def test_resnet_gives_the_real_metadata_at_other_sizes():
     config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
     model = transformers.ResNetModel(config).eval()
     program = capture(model, (torch.zeros(3, 3, 40, 48),), dynamic_shapes=({0: "B", 2: "H", 3: "W"},))
-    sizes = [(1, 64, 64), (2, 33, 57), (5, 224, 100)]
+    sizes = [(1, 8, 8), (2, 33, 57), (5, 224, 100)]
     expected = [real_result(model, torch.zeros(b, 3, h, w)) for b, h, w in sizes]
     assert results_without_torch(program, [dict(zip("BHW", size)) for size in sizes]) == expected
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from symshape.dims import Int, sym_equal
-from symshape.ops.mechanisms.checks import require, require_min_rank, require_shape, wrap_dim
+from symshape.dims import Int, sym_equal, sym_min
+from symshape.ops.mechanisms.checks import require, require_min_rank, require_rank, require_shape, wrap_dim
 from symshape.ops.mechanisms.outputs import common_memory_format, fresh
 from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape
+from symshape.tensor import DType, Shape
 
 
 def _require_some(tensors: Sequence[Tensor]) -> None:
@@ -98,3 +98,24 @@ def unflatten_dense_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> list[Ten
             pieces.append(aten.view.default(aten.narrow.default(flat, 0, start, count), each.shape))
             start += count
     return pieces
+
+
+@composite("diff")
+def diff(self: Tensor, n: Int, dim: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
+    require_min_rank(self, 1, "self")
+    require(n >= 0, "n must not be negative, got {}", n)
+    parts = [part for part in (prepend, self, append) if part is not None]
+    for part in parts if n != 0 or len(parts) > 1 else ():
+        dim = wrap_dim(dim, self.dim())
+        require_rank(part, self.dim(), "prepend and append")
+        require_shape(part, replaced(self.shape, dim, part.shape[dim]), "prepend and append")
+    if n == 0:
+        return aten.copy_.default(aten.zeros_like.default(self), self)
+    result = aten.cat.default(parts, dim) if len(parts) > 1 else self
+    subtract = aten.logical_xor.default if result.dtype is DType.bool else aten.sub.Tensor
+    for _ in range(sym_min(n, result.shape[dim])):
+        length = result.shape[dim] - 1
+        result = subtract(
+            aten.narrow.default(result, dim, 1, length), aten.narrow.default(result, dim, 0, length)
+        )
+    return result

@@ -306,3 +306,10 @@ def foreach(d: Draft) -> Values:
     by_type = {"Tensor[]": shapes, "Scalar[]": [d.choose.pick((1, 2, 0.5)) for _ in shapes], "Tensor": []}
     values: Values = {each.name: by_type[each.type] for each in d.schema.arguments if each.type in by_type}
     return values | ({"scalars": Operand([len(shapes)], strides=[1])} if values.get("scalars") == [] else {})
+
+
+@recipe("diff")
+def diff(d: Draft) -> Values:
+    shape, dim = d.shape_and_dim()
+    ends = {name: replaced(shape, dim, d.size(high=2)) for name in ("prepend", "append")}
+    return {"self": shape, "dim": dim, **ends}
