@@ -26,9 +26,14 @@ def measure_here(name, *arguments):
     print(time.process_time() - start)
 
 
-def measure(*arguments):
-    command = [sys.executable, __file__, *map(str, arguments)]
-    return min(float(subprocess.check_output(command, stderr=subprocess.DEVNULL)) for _ in range(3))
+def measure(*commands):
+    """The best of five rounds for each. They take turns, so that a busy spell slows them alike."""
+
+    def once(arguments):
+        command = [sys.executable, __file__, *map(str, arguments)]
+        return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+
+    return map(min, zip(*([once(each) for each in commands] for _ in range(5))))
 
 
 def recordings(times, folder):
@@ -42,9 +47,9 @@ def recordings(times, folder):
 
 def main(folder):
     small, large = recordings(5, folder), recordings(50, folder)
-    one, ten = measure("lift", *small), measure("lift", *large)
+    one, ten = measure(["lift", *small], ["lift", *large])
     print(f"lift    {one:5.2f} s CPU, {ten:5.2f} s at ten times the nodes: {ten / one:.1f} times")
-    near, far = (measure("resize", *small, "--to", target) for target in ("B=7,S=37", "B=512,S=4096"))
+    near, far = measure(*(["resize", *small, "--to", target] for target in ("B=7,S=37", "B=512,S=4096")))
     print(f"resize  {near:5.2f} s CPU to B=7,S=37, {far:5.2f} s to B=512,S=4096: {far / near:.2f} times")
 
 

@@ -125,6 +125,7 @@ def test_traces_of_different_models_exit_1_saying_where(symprof_cli):
     ("arguments", "cause"),
     [
         (MLP[:3], "two or more sizes"),
+        (["--at", "bool=3", MLP[2], "--at", "bool=5", MLP[5]], "bool is built in"),
         (MLP[:3] * 2, "every trace is at B=3,S=17"),
         ([*MLP[:4], "B=5", MLP[5]], "B=5 gives no value for S"),
         ([*MLP[:4], "B=5,S=-1", MLP[5]], "is negative"),

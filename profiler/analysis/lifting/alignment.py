@@ -54,7 +54,7 @@ def _key(entry: Entry) -> tuple[int, str, bool]:
 
 
 def _describe(entry: Entry | None) -> str:
-    return f"{shorten(entry.node.overload)} (node {entry.node.id})" if entry else "no more"
+    return f"{shorten(entry.node.overload)} (node {entry.node.id})" if entry else "ended"
 
 
 def _outline(trace: Trace) -> list[Entry]:

@@ -13,7 +13,7 @@ from profiler.analysis.replay import compare_results
 from profiler.trace import Node, Trace, tensors_in
 from symshape.base import InputError, Position, RejectedError, UnsupportedError, collector_paused
 from symshape.dims import format_expr
-from symshape.program import Program, Step, Symbol, format_program, run_program
+from symshape.program import Function, Program, Step, Symbol, format_program, parse_program, run_program
 
 ASSUMPTION = (
     "each size is the simplest formula that fits the traces (an integer times a product of powers of the"
@@ -54,18 +54,28 @@ def lift(traces: Iterable[tuple[Point, Trace]], step: Callable[[], None] = lambd
     """
     pairs = list(traces)
     sizes, recorded = Sizes([dict(point) for point, _ in pairs]), [trace for _, trace in pairs]
+    symbols = _symbols(sizes)
     with collector_paused():
         lifter = Lifter(recorded, sizes)
         for row in align(recorded, sizes):
             _add(lifter, row, recorded)
             step()
-        symbols = [Symbol(name, *sizes.bounds(name), sizes.typical[name]) for name in sizes.names]
         program = Program(symbols, [lifter.finish()], source="<lifted program>")
         for index in range(len(recorded)):
             _check(program, lifter.calls, sizes, index)
     formulas = tuple(map(format_expr, lifter.numbers.formulas))
     warnings = (*sizes.warnings(), *lifter.numbers.coincidences())
     return Lifted(program, formulas, tuple(lifter.estimates), warnings, sizes, recorded[0])
+
+
+def _symbols(sizes: Sizes) -> list[Symbol]:
+    symbols = [Symbol(name, *sizes.bounds(name), sizes.typical[name]) for name in sizes.names]
+    try:
+        parse_program(format_program(Program(symbols, [Function("main", [], [])])))
+    except InputError as error:
+        message = f"a program cannot have the symbols {', '.join(sizes.names)}: {error.message}"
+        raise InputError("bad-sizes", message) from None
+    return symbols
 
 
 def _add(lifter: Lifter, row: Row, traces: Sequence[Trace]) -> None:

@@ -50,7 +50,7 @@ class Numbers:
         if len(candidates) == 1 and bounds is not None:
             candidates = [*candidates, *self._offset_from(bounds, values, candidates[0])]
         if len(candidates) != 1:
-            raise self.unsettled(values, place, candidates)
+            raise self._unsettled(values, place, candidates)
         (formula,) = candidates
         if not isinstance(formula, int):
             self.formulas[formula] = None
@@ -74,13 +74,16 @@ class Numbers:
                 ]
                 if all(fit == [True, False] for fit in fits):
                     return self.integer(bases, f"{place} to the power {1 / exponent:g}"), exponent
-        raise self.unsettled(values, place, [])
+        advice = ", or all of them at the same step if it is a number such as a learning rate"
+        raise self._unsettled(values, place, [], advice)
 
-    def unsettled(self, values: Sequence[object], place: str, rivals: Sequence[Expr]) -> UnsettledError:
+    def _unsettled(
+        self, values: Sequence[object], place: str, rivals: Sequence[Expr], advice: str = ""
+    ) -> UnsettledError:
         seen = ", ".join(f"{value} at {format_point(at)}" for value, at in zip(values, self._sizes.points))
         record = self._sizes.to_record(rivals)
         if not rivals:
-            return unsettled("no-formula", f"{place} is {seen}, and no formula fits", record)
+            return unsettled("no-formula", f"{place} is {seen}, and no formula fits", record, advice)
         listed = shorten("; ".join(map(format_expr, rivals)), 120)
         return unsettled(
             "several-formulas", f"{place} is {seen}, and several formulas fit ({listed})", record

@@ -1,5 +1,6 @@
 """Which operator a node calls, and how a person would write the call."""
 
+import keyword
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -70,7 +71,7 @@ def spell_arguments(schema: Schema, operands: Sequence[Operand]) -> tuple[list[O
             kwargs[argument.name] = operand
         else:
             args.append(operand)
-    if "from" in kwargs:  # which Python would not read as a keyword
+    if any(keyword.iskeyword(name) or name == "estimate" for name in kwargs):
         count = sum(not argument.keyword_only for argument in schema.arguments)
         return list(operands[:count]), {
             a.name: kwargs[a.name] for a in schema.arguments[count:] if a.name in kwargs
