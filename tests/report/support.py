@@ -1,8 +1,11 @@
 """Programs for the report's tests and benchmarks."""
 
+from pathlib import Path
+
 import profiler
 from symshape.program import parse_program
 
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 SYMBOLS = "B = symbol(min=1, hint=8)\nS = symbol(min=1, hint=16)\n"
 
 

@@ -1,12 +1,12 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from profiler.cli.report_text import with_unit
+from tests.report.support import EXAMPLES
 from tests.trace.support import MLP, archive, content, odd
 
-EMBEDDING = Path(__file__).parents[2] / "docs" / "examples" / "embedding.sym"
+EMBEDDING = EXAMPLES / "embedding.sym"
 
 
 def test_json_has_formulas_and_their_values_at_the_hints(symprof_cli):

@@ -5,17 +5,15 @@ import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 
 import profiler
 from symshape.dims import evaluate, holds, parse_condition, parse_expr
 from symshape.program import read_program
-from tests.report.support import report_of
+from tests.report.support import EXAMPLES, report_of
 from tests.trace.support import TRACES, odd
 
-EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 LABELS = ["</script><script>document.title='run'</script>", "<!--<script>", "<img src=x onerror=y>", "$data"]
 BROWSER = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = [

@@ -1,6 +1,5 @@
 import itertools
 import random
-from pathlib import Path
 
 import pytest
 
@@ -10,9 +9,8 @@ from profiler.tracing import trace_program
 from symshape.base import InputError
 from symshape.dims import ShapeEnv, evaluate, form_of
 from symshape.program import parse_program, read_program
-from tests.report.support import program, report_of, training_step
+from tests.report.support import EXAMPLES, program, report_of, training_step
 
-EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 IMAGE = "x: f32[B, 4, 8, 8]"
 
 

@@ -6,6 +6,7 @@ import pytest
 import profiler
 from profiler.trace import TensorValue, parse_trace
 from symshape.base import SymshapeError
+from tests.report.support import EXAMPLES
 from tests.trace.support import MLP, ODD, TRACES, as_json, odd, trace_of
 
 # From FlopCounterMode, which counts nothing for attention on the CPU.
@@ -103,3 +104,14 @@ def test_an_edited_trace_gives_a_page_or_one_of_our_errors():
         except SymshapeError as error:
             assert error.where
     assert pages > 50
+
+
+def test_a_lifted_training_step_has_the_peak_of_its_traces():
+    paths = {(B, S): EXAMPLES / f"encoder.B{B}.S{S}.json.gz" for B, S in [(3, 17), (5, 23)]}
+    traces = [({"B": B, "S": S}, profiler.read_trace(path)) for (B, S), path in paths.items()]
+    lifted, (sizes, trace) = profiler.lift(traces), traces[1]
+    real, predicted = profiler.report(trace), profiler.report(lifted.program, sizes)
+    assert predicted.peak_memory == real.peak_memory == profiler.report(lifted.resize(sizes)).peak_memory
+    for label in ("forward", "backward"):
+        peak = real.labels[label].peak_memory["cpu"]
+        assert predicted.labels[label].peak_memory["cpu"] == pytest.approx(peak, rel=0.005)

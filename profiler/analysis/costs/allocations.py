@@ -38,7 +38,9 @@ class Allocations:
             self._top_level_began = self._clock
         return self._clock
 
-    def of_argument(self, record: TensorValue, geometry: Geometry, is_top_level: bool) -> Buffer | None:
+    def of_argument(
+        self, record: TensorValue, geometry: Geometry, call: Call, is_top_level: bool
+    ) -> Buffer | None:
         """None for a Python number, which PyTorch passes as a tensor that no call made."""
         tenant = self._tenants.get(self._address(record))
         if tenant and self._is_still_there(tenant, record, geometry, is_top_level):
@@ -48,7 +50,9 @@ class Allocations:
         buffer = self._allocate(record, geometry)
         # Inside a call, it is a result that the kernel allocated without a node.
         if is_top_level and (tenant is None or self._has_no_address(record)):
-            buffer.is_held_from_start = buffer.is_held_to_end = True
+            buffer.is_held_from_start = True
+            # What the backward pass is first to show was saved for it, and goes once it is used.
+            buffer.is_held_to_end = call.label.stores_a_gradient or not call.label.is_backward_function
             self.inputs.append(buffer)
         return buffer
 

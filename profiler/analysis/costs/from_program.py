@@ -54,6 +54,7 @@ class _Watcher(Observer):
         self.inputs: list[Buffer] = []
         self._late_bindings = late_bindings
         self._thread = threading.get_ident()
+        self._latest_unobserved = ""
         self._open: list[Call] = []
         self._unplaced: list[Call] = []
         self._buffers: dict[Storage, Buffer] = {}
@@ -73,11 +74,17 @@ class _Watcher(Observer):
         if self._open:
             self._open[-1].children.append(call)
         else:
+            call.has_stand_in = self._follows_stand_in(op)
             self._label.children.append(call)
             self.calls.append(call)
         self._open.append(call)
         self._unplaced.append(call)
         return call
+
+    def _follows_stand_in(self, op: OpOverload) -> bool:
+        """`lift` writes such a block for the tensors that a call saves for the backward pass."""
+        latest, self._latest_unobserved = self._latest_unobserved, ""
+        return latest == f"inside {op.base_name}"
 
     def exit_call(self, token: Call | None, result: Any, error: BaseException | None) -> None:
         if token is not None:
@@ -93,6 +100,7 @@ class _Watcher(Observer):
             call.place = place
         self._unplaced.clear()
         if not all(label.is_observed for label in step.labels):
+            self._latest_unobserved = step.labels[-1].name
             operands = self.convert([*step.args, *step.kwargs.values()]), self.convert([step.result])
             self.calls.append(Call("unobserved", None, self._label, place, *operands, is_work=False))
 

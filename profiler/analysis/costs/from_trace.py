@@ -124,7 +124,7 @@ class _Reader:
         began = allocations.begin_call(is_top_level)
 
         def argument(record: TensorValue, geometry: Geometry) -> Buffer | None:
-            return allocations.of_argument(record, geometry, is_top_level)
+            return allocations.of_argument(record, geometry, call, is_top_level)
 
         def result(record: TensorValue, geometry: Geometry) -> Buffer | None:
             return allocations.of_result(record, geometry, call, began)

@@ -9,8 +9,6 @@ from profiler.analysis.costs.traffic import moves_nothing
 from profiler.analysis.costs.workload import Buffer, Call, Label, Workload
 from symshape.dims import Int
 
-_STORES_A_GRADIENT = "torch::autograd::AccumulateGrad"
-
 
 @attrs.define
 class Levels:
@@ -70,7 +68,7 @@ def _frees(moments: list[tuple[Call, list[Buffer]]], held: dict[Buffer, Call]) -
 def _buffers_in_use(call: Call, scratch: list[Buffer] | None) -> Iterator[list[Buffer]]:
     """One list for each call as it returns. What a kernel gets from `empty`, it holds until it returns."""
     own_scratch: list[Buffer] = []
-    for child in call.children:
+    for child in () if call.has_stand_in else call.children:
         yield from _buffers_in_use(child, own_scratch)
     results = [view.buffer for view in call.outputs]
     if scratch is not None and call.name.startswith(("empty", "new_empty", "resize_")):
@@ -84,7 +82,7 @@ def _gradients(calls: list[Call]) -> dict[Buffer, Call]:
     last_calls = {label: call for call in calls for label in call.label.outwards() if _is_step(label)}
     ends: dict[Buffer, Call] = {}
     for call in calls:
-        if call.label.name == _STORES_A_GRADIENT:
+        if call.label.stores_a_gradient:
             ends |= {view.buffer: calls[-1] for view in call.outputs}
         elif (read := [view.buffer for view in call.inputs if view.buffer in ends]) and not moves_nothing(
             call

@@ -15,7 +15,7 @@ from profiler.analysis.costs.maxima import maximum
 from profiler.analysis.costs.memory import Timeline, timeline_of
 from profiler.analysis.costs.page import render_page
 from profiler.analysis.costs.traffic import bytes_moved, moves_nothing, transfers_of
-from profiler.analysis.costs.workload import Call, Label, UncostableError, Workload
+from profiler.analysis.costs.workload import Call, UncostableError, Workload
 from profiler.trace import Trace
 from symshape.base import InputError, collector_paused, did_you_mean, shorten
 from symshape.dims import Int, SymInt
@@ -28,7 +28,6 @@ METHOD = (
     "Peak memory: inputs live throughout, and any other storage from its first use to its last.",
     "Views share their storage. Allocator overhead and references that Python keeps are not counted.",
 )
-_ENGINE_PREFIX = "autograd::engine::evaluate_function: "
 
 
 class CallCost(NamedTuple):
@@ -128,7 +127,7 @@ class Report(Costs):
     @cached_property
     def labels(self) -> dict[str, Costs]:
         """By name, the costliest first. A label's costs include those of the labels inside it."""
-        return self._grouped(lambda call: (each.name for each in call.label.outwards() if not _repeats(each)))
+        return self._grouped(_label_names)
 
     def _grouped(self, names_of: Callable[[Call], Iterable[str]]) -> dict[str, Costs]:
         members: defaultdict[str, dict[Call, CallCost]] = defaultdict(dict)
@@ -232,9 +231,8 @@ def _peaks(timeline: Timeline, calls: Iterable[Call], floors: Mapping[str, Int])
     return {device: maximum(highs[device]) for device in sorted(highs)}
 
 
-def _repeats(label: Label) -> bool:
-    """Autograd labels each backward function twice."""
-    return label.parent is not None and label.parent.name == _ENGINE_PREFIX + label.name
+def _label_names(call: Call) -> Iterable[str]:
+    return (label.name for label in call.label.outwards() if not label.is_backward_function)
 
 
 def _weight(costs: Costs) -> tuple[int, int, int]:

@@ -91,6 +91,16 @@ class Label:
     parent: Label | None = None
     children: list[Label | Call] = attrs.Factory(list)
 
+    @property
+    def stores_a_gradient(self) -> bool:
+        return self.name == "torch::autograd::AccumulateGrad"
+
+    @property
+    def is_backward_function(self) -> bool:
+        """Autograd's engine puts a second label around each."""
+        outer = self.parent and self.parent.name
+        return outer == f"autograd::engine::evaluate_function: {self.name}"
+
     def outwards(self) -> Iterator[Label]:
         """Itself and the labels around it. The root, which stands for the whole run, is left out."""
         label = self
@@ -112,6 +122,8 @@ class Call:
     children: list[Call] = attrs.Factory(list)
     is_work: bool = True
     """False in a program's `unobserved` block, whose calls take memory and nothing else."""
+    has_stand_in: bool = False
+    """Whether an `unobserved` block has just made what it makes inside, which must not count twice."""
     gap: str = ""
     """What a trace failed to record of it, if anything."""
 

@@ -52,15 +52,18 @@ def _symbols(workload: Workload) -> list[dict[str, Any]]:
     return symbols
 
 
-def _steps(timeline: Timeline) -> list[Any]:
+def _steps(timeline: Timeline) -> list[list[Any]]:
     """For each top-level call: its name, then each device with its level afterwards and its highs."""
-    return [
-        [
-            call.overload,
-            *([device, str(each.after), *map(str, each.highs)] for device, each in levels.items()),
-        ]
-        for call, levels in timeline.levels.items()
-    ]
+    steps: list[list[Any]] = []
+    uses: list[list[str]] = []
+    for call, levels in timeline.levels.items():
+        uses += [[device, str(each.after), *map(str, each.highs)] for device, each in levels.items()]
+        if call.is_work:  # An unobserved call counts as part of the next.
+            steps.append([call.overload, *uses])
+            uses = []
+    if steps:
+        steps[-1] += uses
+    return steps
 
 
 def _tree(root: Label, figures: Figures) -> dict[str, Any]:

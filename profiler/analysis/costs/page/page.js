@@ -90,8 +90,9 @@ function showList(section, lines) {
 function memoryChart(device, colour) {
   let level = new Map(Object.entries(data.input_memory)).get(device) ?? "0";
   const points = data.steps.map(([, ...uses], index) => {
-    const [, after, ...highs] = uses.find((use) => use[0] === device) ?? [device, level, level];
-    level = after;
+    const own = uses.filter((use) => use[0] === device);
+    const highs = [level, ...own.flatMap((use) => use.slice(2))];
+    level = own.at(-1)?.[1] ?? level;
     return [index, Number(greatest(highs.map((high) => evaluate(high, sizes))))];
   });
   const heights = points.map((point) => point[1]);
