@@ -1,5 +1,6 @@
 import click
 
+from profiler.analysis.lifting.resizing import doubts
 from profiler.analysis.lifting.sizes import format_point
 from profiler.cli.lifting import Recordings, at_option, exit_if_unsettled, lift_files, report
 from profiler.cli.reading import trace_output_option
@@ -27,10 +28,6 @@ def command(recordings: Recordings, target: dict[str, int], output: str, as_json
         lifted = lift_files(recordings, output, as_json)
         trace = lifted.resize(target)
     write_trace(trace, output)
-    warnings = list(lifted.warnings) + [
-        f"no trace has {name}=1, where models and autograd often make other calls"
-        for name, value in target.items()
-        if value == 1 and all(point[name] > 1 for point, _ in recordings)
-    ]
+    warnings = [*lifted.warnings, *doubts(trace, [point for point, _ in recordings], target)]
     calls = plural(len(trace.top_level_calls()), "top-level call")
     report(lifted, f"predicted {calls} at {format_point(target)}", warnings, as_json)

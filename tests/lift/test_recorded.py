@@ -115,6 +115,14 @@ def test_a_size_at_which_the_model_fails_exits_1_with_the_first_such_size(sympro
     assert "record a further trace at B=5,S=819" in result.stderr
 
 
+def test_it_warns_of_sizes_at_which_pytorch_may_make_other_calls(symprof_cli):
+    at = [str(part).replace("mlp.", "bert.") for part in MLP]
+    warnings = symprof_cli("resize", *at, "--to", "B=1,S=8192").stderr
+    assert "no trace has B=1" in warnings
+    assert "(aten::slice) covers its whole dim" in warnings
+    assert "warning" not in symprof_cli("resize", *at, "--to", "B=2,S=8191").stderr
+
+
 def test_traces_of_different_models_exit_1_saying_where(symprof_cli):
     result = symprof_cli("lift", *MLP[:3], *TRAINING[3:])
     assert result.exit_code == 1

@@ -1,10 +1,11 @@
 """Run a lifted program at another size, under the mock observer."""
 
 import itertools
+from collections.abc import Iterator, Sequence
 
 from profiler.analysis.lifting.errors import unsettled
 from profiler.analysis.lifting.sizes import Point, Sizes, format_point
-from profiler.trace import BACKWARD_SCOPE, Attr, Node, Trace, tensors_in
+from profiler.trace import BACKWARD_SCOPE, Attr, Node, TensorValue, Trace, tensors_in
 from profiler.trace.model import ESTIMATE_ATTR, thread_node
 from profiler.tracing import trace_program
 from symshape.base import RejectedError
@@ -27,6 +28,24 @@ def resize(program: Program, sizes: Sizes, wanted: Point, template: Trace) -> Tr
         if node.scope == BACKWARD_SCOPE:
             _set_attr(node, "fw_parent", node.parent)
     return _placed_like(template, trace)
+
+
+def doubts(trace: Trace, recorded: Sequence[Point], target: Point) -> Iterator[str]:
+    """Why the real model may make other calls at the target than the predicted trace has."""
+    for name, value in target.items():
+        if value == 1 and all(point[name] > 1 for point in recorded):
+            yield f"no trace has {name}=1, where models and autograd often make other calls"
+    if whole := next(filter(_is_needless_slice, trace.top_level_calls()), None):
+        yield f"{whole} covers its whole dim at this size; Python's indexing drops it, or calls aten::alias"
+
+
+def _is_needless_slice(call: Node) -> bool:
+    if call.overload != "aten::slice.Tensor":
+        return False
+    match call.arguments():
+        case [TensorValue(shape=shape), int(dim), 0, _, 1] if dim > 0:
+            return [each.shape for each in tensors_in(call.results())] == [shape]
+    return False
 
 
 def _target(sizes: Sizes, wanted: Point) -> Point:
