@@ -2,7 +2,7 @@
 
 from symshape.dims.algebra import evaluate, substitute
 from symshape.dims.conditions import Condition, holds, symbols_in
-from symshape.dims.env import ShapeEnv, ambient_env
+from symshape.dims.env import ShapeEnv, ambient_env, describe_hints
 from symshape.dims.expr import Expr, Poly, symbols_of
 from symshape.dims.guards import Guard, forbid_guards
 from symshape.dims.parsing import condition_from_ast, expr_from_ast, parse_condition, parse_expr, parse_exprs
@@ -37,6 +37,7 @@ __all__ = [
     "SymInt",
     "ambient_env",
     "condition_from_ast",
+    "describe_hints",
     "env_of",
     "evaluate",
     "expect",

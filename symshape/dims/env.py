@@ -5,13 +5,13 @@ from __future__ import annotations
 import keyword
 import threading
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
-from typing import Literal, NamedTuple
 
 from symshape.base import InputError, Position, RejectedError, UndecidableError, shorten
 from symshape.dims import algebra, prover
+from symshape.dims.assumptions import Assumption, AssumptionKind, FreshSymbol, Trial
 from symshape.dims.conditions import (
     Condition,
     Junction,
@@ -29,23 +29,6 @@ from symshape.dims.prover import Declaration, Facts, intervals
 from symshape.dims.symbolic import Bool, Int, SymBool, SymInt
 
 _GENERIC_SIZE = 1009
-
-
-class Assumption(NamedTuple):
-    """One thing assumed while a rule runs.
-
-    A `branch` followed the hints, and a `guess` stands in for missing hints. Either is dropped if the
-    other way leads to the same answer. A `requirement` stays. A `fact` is a new symbol's range, which
-    always holds and so is listed nowhere.
-    """
-
-    condition: Condition
-    kind: Literal["branch", "guess", "requirement", "fact"]
-
-
-class FreshSymbol(NamedTuple):
-    value: SymInt
-    limits: tuple[Expr | None, Expr | None]
 
 
 class ShapeEnv:
@@ -66,11 +49,8 @@ class ShapeEnv:
         self._hint_memo: dict[Atom, int] = {}
         self._nested: set[str] = set()
         self._fresh_counts: dict[str, int] = {}
-        self._facts = self._settled_facts = Facts(self._declarations)
-        self._trial: list[Assumption] | None = None
-        self._unbranched_facts: Facts | None = None
-        self._trial_symbols: list[FreshSymbol] = []
-        self._replayed_symbols: Iterator[FreshSymbol] | None = None
+        self._facts = Facts(self._declarations)
+        self._trial: Trial | None = None
         # A trial swaps the facts for a while, and no other thread may see that.
         self._lock = threading.RLock()
 
@@ -80,6 +60,9 @@ class ShapeEnv:
 
     def __exit__(self, *exception: object) -> None:
         _entered.set(_entered.get()[:-1])
+
+    def __deepcopy__(self, memo: object) -> ShapeEnv:
+        return self  # a copied tensor keeps its symbols
 
     def __repr__(self) -> str:
         counts = f"guards={len(self.guards)}, checks={len(self.checks)}"
@@ -111,9 +94,10 @@ class ShapeEnv:
             low, high = (
                 SymInt.form_of(each, self) if isinstance(each, SymInt) else each for each in (min, max)
             )
-            if self._replayed_symbols is not None:
-                return self._replay(self._replayed_symbols, (low, high))
-            settled = self._facts if self._trial is None else self._settled_facts
+            trial = self._trial
+            if trial and trial.is_rerun:
+                return trial.replay_symbol((low, high))
+            settled = trial.settled_facts if trial else self._facts
             value = self.symbol(
                 self._fresh_name("u"),
                 min=settled.bounds(settled.simplify(low))[0] if isinstance(low, Poly) else low,
@@ -123,22 +107,14 @@ class ShapeEnv:
                 self._state(at_least(value.form, low))
             if isinstance(high, Poly):
                 self._state(at_least(high, value.form))
-            if self._trial is not None:
-                self._trial_symbols.append(FreshSymbol(value, (low, high)))
+            if trial:
+                trial.symbols.append(FreshSymbol(value, (low, high)))
             return value
-
-    @staticmethod
-    def _replay(made: Iterator[FreshSymbol], limits: tuple[Expr | None, Expr | None]) -> SymInt:
-        """A rerun of a rule gets the first run's symbols, so that their answers can be compared."""
-        earlier = next(made, None)
-        if earlier is None or earlier.limits != limits:
-            raise UndecidableError("undecidable", "this way through the rule makes other symbols")
-        return earlier.value
 
     def _state(self, fact: Condition) -> None:
         self._facts = prover.assume(self._facts, fact) or self._facts
-        if self._trial is not None:
-            self._trial.append(Assumption(fact, "fact"))
+        if self._trial:
+            self._trial.assumptions.append(Assumption(fact, "fact"))
 
     def nested_int(self, name: str | None = None) -> SymInt:
         """The size of a ragged dimension. As in PyTorch, it is at least 2 and equals only itself."""
@@ -185,11 +161,7 @@ class ShapeEnv:
     def check(self, condition: Bool) -> None:
         """Require the condition: proved, guarded if the hints satisfy it, or deferred if there are none."""
         if not self._require(SymBool.form_of(condition, self)):
-            raise RejectedError("check-failed", f"{condition} does not hold{self._describe_hints(condition)}")
-
-    def _describe_hints(self, condition: Bool) -> str:
-        names = sorted(self._hints.keys() & symbols_in(SymBool.form_of(condition, self)))
-        return " at " + ", ".join(f"{name}={self._hints[name]}" for name in names) if names else ""
+            raise RejectedError("check-failed", f"{condition} does not hold{describe_hints(condition)}")
 
     def _prove(self, condition: Condition) -> bool | None:
         with self._lock:
@@ -198,7 +170,7 @@ class ShapeEnv:
     def _prove_on_every_branch(self, condition: Condition) -> bool | None:
         """As `_prove`, but a value simplified this way stays right if a trial's branch is dropped."""
         with self._lock:
-            return prover.decide(self._unbranched_facts or self._facts, condition)
+            return prover.decide((self._trial and self._trial.unbranched_facts) or self._facts, condition)
 
     def _hint(self, expr: Expr) -> int | None:
         with self._lock:
@@ -268,9 +240,7 @@ class ShapeEnv:
                 )
             return value
 
-    def _take(
-        self, condition: Condition, outcome: bool, kind: Literal["branch", "guess", "requirement"]
-    ) -> bool:
+    def _take(self, condition: Condition, outcome: bool, kind: AssumptionKind) -> bool:
         """Assume the outcome and return it, or the other one if it turns out to be impossible."""
         assumed = prover.without_settled_parts(self._facts, condition if outcome else negate(condition))
         refuse_if_forbidden(assumed)
@@ -280,9 +250,7 @@ class ShapeEnv:
         if self._trial is None:
             self._record(prover.tidy(self._facts, assumed))
         else:
-            if kind != "requirement" and self._unbranched_facts is None:
-                self._unbranched_facts = self._facts
-            self._trial += [Assumption(part, kind) for part in conjuncts(assumed)]
+            self._trial.note(assumed, kind, self._facts)
         self._facts = facts
         facts.verdicts.update({condition: outcome, negate(condition): not outcome})
         return outcome
@@ -305,6 +273,15 @@ class ShapeEnv:
         check = f"env.check({unhinted.partition(',')[0]} {comparison})" if comparison else "env.check(...)"
         way_out = f"give a hint or a tighter min and max, or state the answer with {check}"
         return UndecidableError("undecidable", f"{problem}: there is no hint for {unhinted}; {way_out}")
+
+
+def describe_hints(condition: Bool) -> str:
+    """The hints that made a condition fail, to end a message with, as in " at B=8"."""
+    if not isinstance(condition, SymBool):
+        return ""
+    hints = condition.env._hints
+    names = sorted(name for name in symbols_in(condition.form) if name in hints)
+    return " at " + ", ".join(f"{name}={hints[name]}" for name in names) if names else ""
 
 
 _entered: ContextVar[tuple[ShapeEnv, ...]] = ContextVar("entered_envs", default=())

@@ -39,6 +39,9 @@ class Atom:
         # Decided by structure alone, so that nothing depends on what was built first.
         self.order = (self.depth, name, hash((zlib.crc32((kind + name).encode()), *map(digest, args))))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _intern_atom, (self.kind, self.args, self.name)
+
 
 Monomial: TypeAlias = tuple[Atom, ...]
 Terms: TypeAlias = dict[Monomial, int]
@@ -53,6 +56,9 @@ class Poly:
         self.terms = terms
         self.atoms = tuple({atom: None for monomial in terms for atom in monomial})
         self.symbols = _symbols_in(self.atoms)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return from_terms, (self.terms,)  # a copy must be the interned object again
 
 
 Expr: TypeAlias = int | Poly
@@ -106,12 +112,16 @@ def from_atom(atom: Atom) -> Poly:
     return poly
 
 
-def make_atom(kind: Kind, args: tuple[Expr, ...] = (), name: str = "") -> Poly:
-    """The operation exactly as given, with no rewriting."""
+def _intern_atom(kind: Kind, args: tuple[Expr, ...], name: str) -> Atom:
     atom = _atoms.get((kind, name, args))
     if atom is None:
         atom = _atoms[kind, name, args] = Atom(kind, name, args)
-    return from_atom(atom)
+    return atom
+
+
+def make_atom(kind: Kind, args: tuple[Expr, ...] = (), name: str = "") -> Poly:
+    """The operation exactly as given, with no rewriting."""
+    return from_atom(_intern_atom(kind, args, name))
 
 
 @lru_cache(MEMO_SIZE)

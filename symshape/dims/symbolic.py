@@ -216,6 +216,9 @@ class SymInt:
     def __bool__(self) -> bool:
         return bool(self != 0)
 
+    def __format__(self, spec: str) -> str:
+        return format(str(self), spec)
+
     def __repr__(self) -> str:
         return format_expr(self.form)
 

@@ -8,9 +8,12 @@ no guard. So rules can be written with plain `if`s.
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
+import attrs
+
 from symshape.dims import prover
+from symshape.dims.assumptions import Assumption, Trial
 from symshape.dims.conditions import Condition, all_of, at_least, negate, symbols_in
-from symshape.dims.env import Assumption, ShapeEnv
+from symshape.dims.env import ShapeEnv
 from symshape.dims.expr import symbol
 from symshape.dims.prover import Facts
 
@@ -27,7 +30,7 @@ def knowledge(env: ShapeEnv) -> object:
 
 def is_speculating(env: ShapeEnv) -> bool:
     """Whether a trial has made assumptions that may yet be taken back."""
-    return env._trial is not None and env._facts is not env._settled_facts
+    return env._trial is not None and env._facts is not env._trial.settled_facts
 
 
 def run_trial(
@@ -45,21 +48,18 @@ def run_trial(
     with env._lock:
         if env._trial is not None:
             return run()
-        before, declared = env._facts, len(env._declarations)
-        env._settled_facts = before
-        assumptions = env._trial = []
+        declared = len(env._declarations)
+        trial = env._trial = Trial(env._facts, [], [])
         try:
             result = run()
             # A rerun is handed the same unbacked symbols, but would declare any other again.
-            if assumptions and len(env._declarations) == declared + len(env._trial_symbols):
-                assumptions = _Pruner(env, result, rerun, agree).needed(before, assumptions)
+            if trial.assumptions and len(env._declarations) == declared + len(trial.symbols):
+                _Pruner(env, trial, rerun, lambda other, guessed: agree(result, other, guessed)).prune()
             return result
         finally:
-            env._trial = env._replayed_symbols = env._unbranched_facts = None
-            env._trial_symbols.clear()
-            if env._facts is not before or assumptions:
-                env._facts = before
-                _commit(env, assumptions, operator)
+            env._trial, env._facts = None, trial.settled_facts
+            if trial.assumptions:
+                _commit(env, trial.assumptions, operator)
 
 
 def _commit(env: ShapeEnv, assumptions: Sequence[Assumption], operator: str) -> None:
@@ -87,51 +87,49 @@ def _only_excludes_degenerate_sizes(env: ShapeEnv, facts: Facts, condition: Cond
     return generic is not None and prover.decide(generic, condition) is True
 
 
+@attrs.define
 class _Pruner(Generic[Result]):
-    def __init__(
-        self,
-        env: ShapeEnv,
-        result: Result,
-        rerun: Callable[[], Result],
-        agree: Callable[[Result, Result, bool], bool],
-    ) -> None:
-        self._env = env
-        self._result = result
-        self._rerun = rerun
-        self._agree = agree
-        self._reruns_left = _MAX_RERUNS
+    _env: ShapeEnv
+    _trial: Trial
+    _rerun: Callable[[], Result]
+    _is_same_answer: Callable[[Result, bool], bool]
+    _reruns_left: int = _MAX_RERUNS
 
-    def needed(self, before: Facts, assumptions: list[Assumption]) -> list[Assumption]:
-        kept = list(assumptions)
+    def prune(self) -> None:
+        """Drop each branch whose other side agrees wherever the assumptions that are left hold."""
+        kept = self._trial.assumptions
         for index in reversed(range(len(kept))):
             condition, kind = kept[index]
             if kind in ("requirement", "fact") or not self._reruns_left:
                 continue
             others = [each.condition for each in kept[:index] + kept[index + 1 :]]
-            if self._agrees_throughout(before, all_of([*others, negate(condition)]), kind == "guess"):
+            if self._agrees_throughout(all_of([*others, negate(condition)]), kind == "guess"):
                 del kept[index]
-        return kept
 
-    def _agrees_throughout(self, before: Facts, region: Condition, guessed: bool) -> bool:
-        env = self._env
-        pending = [(before, region)]
+    def _agrees_throughout(self, region: Condition, guessed: bool) -> bool:
+        pending = [(self._trial.settled_facts, region)]
         while pending:
             facts = prover.assume(*pending.pop())
             if facts is None:
                 continue
-            if not self._reruns_left:
+            taken = self._agreeing_path(facts, guessed)
+            if taken is None:
                 return False
-            self._reruns_left -= 1
-            path: list[Assumption] = []
-            env._facts, env._trial, env._replayed_symbols = facts, path, iter(env._trial_symbols)
-            try:
-                other = self._rerun()
-            except Exception:  # whatever goes wrong over there, it is not the same answer
-                return False
-            if any(kind == "requirement" for _, kind in path) or not self._agree(
-                self._result, other, guessed
-            ):
-                return False
-            taken = [condition for condition, _ in path]
             pending += [(facts, all_of([*taken[:i], negate(turn)])) for i, turn in enumerate(taken)]
         return True
+
+    def _agreeing_path(self, facts: Facts, guessed: bool) -> list[Condition] | None:
+        """The branches of one more run under these facts, or `None` unless it gives the same answer."""
+        if not self._reruns_left:
+            return None
+        self._reruns_left -= 1
+        rerun = self._trial.for_rerun()
+        self._env._facts, self._env._trial = facts, rerun
+        try:
+            other = self._rerun()
+        except Exception:  # whatever goes wrong over there, it is not the same answer
+            return None
+        needs_more = any(kind == "requirement" for _, kind in rerun.assumptions)
+        if needs_more or not self._is_same_answer(other, guessed):
+            return None
+        return [condition for condition, _ in rerun.assumptions]

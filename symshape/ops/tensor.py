@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Self, overload
 
@@ -167,6 +168,12 @@ class Tensor(TensorMethods):
 
     def may_have_symbolic_sizes_strides(self) -> bool:
         return self.impl.may_have_symbolic_sizes_strides()
+
+    def __copy__(self) -> Self:
+        """Shares the storage, and not the metadata."""
+        twin = type(self).from_impl(copy.copy(self.impl))
+        getattr(twin, "__dict__", {}).update(getattr(self, "__dict__", {}))
+        return twin
 
     def __repr__(self) -> str:
         try:

@@ -50,7 +50,7 @@ def test_a_rejection_names_the_operator_the_requirement_and_both_values():
     env = ss.ShapeEnv()
     x, weight = ss.Tensor([2, env.symbol("K", hint=3)]), ss.Tensor([5, env.symbol("N", hint=4)])
     with pytest.raises(
-        ss.RejectedError, match=r"aten::linear: in aten::mm: .*must be equal, got K and N"
+        ss.RejectedError, match=r"aten::linear: in aten::mm: .*must be equal, got K and N at K=3, N=4"
     ) as caught:
         aten.linear(x, weight)
     assert (caught.value.operator, caught.value.code) == ("aten::linear", "size-mismatch")

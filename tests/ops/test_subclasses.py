@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 
 import symshape as ss
@@ -103,3 +105,14 @@ def test_a_jagged_tensor_keeps_its_form_through_operators(form, status):
         aten.transpose(x, 0, 1)
     with pytest.raises(ss.RejectedError, match="do not match"):
         aten.add(x, form(ss.Tensor([6, 3]), 2, x.shape[1].env.nested_int()))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_keeps_its_symbols_and_has_metadata_of_its_own(duplicate):
+    B = ss.ShapeEnv().symbol("B")
+    for original in (ss.Tensor([B, 3]), Reporting([B, 3])):
+        twin = duplicate(original)
+        assert twin.shape[0] - B == 0 and twin.symbolic_status() is original.symbolic_status()
+        assert (twin.untyped_storage() is original.untyped_storage()) == (duplicate is copy.copy)
+        twin.impl.sym_set_sizes_and_strides([5], [1])
+        assert original.impl.meta is not twin.impl.meta

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 from symshape.base import RejectedError
-from symshape.dims import Bool, Int, expect, sym_equal
+from symshape.dims import Bool, Int, describe_hints, expect, sym_equal
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, wrap_index
 
@@ -19,7 +19,7 @@ def reject(template: str, *values: object, code: str = "bad-argument") -> NoRetu
 def require(condition: Bool, template: str, *values: object, code: str = "bad-argument") -> None:
     """Reject the call unless the condition holds. The message is built only then."""
     if condition is not True and not expect(condition):
-        reject(template, *values, code=code)
+        reject(template + describe_hints(condition), *values, code=code)
 
 
 def require_equal(a: Int, b: Int, what: str) -> None:
