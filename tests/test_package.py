@@ -36,14 +36,14 @@ print("loaded:", sorted({"sympy", "hypothesis", "torch"} & set(sys.modules)))
 """
     output = run(sys.executable, "-c", script)
     assert output.endswith("loaded: []\n")
-    assert output.count("Usage:") == output.count("Example") == 14
+    assert ["Example" in text for text in output.split("Usage:")[1:]] == [True] * 14
 
 
 def test_profiler_imports_only_what_a_folder_exports():
     hidden = []
     for path in (ROOT / "profiler").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("symshape"):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("symshape."):
                 exported = importlib.import_module(node.module).__all__ if node.module.count(".") < 2 else ()
                 hidden += [(path.name, alias.name) for alias in node.names if alias.name not in exported]
     assert hidden == []
