@@ -1,6 +1,6 @@
 """Symbolic dims: their values, their environment, the prover, and their text."""
 
-from symshape.dims.algebra import evaluate, substitute
+from symshape.dims.algebra import evaluate, extremum, substitute
 from symshape.dims.conditions import Condition, holds, symbols_in
 from symshape.dims.env import ShapeEnv, ambient_env, describe_hints
 from symshape.dims.expr import Expr, Poly, symbols_of
@@ -42,6 +42,7 @@ __all__ = [
     "evaluate",
     "expect",
     "expr_from_ast",
+    "extremum",
     "forbid_guards",
     "form_of",
     "format_condition",

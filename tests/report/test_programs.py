@@ -6,7 +6,7 @@ import pytest
 import profiler
 from profiler.analysis.costs.maxima import maximum
 from profiler.tracing import trace_program
-from symshape.base import InputError
+from symshape.base import InputError, LimitError
 from symshape.dims import ShapeEnv, evaluate, form_of
 from symshape.program import parse_program, read_program
 from tests.report.support import EXAMPLES, program, report_of, training_step
@@ -173,3 +173,10 @@ def test_fitting_needs_values_for_the_other_symbols_that_matter():
     assert report_of(*lines, bindings={"B": 4}).largest(800).value == 25
     assert report_of("x: f32[B]", "return x").largest(800, "B").value == 200
     assert report_of("x: f32[3]", "return x").largest(800, "S").limited_by == "nothing"
+
+
+def test_labels_nested_past_the_limit_are_refused():
+    callers = [f"def f{n}(x):\n    with label('in'):\n        return f{n + 1}(x)\n" for n in range(257)]
+    text = "".join(["def main(x: f32[2]):\n    return f0(x)\n", *callers, "def f257(x):\n    return x\n"])
+    with pytest.raises(LimitError):
+        profiler.report(parse_program(text))

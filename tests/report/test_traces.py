@@ -4,7 +4,8 @@ import random
 import pytest
 
 import profiler
-from profiler.trace import TensorValue, parse_trace
+from profiler.trace import Node, TensorValue, Trace, parse_trace
+from profiler.trace.model import process_node, thread_node
 from symshape.base import SymshapeError
 from tests.report.support import EXAMPLES
 from tests.trace.support import MLP, ODD, TRACES, as_json, odd, trace_of
@@ -115,3 +116,11 @@ def test_a_lifted_training_step_has_the_peak_of_its_traces():
     for label in ("forward", "backward"):
         peak = real.labels[label].peak_memory["cpu"]
         assert predicted.labels[label].peak_memory["cpu"] == pytest.approx(peak, rel=0.005)
+
+
+@pytest.mark.parametrize("name", ["aten::relu", "label"])
+def test_the_deepest_trace_that_can_be_read_is_costed(name):
+    nodes = [Node.of(id, name, id - 1, [tensor(1, 1)], [tensor(2, 1)]) for id in range(3, 256)]
+    nodes.append(Node.of(256, "aten::relu", 255, [tensor(1, 1)], [tensor(2, 1)]))
+    report = profiler.report(Trace([*nodes, thread_node(2, 1), process_node()]))
+    assert (report.bytes_moved, "</html>" in report.to_html()) == (8, True)

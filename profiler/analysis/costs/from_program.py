@@ -9,11 +9,12 @@ from typing import Any
 from profiler.analysis.costs.placement import placed
 from profiler.analysis.costs.workload import Buffer, Call, Geometry, Label, View, Workload, views_in
 from symshape import program as ir
-from symshape.base import InputError, Position, SymshapeError
+from symshape.base import InputError, LimitError, Position, SymshapeError
 from symshape.dims import Int, SymInt, forbid_guards, form_of, instantiate
 from symshape.ops import Observer, OpOverload, Tensor, observing
 from symshape.tensor import Layout, Storage, SymbolicStatus
 
+MAX_LABEL_DEPTH = 256
 _DATA_DEPENDENT = re.compile(r"u\d+")
 
 
@@ -62,6 +63,8 @@ class _Watcher(Observer):
 
     @contextmanager
     def open_label(self, label: ir.Label, *values: object) -> Iterator[None]:
+        if sum(1 for _ in self._label.outwards()) >= MAX_LABEL_DEPTH:
+            raise LimitError(f"labels are nested deeper than the limit of {MAX_LABEL_DEPTH}")
         outer, self._label = self._label, Label(label.name, self._label)
         outer.children.append(self._label)
         yield

@@ -2,13 +2,26 @@
 
 import random
 from collections.abc import Iterable
-from functools import reduce
 
-from symshape.dims import Expr, Int, ShapeEnv, env_of, evaluate, form_of, known, sym_any, sym_max, symbols_of
+from symshape.dims import (
+    Expr,
+    Int,
+    ShapeEnv,
+    SymInt,
+    env_of,
+    evaluate,
+    extremum,
+    form_of,
+    known,
+    sym_any,
+    symbols_of,
+)
 
 _SAMPLES = 24
 _LARGEST_EXPONENT = 24
+# Past these, a proof is slow and seldom found. Data-dependent sizes get there: each is a symbol.
 _MOST_COMPARED = 12
+_MOST_SYMBOLS = 8
 
 
 def maximum(values: Iterable[Int]) -> Int:
@@ -26,7 +39,8 @@ def maximum(values: Iterable[Int]) -> Int:
         for index in reversed(range(len(kept))):
             if _is_covered(kept[index], kept[:index] + kept[index + 1 :]):
                 del kept[index]
-    return reduce(sym_max, kept)
+    form = extremum("max", *map(form_of, kept))
+    return form if isinstance(form, int) else SymInt(form, env)
 
 
 def _without_lower_neighbours(values: list[Int]) -> list[Int]:
@@ -42,13 +56,15 @@ def _without_lower_neighbours(values: list[Int]) -> list[Int]:
 
 def _is_covered(value: Int, others: list[Int]) -> bool:
     """One question for all: in a backward pass, each level lies between the first and the last."""
+    if len(others) > _MOST_COMPARED or len(_symbols_in([value, *others])) > _MOST_SYMBOLS:
+        return False
     return known(sym_any(value <= other for other in others))
 
 
 def _winners(values: list[Int], env: ShapeEnv) -> set[int]:
     """The positions of those that are the largest at some small, large or mixed sizes."""
     forms = [form_of(value) for value in values]
-    names = sorted(frozenset().union(*map(symbols_of, forms)))
+    names = sorted(_symbols_in(values))
     symbols = env.symbols
     ranges = {name: env.bounds(symbols[name]) for name in names}
     chance, winners = random.Random(0), set()
@@ -58,6 +74,10 @@ def _winners(values: list[Int], env: ShapeEnv) -> set[int]:
         heights = [_height(form, point) for form in forms]
         winners.add(heights.index(max(heights)))
     return winners
+
+
+def _symbols_in(values: list[Int]) -> frozenset[str]:
+    return frozenset().union(*(symbols_of(form_of(value)) for value in values))
 
 
 def _within(bounds: tuple[int | None, int | None], distance: int) -> int:

@@ -159,6 +159,7 @@ class Report(Costs):
         peaks = {each: peaks[each] for each in chosen}
         return largest_fit(peaks, self._workload.env, self.bindings, budget, symbol)
 
+    @collector_paused()
     def to_dict(self) -> dict[str, Any]:
         """What `symprof report --json` prints. A figure is an integer, or the text of a formula."""
         document = self._summary(_formula)
@@ -184,6 +185,7 @@ class Report(Costs):
             "labels": {name: costs._figures(encode) for name, costs in self.labels.items()},
         }
 
+    @collector_paused()
     def to_html(self) -> str:
         """One page that needs no other file and no network."""
         figures = {call: (sum(cost.flops), cost.bytes_moved) for call, cost in self._costs.items()}
