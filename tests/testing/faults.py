@@ -59,7 +59,7 @@ def transpose_skips_two_dims_of_size_1(x, dim0, dim1):
     return x if x.dim() and x.shape[dim0] == x.shape[dim1] == 1 else result
 
 
-@fault("aten::unsqueeze", "sizes")
+@fault("aten::unsqueeze", "sizes|strides")
 def unsqueeze_miscounts_negative_dims(x, dim):
     aten.unsqueeze(x, dim)
     return aten.unsqueeze(x, max(dim + x.dim(), 0) if dim < 0 else dim)

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -20,7 +21,7 @@ def failure(*args, **kwargs):
 def test_each_planted_fault_is_caught_under_each_seed(name):
     op, impl, aspect = FAULTS[name]
     for seed in range(20 if IS_LONG else 1):
-        assert aspect in failure(op, impl, seed=seed).splitlines()[0].partition(" in ")[2]
+        assert re.search(aspect, failure(op, impl, seed=seed).splitlines()[0].partition(" in ")[2])
 
 
 def test_a_correct_rule_passes_with_default_settings():
