@@ -12,7 +12,9 @@ from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, pro
 
 @click.command("check")
 @click.argument("path", metavar="TRACE")
-@click.option("-o", "--repair", "repaired", metavar="FILE", help="Write the repaired trace to FILE.")
+@click.option(
+    "-o", "--output", "--repair", "repaired", metavar="FILE", help="Write the repaired trace to FILE."
+)
 @limit_option
 @json_option
 def command(path: str, repaired: str | None, limit: int | None, as_json: bool) -> None:

@@ -6,7 +6,7 @@ import click
 from profiler.cli.reading import echo_omitted, limit_option, open_trace
 from profiler.trace.diff import Difference, diff_traces
 from symshape.base import plural, shorten
-from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, progress
+from symshape.cli import EXIT_FOUND_SOMETHING, check_paths, echo, echo_json, json_option, progress
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}
 
@@ -27,8 +27,7 @@ def command(path_a: str, path_b: str, top_level: bool, limit: int | None, as_jso
     Example:
       symprof diff predicted.json real.json.gz --top-level
     """
-    if path_a == path_b == "-":
-        raise click.UsageError("only one of the traces can come from standard input")
+    check_paths(path_a, path_b)
     a, b = open_trace(path_a), open_trace(path_b)
     with progress("Comparing"):
         differences = diff_traces(a, b, top_level=top_level)

@@ -13,7 +13,7 @@ from profiler.analysis.lifting.lifted import ASSUMPTION
 from profiler.analysis.lifting.sizes import Sizes
 from profiler.cli.reading import open_trace
 from symshape.base import plural, shorten
-from symshape.cli import EXIT_FOUND_SOMETHING, Bindings, echo_json, note, progress, warn
+from symshape.cli import EXIT_FOUND_SOMETHING, Bindings, check_paths, echo_json, note, progress, warn
 
 Recordings = tuple[tuple[dict[str, int], str], ...]
 _MOST_SHOWN = 10
@@ -30,8 +30,7 @@ at_option = click.option(
 
 
 def lift_files(recordings: Recordings, output: str, as_json: bool) -> Lifted:
-    if [path for _, path in recordings].count("-") > 1:
-        raise click.UsageError("only one of the traces can come from standard input")
+    check_paths(*(path for _, path in recordings), output=output)
     if as_json and output == "-":
         raise click.UsageError("standard output cannot take both the result and JSON; give -o a file")
     Sizes([point for point, _ in recordings])  # Refuses bad sizes before any file is read.

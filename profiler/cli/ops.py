@@ -7,10 +7,20 @@ import click
 from profiler.selective import SelectiveBuilder, operators_of_program, operators_of_trace
 from profiler.selective.sources import TRACE_CAVEAT
 from profiler.selective.tracer import MODEL_CAVEAT, is_phantom
-from profiler.trace import looks_like_trace, parse_trace
+from profiler.trace import Trace, looks_like_trace, parse_trace
 from profiler.trace.container import read_content
-from symshape.base import InputError, decode_text, plural, source_name, write_text
-from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, note, set_option, warn
+from symshape.base import InputError, decode_text, did_you_mean, plural, source_name, write_text
+from symshape.cli import (
+    EXIT_FOUND_SOMETHING,
+    check_paths,
+    echo,
+    echo_json,
+    entry_option,
+    json_option,
+    note,
+    set_option,
+    warn,
+)
 from symshape.program import Program, parse_program
 
 # No line of an operator list starts like a definition, an assignment or an import.
@@ -22,7 +32,7 @@ _PROGRAM_LINE = re.compile(r"^(?:def\s+\w+\s*\(|\w+[ \t]*=|import\s|from\s+\w)",
 @click.option("-o", "--output", metavar="OPS.yaml", help="Write the list here.  [default: standard output]")
 @click.option("--check", "existing", metavar="LIST", help="Exit 1 if LIST lacks what the inputs need.")
 @set_option
-@click.option("--entry", metavar="FUNCTION", help="The function to run. By default main, or the only one.")
+@entry_option
 @json_option
 def command(
     paths: tuple[str, ...],
@@ -41,11 +51,10 @@ def command(
       symprof ops model.sym trace.json.gz base.yaml -o ops.yaml
       symprof ops model.sym --check ops.yaml
     """
-    if "-" in paths and existing == "-":
-        raise click.UsageError("only one file can come from standard input")
+    check_paths(*paths, existing)
     if output == "-" and (as_json or existing):
         raise click.UsageError("standard output cannot take both the list and a report; give -o a file")
-    inputs = _lists(paths, bindings, entry)
+    inputs = _lists(paths, bindings, entry, output)
     needed = functools.reduce(operator.or_, inputs.values())
     missing = SelectiveBuilder.from_yaml_path(existing).missing(needed) if existing else {}
     _advise(needed, inputs)
@@ -61,22 +70,28 @@ def command(
 
 
 def _lists(
-    paths: tuple[str, ...], bindings: dict[str, int], entry: str | None
+    paths: tuple[str, ...], bindings: dict[str, int], entry: str | None, output: str | None
 ) -> dict[str, SelectiveBuilder]:
-    lists, unused = {}, set(bindings)
+    lists = {}
+    symbols: set[str] = set()
     for path in dict.fromkeys(paths):
         found = _read(path)
+        if not isinstance(found, SelectiveBuilder):  # a list may be extended in place
+            check_paths(path, output=output)
         if isinstance(found, Program):
             own = {each.name: bindings[each.name] for each in found.symbols if each.name in bindings}
-            unused -= own.keys()
+            symbols.update(each.name for each in found.symbols)
             found = operators_of_program(found, own, entry=entry)
+        elif isinstance(found, Trace):
+            found = operators_of_trace(found)
         lists[path] = found
-    if unused:
-        raise InputError("unknown-symbol", f"no program among the inputs has the symbol {min(unused)}")
+    for name in sorted(bindings.keys() - symbols):
+        message = f"no program among the inputs has the symbol {name}{did_you_mean(name, symbols)}"
+        raise InputError("unknown-symbol", message)
     return lists
 
 
-def _read(path: str) -> SelectiveBuilder | Program:
+def _read(path: str) -> SelectiveBuilder | Program | Trace:
     data, source = read_content(path), source_name(path)
     if not looks_like_trace(data):
         text = decode_text(data, source)
@@ -86,7 +101,7 @@ def _read(path: str) -> SelectiveBuilder | Program:
     trace = parse_trace(data, source)
     if trace.problems:
         warn(f"{source} is damaged, so operators may be lost; `symprof check` says where")
-    return operators_of_trace(trace)
+    return trace
 
 
 def _advise(merged: SelectiveBuilder, inputs: dict[str, SelectiveBuilder]) -> None:

@@ -13,8 +13,10 @@ from profiler.trace.container import read_content
 from symshape.base import MIB, LimitError, Position, decode_text, shorten, source_name, write_text
 from symshape.cli import (
     EXIT_FOUND_SOMETHING,
+    check_paths,
     echo,
     echo_json,
+    entry_option,
     json_option,
     meta_option,
     note,
@@ -49,7 +51,7 @@ class ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 @click.option(
     "--device", metavar="DEVICE", help="The device for --fit. By default each accelerator, or else cpu."
 )
-@click.option("--entry", metavar="FUNCTION", help="The function to run. By default main, or the only one.")
+@entry_option
 @meta_option
 @limit_option
 @json_option
@@ -74,6 +76,7 @@ def command(
       symprof report trace.json.gz -o report.html
       symprof report docs/examples/embedding.sym --set S=20 --fit 80GB
     """
+    check_paths(path, meta_file, output=output)
     if budget is None and (vary or device):
         raise click.UsageError("--vary and --device go with --fit, as in --fit 80GB")
     if output == "-" and (as_json or budget is not None):

@@ -7,7 +7,7 @@ from profiler.observer import CHECKS, Check, ObserverWarning
 from profiler.trace import write_trace
 from profiler.tracing import trace_program
 from symshape.base import plural
-from symshape.cli import meta_option, note, progress, set_option, warn
+from symshape.cli import check_paths, entry_option, meta_option, note, progress, set_option, warn
 from symshape.program import read_meta_table, read_program
 
 _MOST_SHOWN = 10
@@ -24,7 +24,7 @@ _MOST_SHOWN = 10
     show_default=True,
     help="What the observer asks before it reads a tensor. bit-only has PyTorch's faults.",
 )
-@click.option("--entry", metavar="FUNCTION", help="The function to run. By default main, or the only one.")
+@entry_option
 @meta_option
 def command(
     path: str, output: str, bindings: dict[str, int], check: Check, entry: str | None, meta_file: str | None
@@ -36,6 +36,7 @@ def command(
       symprof trace docs/examples/ragged.sym -o whole.json
       symprof trace docs/examples/ragged.sym -o damaged.json --check bit-only
     """
+    check_paths(path, meta_file, output=output)
     program = read_program(path, meta=read_meta_table(meta_file) if meta_file else None)
     with warnings.catch_warnings(record=True) as caught, progress(f"Running {program.source}"):
         warnings.simplefilter("always", ObserverWarning)

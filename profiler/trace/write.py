@@ -15,7 +15,6 @@ from symshape.base import PathLike, write_text
 
 _standard_json = json.JSONEncoder(separators=(",", ":")).encode
 _fast_json = msgspec.json.Encoder().encode
-_unicode = lru_cache(1024)(json.JSONEncoder(ensure_ascii=False).encode)
 
 
 def write_trace(trace: Trace, path: PathLike) -> None:
@@ -43,7 +42,7 @@ def _compact(value: Any) -> str:
         text = _fast_json(value).decode("ascii")
     except (UnicodeError, OverflowError):
         return _standard_json(value)
-    return _standard_json(value) if "null" in text else text
+    return _standard_json(value) if "null" in text or "\x7f" in text else text
 
 
 def _format_flat_node(node: Node) -> str:
@@ -63,12 +62,18 @@ def assemble_node(
     """A node from parts that are already text."""
     return (
         "      {\n"
-        f'        "id": {id}, "name": {_unicode(name)}, "ctrl_deps": {parent},\n'
+        f'        "id": {id}, "name": {_format_name(name)}, "ctrl_deps": {parent},\n'
         f'        "inputs": {inputs},\n'
         f'        "outputs": {outputs},\n'
         f'        "attrs": [{attrs}]{extra}\n'
         "      }"
     )
+
+
+@lru_cache(1024)
+def _format_name(name: str) -> str:
+    """Letters stay as they are, as PyTorch has them, but not what could steer a terminal."""
+    return json.dumps(name, ensure_ascii=not name.isprintable())
 
 
 def format_operands(operands: Operands) -> str:

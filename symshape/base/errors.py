@@ -67,5 +67,7 @@ class UnsupportedError(SymshapeError, NotImplementedError):
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A suggestion to append to a message, or nothing if no choice is close."""
-    close = difflib.get_close_matches(word[:100], list(choices), n=1)
+    known = list(choices)
+    close = [each for each in known if each != word and each.casefold() == word.casefold()]
+    close = close or difflib.get_close_matches(word[:100], known, n=1)
     return f" (did you mean {close[0]}?)" if close else ""

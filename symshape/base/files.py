@@ -1,6 +1,7 @@
 """Read files as people save them, and write files so that a failure loses nothing."""
 
 import codecs
+import errno
 import gzip
 import io
 import os
@@ -30,20 +31,30 @@ _BYTE_ORDER_MARKS = (
 
 def source_name(path: PathLike) -> str:
     """What messages call the file."""
-    return "<stdin>" if path == "-" else os.fspath(path)
+    return "<stdin>" if path == "-" else os.fspath(path) or "''"
+
+
+@contextmanager
+def open_input(path: PathLike) -> Iterator[BinaryIO]:
+    """A file, or standard input for `-`, which stays open. A failure to read it is an `InputError`."""
+    try:
+        if path != "-":
+            with open(path, "rb") as file:
+                yield file
+        elif sys.stdin is None:
+            raise OSError(errno.EBADF, "it is closed")
+        else:
+            yield sys.stdin.buffer
+    except OSError as error:
+        where = Position(source_name(path))
+        raise InputError("unreadable-file", f"cannot read it: {error.strerror}", where) from None
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
     """The content of a file, or of standard input for `-`, unpacked if it is gzip."""
     where = Position(source_name(path))
-    try:
-        if path == "-":
-            data = _read_at_most(sys.stdin.buffer, limit, where)
-        else:
-            with open(path, "rb") as file:
-                data = _read_at_most(file, limit, where)
-    except OSError as error:
-        raise InputError("unreadable-file", f"cannot read it: {error.strerror}", where) from None
+    with open_input(path) as file:
+        data = _read_at_most(file, limit, where)
     return gunzip(data, limit, where)
 
 
@@ -103,9 +114,11 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
         return
     target = Path(path)
     try:
+        if os.fspath(path).endswith(os.sep):  # `Path` drops it, and a file would take the folder's name
+            raise OSError(errno.EISDIR, "it names a folder")
         # A device or a pipe must be written to, never replaced.
         is_stream = target.exists() and not target.is_file()
-        with open(target, "wb") if is_stream else _replacing(target.resolve()) as file:
+        with open(target, "wb") if is_stream else _replacing(Path(os.path.realpath(target))) as file:
             yield file
     except BrokenPipeError:
         raise
@@ -116,6 +129,8 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[BinaryIO]:
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would get round its mode
+        raise OSError(errno.EACCES, "it is read-only")
     draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as file:

@@ -3,14 +3,13 @@
 import codecs
 import gzip
 import io
-import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, TextIO
 
 from symshape.base.errors import InputError, LimitError, Position
-from symshape.base.files import _GZIP_MAGIC, MIB, PathLike, detect_encoding, source_name
+from symshape.base.files import _GZIP_MAGIC, MIB, PathLike, detect_encoding, open_input, source_name
 
 _MAX_BLANK_RUN = 1_000_000
 _MAX_SKIPPED = 256 * MIB
@@ -26,17 +25,14 @@ def read_lines(path: PathLike, max_length: int) -> Iterator[tuple[int, str | Inp
     A line that is too long or is not text comes as an error, and the next is read as usual.
     """
     source = source_name(path)
-    try:
-        with ExitStack() as stack:
-            yield from _lines(_open_text(path, stack), max_length, source)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError("damaged-gzip", f"the gzip data is damaged: {error}", Position(source)) from None
-    except OSError as error:
-        raise InputError("unreadable-file", f"cannot read it: {error.strerror}", Position(source)) from None
+    with open_input(path) as file, ExitStack() as stack:
+        try:
+            yield from _lines(_as_text(file, stack), max_length, source)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError("damaged-gzip", f"the gzip data is damaged: {error}", Position(source)) from None
 
 
-def _open_text(path: PathLike, stack: ExitStack) -> TextIO:
-    stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))  # noqa: SIM115
+def _as_text(stream: Any, stack: ExitStack) -> TextIO:
     if not hasattr(stream, "peek"):
         stream = io.BufferedReader(stream)
         stack.callback(stream.detach)

@@ -1,3 +1,4 @@
+import math
 import signal
 import sys
 import threading
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 import click
 
 from symshape.base import plural, write_text
-from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, echo_table, json_option, progress
+from symshape.cli import EXIT_FOUND_SOMETHING, check_paths, echo, echo_json, echo_table, json_option, progress
 from symshape.cli.vector_options import vector_options
 from symshape.conformance import report
 from symshape.conformance.runner import (
@@ -75,6 +76,11 @@ def command(
     Example:
       symshape conform --chapter layout --without symbols -- ./my_adapter
     """
+    if junit == "-":
+        raise click.UsageError("the report goes to standard output; give --junit the name of a file")
+    if math.isnan(timeout):
+        raise click.BadParameter("nan is not a number of seconds", param_hint="--timeout")
+    check_paths(expected_failures, output=junit)
     run = Run(read_expected_failures(expected_failures) if expected_failures else (), allow_unsupported)
     vectors = select_vectors(only, skip, without)
     with _exit_on_termination(), progress("vectors", len(vectors)) as advance:

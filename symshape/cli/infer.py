@@ -1,7 +1,6 @@
 import click
 
-from symshape.cli.options import json_option, meta_option, set_option
-from symshape.cli.output import echo_json, warn
+from symshape.cli import check_paths, echo_json, entry_option, json_option, meta_option, set_option, warn
 from symshape.program import read_meta_table, read_program
 from symshape.program.inference import Inference
 
@@ -9,7 +8,7 @@ from symshape.program.inference import Inference
 @click.command("infer")
 @click.argument("program")
 @set_option
-@click.option("--entry", metavar="FUNCTION", help="The function to run. By default main, or the only one.")
+@entry_option
 @meta_option
 @json_option
 def command(
@@ -21,6 +20,7 @@ def command(
     Example:
       symshape infer docs/examples/attention.sym --set B=8
     """
+    check_paths(program, meta_file)
     parsed = read_program(program, meta=read_meta_table(meta_file) if meta_file else None)
     inference = Inference(parsed, bindings, entry=entry, as_json=as_json)
     for warning in inference.run.warnings:

@@ -76,6 +76,9 @@ verbose_option = click.option(
     callback=_start_logging,
     help="Say why, on standard error. Repeat for more.",
 )
+entry_option = click.option(
+    "--entry", metavar="FUNCTION", help="The function to run. By default main, or the only one."
+)
 meta_option = click.option(
     "--meta",
     "meta_file",

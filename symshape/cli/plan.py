@@ -1,7 +1,7 @@
 import click
 
 from symshape.base import write_text
-from symshape.cli.options import meta_option, verbose_option
+from symshape.cli import check_paths, meta_option, verbose_option
 from symshape.devices import CompilationConfig
 from symshape.program import format_program, plan_program, read_meta_table, read_program
 
@@ -42,6 +42,8 @@ def command(
     Example:
       symshape plan docs/examples/embedding.sym --target cpu --target cuda --default cuda
     """
+    check_paths(program, meta_file)
+    check_paths(meta_file, output=output)  # a program may be planned in place
     parsed = read_program(program, meta=read_meta_table(meta_file) if meta_file else None)
     if targets:
         config = CompilationConfig(targets, host=host, default=default)

@@ -8,7 +8,9 @@ import operator
 from collections.abc import Callable
 from typing import Any, SupportsIndex
 
-from symshape.base import UndecidableError
+from symshape.base import LimitError, UndecidableError
+
+MAX_FLOAT_OPERATIONS = 300
 
 _SPELLINGS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
 
@@ -32,18 +34,23 @@ def _on_value(function: Callable[..., Any]) -> Callable[..., Any]:
 class SymFloat:
     """Arithmetic stays opaque. Asking for the value guards each integer it was computed from."""
 
-    __slots__ = ("_function", "_operands")
+    __slots__ = ("_function", "_operands", "_operations")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, function: Callable[..., float] | None = None, operands: tuple[Any, ...] = ()) -> None:
         """Without a function, it stands for a value read from a tensor."""
         self._function = function
         self._operands = operands
+        # Shared operands count each time, as they do in evaluating and in printing.
+        inner = sum(each._operations for each in operands if isinstance(each, SymFloat))
+        self._operations: int = min(inner, MAX_FLOAT_OPERATIONS) + 1
 
     def __float__(self) -> float:
         if self._function is None:
             message = "the value of a float read from a tensor is unknown; pass it to operators as it is"
             raise UndecidableError("undecidable", message)
+        if self._operations > MAX_FLOAT_OPERATIONS:
+            raise LimitError(f"the value of a symbolic float takes over {MAX_FLOAT_OPERATIONS} operations")
         values = [int(each) if isinstance(each, SupportsIndex) else float(each) for each in self._operands]
         return float(self._function(*values))
 
@@ -67,7 +74,7 @@ class SymFloat:
         return SymFloat(abs, (self,))
 
     def __repr__(self) -> str:
-        if self._function is None:
+        if self._function is None or self._operations > MAX_FLOAT_OPERATIONS:
             return "<float>"
         name, operands = self._function.__name__, [f"({each!r})" for each in self._operands]
         return f" {_SPELLINGS[name]} ".join(operands) if name in _SPELLINGS else name + operands[0]

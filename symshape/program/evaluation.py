@@ -36,7 +36,7 @@ from symshape.program.ir import (
 )
 from symshape.program.operations import OPERATIONS
 from symshape.program.operators import needed_arguments, opaque_schema
-from symshape.program.structure import require_bounded
+from symshape.program.structure import ListBudget, require_bounded, require_bounded_condition
 from symshape.program.tensors import TensorMaker, describe, is_on, require_type
 from symshape.program.types import TensorType, Type, frozen
 
@@ -59,6 +59,7 @@ class Evaluator:
         self._config = program.config
         self._maker = TensorMaker(symbols)
         self._overloads: dict[tuple[Any, ...], OpOverload] = {}
+        self._lists = ListBudget()
 
     def evaluate(self, statement: Assign, scope: Scope) -> Evaluation:
         match statement.value:
@@ -176,10 +177,11 @@ class Evaluator:
         if args and isinstance(args[0], int | float | SymInt | SymFloat) and op.schema.is_in_place:
             message = "a number cannot be written to; for `n += 1`, declare `n: int` or write `n = n + 1`"
             raise RejectedError("schema-mismatch", message, operator=op.name)
-        result = op(*args, **kwargs)
+        result = frozen(op(*args, **kwargs))
+        self._lists.spend((*args, *kwargs.values(), result))
         if kwargs or op.base_name == "aten::to":
             self._require_target(result)
-        return Evaluation(op, args, kwargs, frozen(result))
+        return Evaluation(op, args, kwargs, result)
 
     def _call_if_needed(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Evaluation:
         op = self.overload(operator, args, kwargs)
@@ -213,13 +215,16 @@ class Evaluator:
                 return self.call(f"aten::{operation.reflected}", args[::-1], {})
             return self.call(f"aten::{operation.on_tensors}", args, {})
         try:
-            return Evaluation(None, args, {}, require_bounded(frozen(operation.apply(*args))))
+            result = require_bounded(frozen(operation.apply(*args)))
         except SymshapeError:
             raise
         except (TypeError, ValueError, AttributeError, LookupError, OverflowError) as error:
             shown = operation.template.format(*(shorten(describe(each), 60) for each in args))
             reason = "" if isinstance(error, AttributeError) else f": {shorten(str(error))}"
             raise RejectedError("bad-expression", f"cannot compute {shown}{reason}") from None
+        if isinstance(result, SymBool):
+            require_bounded_condition(result)
+        return Evaluation(None, args, {}, result)
 
     def _note_unplanned_hint(self, value: Any, device: VirtualDevice, statement: Assign) -> None:
         for tensor in tensors_in(value):

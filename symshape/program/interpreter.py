@@ -99,7 +99,7 @@ def declare_symbols(env: ShapeEnv, program: Program, bindings: Mapping[str, int]
     declared = {symbol.name: symbol for symbol in program.symbols}
     for name in bindings:
         if name not in declared:
-            advice = did_you_mean(name.upper(), declared) or did_you_mean(name, declared)
+            advice = did_you_mean(name, declared)
             known = f"it has {shorten(', '.join(declared), 200)}" if declared else "it has none"
             message = f"the program has no symbol {shorten(name)}{advice}; {known}"
             raise InputError("unknown-symbol", message, Position(program.source))

@@ -1,10 +1,13 @@
 """What a program reads and calls, and the bounds that keep running it finite."""
 
 import graphlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 from symshape.base import InputError, LimitError, Position, shorten
+from symshape.dims import SymBool
+from symshape.dims.conditions import relations_in
 from symshape.program.ir import Assign, Function, FunctionCall, Program, statements_in
 from symshape.program.operations import MAX_INTEGER_BITS, MAX_SEQUENCE_LENGTH
 
@@ -12,6 +15,9 @@ Value = TypeVar("Value")
 
 MAX_STEPS = 2_000_000
 MAX_LIST_DEPTH = 32
+MAX_COMPARISONS = 1_000
+MAX_LISTED_ITEMS = 500_000
+_SHORT_LIST = 64
 
 
 def require_bounded(value: Value) -> Value:
@@ -31,6 +37,27 @@ def require_bounded(value: Value) -> Value:
             raise LimitError(f"a list has more than {MAX_SEQUENCE_LENGTH:,} items")
         level = [item for items in lists for item in items]
     raise LimitError(f"lists are nested more than {MAX_LIST_DEPTH} deep")
+
+
+def require_bounded_condition(value: SymBool) -> None:
+    if next(islice(relations_in(value.form), MAX_COMPARISONS, None), None) is not None:
+        raise LimitError(f"a condition expands to more than {MAX_COMPARISONS:,} comparisons")
+
+
+class ListBudget:
+    """A call on a long list is one statement, but does the work of many."""
+
+    def __init__(self) -> None:
+        self._items = 0
+
+    def spend(self, values: Iterable[Any]) -> None:
+        for value in values:
+            if type(value) is tuple and len(value) > _SHORT_LIST:
+                self._items += len(value)
+        if self._items > MAX_LISTED_ITEMS:
+            raise LimitError(
+                f"the run's operators take and return over {MAX_LISTED_ITEMS:,} items in long lists"
+            )
 
 
 def _calls_in(function: Function) -> Iterator[tuple[str, Position | None]]:

@@ -76,9 +76,7 @@ def _choose_symbol(wanted: str | None, in_peak: list[str], env: ShapeEnv, bindin
         raise InputError("no-symbol", f"there is no symbol to vary; {advice}")
     if wanted is not None and wanted not in free:
         problem = (
-            "it has a value"
-            if wanted in bindings
-            else f"there is no such symbol{did_you_mean(wanted.upper(), free)}"
+            "it has a value" if wanted in bindings else f"there is no such symbol{did_you_mean(wanted, free)}"
         )
         raise InputError("unknown-symbol", f"cannot vary {shorten(wanted)}: {problem}")
     name = wanted or next(each for each in free if each in in_peak or not in_peak)

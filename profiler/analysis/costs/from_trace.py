@@ -105,7 +105,7 @@ class _Sizes:
             if name not in self._symbols:
                 advice = "; `symprof lift` makes a program with symbols from traces at two sizes"
                 if self._symbols:
-                    advice = did_you_mean(name.upper(), self._symbols)
+                    advice = did_you_mean(name, self._symbols)
                     advice += f"; it has {shorten(', '.join(self._symbols), 200)}"
                 raise InputError("unknown-symbol", f"the trace has no symbol {shorten(name)}{advice}", where)
             if value < 0:

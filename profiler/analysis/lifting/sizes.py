@@ -43,7 +43,7 @@ class Sizes:
     def require_complete(self, point: Point) -> None:
         for name, value in point.items():
             if name not in self.names:
-                advice = did_you_mean(name.upper(), self.names)
+                advice = did_you_mean(name, self.names)
                 raise _bad_sizes(f"{name} is not a symbol of {format_point(self.points[0])}{advice}")
             if value < 0:
                 raise _bad_sizes(f"{name}={value} is negative")
