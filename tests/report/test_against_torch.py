@@ -56,6 +56,20 @@ def test_fused_attention_backward_is_five_products_to_the_forward_two(report_on)
     assert (report.flops, report.attention_flops) == (0, 7 * 2 * 2 * 3 * 5 * 5 * 8)
 
 
+def test_a_run_on_fake_tensors_costs_about_what_the_real_one_does(report_on):
+    from torch._subclasses.fake_tensor import FakeTensorMode
+
+    def figures():
+        model = nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 64))
+        inputs = torch.randn(8, 64, 64)
+        report = report_on(lambda: (model(inputs).sum().backward(), model.zero_grad()))
+        return {"flops": report.flops, "bytes": report.bytes_moved, **report.peak_memory}
+
+    with FakeTensorMode():
+        fake = figures()
+    assert fake == pytest.approx(figures(), rel=0.1)
+
+
 @pytest.mark.parametrize(("batch", "is_training"), [(512, False), (512, True), (2, True)])
 def test_the_peak_is_close_to_a_real_run(report_on, batch, is_training):
     from tests.report.real_memory import make_step, measured_peak

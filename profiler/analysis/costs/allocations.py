@@ -28,6 +28,7 @@ class Allocations:
     def __init__(self, trace: Trace) -> None:
         self.inputs: list[Buffer] = []
         self._null_addresses = _null_addresses(trace)
+        self.are_fake = bool(self._null_addresses)
         self._tenants: dict[Hashable, _Tenant] = {}
         self._clock = 0
         self._top_level_began = 0

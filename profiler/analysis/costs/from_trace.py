@@ -18,6 +18,8 @@ _INT64_MAX = 2**63 - 1
 _MAX_RANK = 64
 _MAX_ITEMSIZE = 16
 _MAX_SCHEMA_LENGTH = 4096
+# Under these, fake tensors do their own sums on the meta device, which a real run would not.
+_MODE_SCOPES = ("PythonDispatchMode", "PythonSubclass")
 _BufferFinder = Callable[[TensorValue, Geometry], Buffer | None]
 
 
@@ -138,7 +140,7 @@ class _Reader:
             if _is_call(child):
                 call.children.append(_new_call(child, call.label, call.place))
                 self.fill(child, call.children[-1])
-            else:
+            elif not (child.name in _MODE_SCOPES and self.allocations.are_fake):
                 self._fill_children(child, call)
 
     def _convert(self, value: Value, statuses: Iterator[SymbolicStatus], find_buffer: _BufferFinder) -> Any:
