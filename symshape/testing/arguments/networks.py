@@ -253,3 +253,24 @@ def recurrent(d: Draft) -> Values:
         "bidirectional": directions == 2,
         "batch_first": batch_first,
     }
+
+
+@recipe("native_multi_head_attention|transformer_encoder_layer_fwd")
+def transformer_layer(d: Draft) -> Values:
+    heads, hidden = d.size(1, 3), d.size(1)
+    width = heads * d.size(1, 3)
+    sequence = [d.size(high=3), d.size(1, 4), width]
+    return {
+        **dict.fromkeys(("src", "query", "key", "value"), sequence),
+        **dict.fromkeys(("num_head", "num_heads"), heads),
+        **dict.fromkeys(("mask", "mask_type")),
+        **{name: [width] for name in ("proj_bias", "ffn_bias_2")},
+        **{f"norm_{part}_{index}": [width] for part in ("weight", "bias") for index in (1, 2)},
+        "embed_dim": width,
+        "qkv_weight": [3 * width, width],
+        "qkv_bias": [3 * width],
+        "proj_weight": [width, width],
+        "ffn_weight_1": [hidden, width],
+        "ffn_bias_1": [hidden],
+        "ffn_weight_2": [width, hidden],
+    }

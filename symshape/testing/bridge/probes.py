@@ -83,13 +83,15 @@ class TorchProbe:
     def _answers(self, query: Any) -> bool:
         """Whether `__torch_dispatch__` has an answer of its own, as opposed to passing any operator on."""
         formats = [export_value(contiguous_format)] * (len(query._schema.arguments) - 1)
-        kind = type(self.tensor)
-        with mock.patch.object(query, "_op", side_effect=query._op) as passed_on:
+        kind, call = type(self.tensor), type(query).__call__
+        # Spy on the class: a patched operator would hash differently, and miss a table of answers.
+        with mock.patch.object(type(query), "__call__", autospec=True, side_effect=call) as spy:
             try:
                 answer = kind.__torch_dispatch__(query, (kind,), (self.tensor, *formats), {})
             except Exception:
                 return False
-        return not passed_on.called and isinstance(answer, int | list | tuple | torch.SymInt | torch.SymBool)
+        is_passed_on = any(each.args[0] is query for each in spy.call_args_list)
+        return not is_passed_on and isinstance(answer, int | list | tuple | torch.SymInt | torch.SymBool)
 
 
 def _plain(value: Any) -> Any:
