@@ -7,6 +7,7 @@ except ImportError:
 
 from symshape.testing.bridge import capture, from_torch, to_torch
 from symshape.testing.calls import Call
+from symshape.testing.instances import subclass_problems
 from symshape.testing.operators import check_call, check_op
 from symshape.testing.soundness import check_soundness
 from symshape.testing.strategies import (
@@ -21,7 +22,7 @@ from symshape.testing.strategies import (
     symbolic_tensors,
     tensors,
 )
-from symshape.testing.subclasses import check_subclass, subclass_problems
+from symshape.testing.subclasses import check_subclass
 
 __all__ = [
     "Call",

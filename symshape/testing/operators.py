@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 
-from symshape.base import InputError, SymshapeError, UndecidableError, UnsupportedError
+from symshape.base import InputError, SymshapeError, UndecidableError, UnsupportedError, shorten
 from symshape.dims import ShapeEnv
 from symshape.ops import OpOverload, Tensor
 from symshape.tensor import DType
@@ -62,6 +62,9 @@ def check_op(
         raise judge.error(failure.case, failure.fault) from failure.fault.actual.error
     if not judge.compared:
         raise InputError("nothing-checked", "no call was compared; widen `where`", operator=found.name)
+    if judge.refusal and not judge.has_answered:
+        message = f"impl answered no valid call; it raised {shorten(repr(judge.refusal), 300)}"
+        raise InputError("nothing-checked", message, operator=found.name) from judge.refusal
 
 
 def check_call(
@@ -131,6 +134,9 @@ class Judge:
     symbolic: bool
     ignore: frozenset[str]
     compared: int = attrs.field(default=0, init=False)
+    has_answered: bool = attrs.field(default=False, init=False)
+    refusal: Exception | None = attrs.field(default=None, init=False)
+    """The first error that `impl` raised on a valid call."""
 
     def __attrs_post_init__(self) -> None:
         if self.tensors not in get_args(TensorKind):
@@ -153,6 +159,9 @@ class Judge:
         if actual is None:
             return None
         self.compared += 1
+        if expected.error is None:
+            self.has_answered |= actual.error is None
+            self.refusal = self.refusal or actual.error
         ignore = self.ignore | {"device"} if self.tensors == "meta" else self.ignore
         if found := differences(expected, actual, ignore, hints):
             return Mismatch(found, expected, actual, _circumstances(given, env, hints))
@@ -173,7 +182,7 @@ class Judge:
         return None if lacks_kernel(outcome) else outcome
 
     def error(self, call: Call, mismatch: Mismatch) -> AssertionError:
-        name = function_name(self.impl, "impl")
+        name = function_name(self.impl, "your_function")
         arguments = [
             repr(call.op.name),
             name,

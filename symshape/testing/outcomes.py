@@ -21,6 +21,8 @@ Aspect: TypeAlias = Literal[
     "empty_aliasing",
     "rejection",
 ]
+CODING_MISTAKES = (NameError, AttributeError, ImportError)
+"""No code raises these to refuse its input."""
 
 
 @attrs.frozen(eq=False)
@@ -121,7 +123,8 @@ def differences(
     """The aspects in which they differ, when the symbols that `point` names have its values."""
     if expected.error is not None or actual.error is not None:
         agree = expected.error is not None and actual.error is not None
-        return [] if agree or "rejection" in ignore else ["rejection"]
+        is_excused = "rejection" in ignore and not isinstance(actual.error, CODING_MISTAKES)
+        return [] if agree or is_excused else ["rejection"]
     comparison = _Comparison(ignore, dict(point or {}), expected.checks)
     comparison.solve(expected.result, actual.result)
     if comparison.breaks_a_check(comparison.point):

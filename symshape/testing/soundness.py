@@ -42,7 +42,7 @@ def check_soundness(
         concrete_args = at_point(args, point)
         concrete = _run(function, copied(concrete_args), ShapeEnv())
         if found := differences(symbolic, concrete, ignored, point):
-            name = function_name(function, "function")
+            name = function_name(function, "your_function")
             lines = [
                 f"{name} is unsound in {', '.join(found)}",
                 f"  at:         {', '.join(f'{key}={value}' for key, value in point.items())}",

@@ -154,3 +154,14 @@ def test_an_accessor_redefined_in_python_is_never_reached_by_cpp():
 
     (problem,) = subclass_problems(torch.empty(3).as_subclass(Pretends))
     assert str(problem) == "unreached: Pretends.shape gives [1, 2] in Python, but C++ sees [3]"
+
+
+def test_a_real_constructor_that_pins_every_size():
+    pins = wrapper(None, {}, stored=lambda x: ([int(size) for size in x.shape],))
+    with pytest.raises(AssertionError, match="guard: making it pins every size"):
+        check_subclass(pins)
+
+
+def test_a_ragged_size_is_not_multiplied_into_the_element_count():
+    jagged = torch.nested.nested_tensor([torch.ones(2, 3), torch.ones(4, 3)], layout=torch.jagged)
+    assert subclass_problems(jagged) == []

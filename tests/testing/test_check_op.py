@@ -131,3 +131,13 @@ def test_check_call_leaves_its_arguments_as_they_were():
     x = ss.Tensor([2, 3])
     check_call("aten::t_", aten.t_.default, [x])
     assert x.shape == (2, 3)
+
+
+def test_ignoring_rejections_hides_neither_a_typo_nor_a_stub():
+    def stub(x):
+        raise NotImplementedError
+
+    typo = failure("aten::relu", lambda x: x.rleu() if x.dim() > 1 else x.relu(), ignore="rejection")
+    assert "AttributeError" in typo
+    with pytest.raises(ss.InputError, match="answered no valid call; it raised NotImplementedError"):
+        check_op("aten::relu", stub, ignore="rejection", examples=50)

@@ -108,3 +108,20 @@ def test_a_maker_that_refuses_everything_is_an_error():
         check_subclass(lambda x, y: x, examples=5)
     with pytest.raises(ss.InputError, match="expected a symshape or torch tensor"):
         check_subclass(3)
+
+
+def test_a_typo_in_the_constructor_is_no_refusal():
+    def make(x):
+        return ss.Tensor(x.sizes if x.dim() else [])
+
+    with pytest.raises(AssertionError, match="error: making it raises AttributeError"):
+        check_subclass(make)
+    check_subclass(make, where=lambda x: x.dim() == 0)
+    with pytest.raises(ss.InputError, match="widen `where`"):
+        check_subclass(make, where=lambda x: False)
+
+
+def test_a_constructor_that_pins_every_size():
+    with pytest.raises(AssertionError, match="guard: making it pins every size"):
+        check_subclass(lambda x: ss.Tensor([int(size) for size in x.shape]))
+    check_subclass(lambda x: ss.Tensor([*x.shape[:-1], int(x.shape[-1])]))
