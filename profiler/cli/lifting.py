@@ -65,10 +65,8 @@ def report(lifted: Lifted, summary: str, warnings: list[str], as_json: bool) -> 
     counts = Counter(estimate.operator for estimate in lifted.estimates)
     reasons = {estimate.operator: estimate.reason for estimate in reversed(lifted.estimates)}
     for operator, count in counts.most_common(_MOST_SHOWN):
-        note(
-            f"estimate: the results of {plural(count, 'call')} of {operator} are fitted: {reasons[operator]}"
-        )
+        note(f"estimate: the results of {plural(count, 'call')} of {operator}: {reasons[operator]}")
     if len(counts) > _MOST_SHOWN:
-        note(f"estimate: so are those of {len(counts) - _MOST_SHOWN:,} more operators (--json lists all)")
+        note(f"estimate: also those of {len(counts) - _MOST_SHOWN:,} more operators (--json lists all)")
     for warning in warnings:
         warn(warning)

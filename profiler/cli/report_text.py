@@ -10,7 +10,8 @@ from symshape.base import plural, shorten
 from symshape.cli import echo, echo_table
 from symshape.dims import Int, SymInt
 
-_CELL_WIDTH = 72
+_CELL_WIDTH = 36
+_GIB = 1 << 30
 
 
 def echo_report(report: Report, limit: int | None) -> None:
@@ -79,11 +80,20 @@ def _echo_groups(heading: str, groups: Mapping[str, Costs], devices: list[str], 
     for name, costs in list(groups.items())[:limit]:
         peaks = [costs.peak_memory.get(device, "-") for device in devices]
         figures = [costs.flops, costs.attention_flops, costs.bytes_moved, *peaks]
-        cells = [each if isinstance(each, int) else shorten(str(each), _CELL_WIDTH) for each in figures]
-        rows.append([shorten(name), costs.calls, *cells])
+        rows.append([shorten(name), costs.calls, *map(_cell, figures)])
     echo()
     echo_table(header, rows)
     echo_omitted(len(groups), limit)
+
+
+def _cell(figure: Int | str) -> int | str:
+    """A long formula gives way to its value. JSON and the page have it whole."""
+    if not isinstance(figure, SymInt):
+        return figure
+    if len(str(figure)) <= _CELL_WIDTH:
+        return str(figure)
+    value = value_at_hints(figure)
+    return shorten(str(figure), 2 * _CELL_WIDTH) if value is None else f"{value:,} at the hints"
 
 
 def _echo_list(heading: str, lines: list[str], limit: int | None) -> None:
@@ -104,7 +114,9 @@ def with_unit(value: int, unit: str) -> str:
 
 
 def describe_fit(fit: Fit) -> str:
-    room = f"{with_unit(fit.budget, 'B')} on {shorten(' and on '.join(fit.devices)) or 'any device'}"
+    is_binary = fit.budget % _GIB == 0 and fit.budget % 10**9 != 0
+    budget = f"{fit.budget // _GIB:,} GiB" if is_binary else with_unit(fit.budget, "B")
+    room = f"{budget} on {shorten(' and on '.join(fit.devices)) or 'any device'}"
     guards = shorten(" and ".join(fit.guards), 400)
     if fit.value is None:
         why = (

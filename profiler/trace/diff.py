@@ -11,6 +11,7 @@ from profiler.trace.values import TensorValue, Value, format_dims, format_value,
 from symshape.base import shorten
 
 _Pair = tuple[int | None, int | None]
+_RETURN_AN_ELEMENT = ("aten::item", "aten::_local_scalar_dense")
 _RUN = 3  # This many equal names in a row show that two lists are in step again.
 
 
@@ -58,9 +59,10 @@ class _Comparison:
         with self.a.locating_errors():
             inputs, outputs = a.arguments(), a.results()
         with self.b.locating_errors():
+            is_data = a.name in _RETURN_AN_ELEMENT and a.outputs.types == b.outputs.types
             return (
                 *_compare_each("inputs", inputs, b.arguments()),
-                *_compare_each("outputs", outputs, b.results()),
+                *(() if is_data else _compare_each("outputs", outputs, b.results())),
             )
 
 

@@ -67,3 +67,16 @@ def test_symbols_that_grow_in_step_are_not_told_apart():
 def test_sizes_that_the_rules_derive_need_no_third_trace():
     body = "y = aten.cat([x, aten.zeros([B, 1, 8])], 1); aten.view(y, [B * (S + 1), 8]); aten.arange(S + 1)"
     assert lift_at(body, (3, 17), (5, 23)).formulas[-2:] == ("B*S + B", "S + 1")
+
+
+def test_the_size_to_record_is_one_at_which_the_model_runs():
+    body = "aten.view(x, [B, -1, 16, 8]); aten.zeros([S + 1])"
+    assert refusal(body, (3, 32), (5, 48)).record["S"] % 16 == 0
+
+
+def test_formulas_that_the_model_requires_to_be_equal_are_one():
+    body = (
+        "y = aten.max_pool1d_with_indices(x.mT, [2])[0].repeat([1, 1, 2]); aten.cat([x.mT, y], 1); "
+        'opaque("lib::op(Tensor a, Tensor b) -> Tensor", x, y, estimate=f32[S]); aten.zeros([S])'
+    )
+    assert lift_at(body, (3, 32), (5, 56), (7, 100)).formulas == ("B", "S")

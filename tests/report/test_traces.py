@@ -6,6 +6,7 @@ import pytest
 import profiler
 from profiler.trace import Node, TensorValue, Trace, parse_trace
 from profiler.trace.model import process_node, thread_node
+from profiler.tracing import trace_program
 from symshape.base import SymshapeError
 from tests.report.support import EXAMPLES
 from tests.trace.support import MLP, ODD, TRACES, as_json, odd, trace_of
@@ -124,3 +125,15 @@ def test_the_deepest_trace_that_can_be_read_is_costed(name):
     nodes.append(Node.of(256, "aten::relu", 255, [tensor(1, 1)], [tensor(2, 1)]))
     report = profiler.report(Trace([*nodes, thread_node(2, 1), process_node()]))
     assert (report.bytes_moved, "</html>" in report.to_html()) == (8, True)
+
+
+def test_a_predicted_training_trace_has_the_inputs_and_the_peak_of_its_program():
+    sizes = [{"B": 3, "S": 17}, {"B": 5, "S": 23}]
+    lifted = profiler.lift(
+        (at, profiler.read_trace(EXAMPLES / "encoder.B{B}.S{S}.json.gz".format(**at))) for at in sizes
+    )
+    large = {"B": 64, "S": 512}
+    expected = profiler.report(lifted.program, large)
+    for trace in lifted.resize(large), trace_program(lifted.program, large)[0]:
+        found = profiler.report(trace)
+        assert (found.input_memory, found.peak_memory) == (expected.input_memory, expected.peak_memory)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from profiler.trace import TensorValue, format_trace, read_trace
 from profiler.trace.diff import diff_traces
+from profiler.trace.model import Node, Trace, process_node
 from tests.trace.support import MLP, TRACES, as_json, from_json, named, odd, trace_of
 
 
@@ -102,3 +103,12 @@ def test_the_differences_turn_one_list_of_calls_into_the_other(a, b):
 def test_scattered_insertions_are_found_as_such():
     found = diff_traces(calls("abcde" * 20), calls("abxcde" + "abcde" * 18 + "abcdye"))
     assert [(d.kind, d.path[-1]) for d in found] == [("added", "aten::x"), ("added", "aten::y")]
+
+
+def test_the_number_that_item_returns_is_data():
+    def returning(name, value):
+        return Trace([process_node(), Node.of(2, name, 1, results=[value])])
+
+    assert not diff_traces(returning("aten::item", 1.5), returning("aten::item", 2.5))
+    assert diff_traces(returning("aten::item", 1.5), returning("aten::item", 2))
+    assert diff_traces(returning("aten::numel", 1), returning("aten::numel", 2))

@@ -27,6 +27,8 @@ class _Tenant:
 class Allocations:
     def __init__(self, trace: Trace) -> None:
         self.inputs: list[Buffer] = []
+        self.saved: list[tuple[Buffer, Call]] = []
+        """What the backward pass is first to show, and where. It goes once it is used."""
         self._null_addresses = _null_addresses(trace)
         self.are_fake = bool(self._null_addresses)
         self._tenants: dict[Hashable, _Tenant] = {}
@@ -52,9 +54,11 @@ class Allocations:
         # Inside a call, it is a result that the kernel allocated without a node.
         if is_top_level and (tenant is None or self._has_no_address(record)):
             buffer.is_held_from_start = True
-            # What the backward pass is first to show was saved for it, and goes once it is used.
             buffer.is_held_to_end = call.label.stores_a_gradient or not call.label.is_backward_function
-            self.inputs.append(buffer)
+            if buffer.is_held_to_end:
+                self.inputs.append(buffer)
+            else:
+                self.saved.append((buffer, call))
         return buffer
 
     def _is_still_there(

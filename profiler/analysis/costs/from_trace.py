@@ -1,5 +1,6 @@
 """A trace's workload: its tree of labels and calls, with each tensor traced to its allocation."""
 
+import bisect
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Literal
@@ -31,8 +32,30 @@ def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
         for node, call in found:
             reader.fill(node, call, is_top_level=True)
     sizes.require_bindings_used(Position(trace.source))
-    calls = [call for _, call in found]
-    return Workload(trace.source, sizes.env, bindings, root, calls, reader.allocations.inputs)
+    inputs, makers = reader.allocations.inputs, _forward_calls(found)
+    for buffer, user in reader.allocations.saved:
+        (makers[user].saved if user in makers else inputs).append(buffer)
+    return Workload(trace.source, sizes.env, bindings, root, [call for _, call in found], inputs)
+
+
+def _forward_calls(found: list[tuple[Node, Call]]) -> dict[Call, Call]:
+    """For each call of a backward function, the call that it differentiates, if the trace has that.
+
+    Where calls have no sequence numbers, the last one before the backward pass stands in.
+    """
+    is_numbered = any(node.attr("seq_id", -1) >= 0 for node, _ in found)
+    numbers: list[int] = []
+    forward: list[Call] = []
+    makers = {}
+    for node, call in found:
+        number = node.attr("seq_id", -1)
+        if not any(label.is_autograd_step for label in call.label.outwards()):
+            if not is_numbered or number >= (numbers[-1] if numbers else 0):
+                numbers.append(number)
+                forward.append(call)
+        elif earlier := bisect.bisect_right(numbers, call.label.seq_id):
+            makers[call] = forward[earlier - 1]
+    return makers
 
 
 def _is_call(node: Node) -> bool:
@@ -72,7 +95,7 @@ def _top_level_calls(trace: Trace, under: Node | None, label: Label) -> Iterator
             label.children.append(call)
             yield node, call
         else:
-            inner = Label(node.name, label)
+            inner = Label(node.name, label, seq_id=node.attr("seq_id", -1))
             label.children.append(inner)
             yield from _top_level_calls(trace, node, inner)
 

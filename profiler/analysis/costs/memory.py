@@ -73,7 +73,7 @@ def _buffers_in_use(call: Call, scratch: list[Buffer] | None) -> Iterator[list[B
     results = [view.buffer for view in call.outputs]
     if scratch is not None and call.name.startswith(("empty", "new_empty", "resize_")):
         scratch += results
-    used = dict.fromkeys([*(view.buffer for view in call.inputs), *results, *own_scratch])
+    used = dict.fromkeys([*(view.buffer for view in call.inputs), *results, *own_scratch, *call.saved])
     yield [buffer for buffer in used if buffer.device]
 
 

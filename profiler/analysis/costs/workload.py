@@ -12,6 +12,8 @@ from symshape.dims import Int, ShapeEnv, known, product, sym_max
 from symshape.ops import Schema
 from symshape.tensor import SymbolicStatus
 
+_AUTOGRAD_STEP = "autograd::engine::evaluate_function: "
+
 
 class UncostableError(Exception):
     """Says why a call's cost is unknown."""
@@ -90,16 +92,21 @@ class Label:
     name: str
     parent: Label | None = None
     children: list[Label | Call] = attrs.Factory(list)
+    seq_id: int = -1
+    """Autograd's number, which ties a backward function to its forward call."""
 
     @property
     def stores_a_gradient(self) -> bool:
         return self.name == "torch::autograd::AccumulateGrad"
 
     @property
+    def is_autograd_step(self) -> bool:
+        return self.name.startswith(_AUTOGRAD_STEP)
+
+    @property
     def is_backward_function(self) -> bool:
         """Autograd's engine puts a second label around each."""
-        outer = self.parent and self.parent.name
-        return outer == f"autograd::engine::evaluate_function: {self.name}"
+        return self.parent is not None and self.parent.name == _AUTOGRAD_STEP + self.name
 
     def outwards(self) -> Iterator[Label]:
         """Itself and the labels around it. The root, which stands for the whole run, is left out."""
@@ -120,6 +127,8 @@ class Call:
     """In the schema's order, with a `View` for each tensor."""
     results: list[Any] = attrs.Factory(list)
     children: list[Call] = attrs.Factory(list)
+    saved: list[Buffer] = attrs.Factory(list)
+    """What it made for the backward pass, though no call inside it shows that."""
     is_work: bool = True
     """False in a program's `unobserved` block, whose calls take memory and nothing else."""
     has_stand_in: bool = False

@@ -47,6 +47,8 @@ class Numbers:
         candidates = self._fitter.candidates(values, own_sizes if is_shape else ())
         if len(candidates) > 1:
             candidates = self._fitter.candidates(values, own_sizes)
+        if len(candidates) > 1 and all(self._are_equal(candidates[0], each) for each in candidates[1:]):
+            candidates = candidates[:1]
         if len(candidates) == 1 and bounds is not None:
             candidates = [*candidates, *self._offset_from(bounds, values, candidates[0])]
         if len(candidates) != 1:
@@ -56,6 +58,10 @@ class Numbers:
             self.formulas[formula] = None
             self._fitter.learn(formula)
         return formula
+
+    def _are_equal(self, a: Expr, b: Expr) -> bool:
+        """Whether earlier calls require it, as a skip connection requires `S` to be `2*(S//2)`."""
+        return self.env.prove(self.value(a) == self.value(b)) is True
 
     def _offset_from(self, size: Expr, values: Values, formula: Expr) -> list[Expr]:
         """Cutting a dim of size `S` at `3*B` is no likelier than cutting it at `S - 8`."""
@@ -81,7 +87,7 @@ class Numbers:
         self, values: Sequence[object], place: str, rivals: Sequence[Expr], advice: str = ""
     ) -> UnsettledError:
         seen = ", ".join(f"{value} at {format_point(at)}" for value, at in zip(values, self._sizes.points))
-        record = self._sizes.to_record(rivals)
+        record = self._sizes.to_record(rivals, self.env.guards)
         if not rivals:
             return unsettled("no-formula", f"{place} is {seen}, and no formula fits", record, advice)
         listed = shorten("; ".join(map(format_expr, rivals)), 120)

@@ -35,6 +35,11 @@ def doubts(trace: Trace, recorded: Sequence[Point], target: Point) -> Iterator[s
     for name, value in target.items():
         if value == 1 and all(point[name] > 1 for point in recorded):
             yield f"no trace has {name}=1, where models and autograd often make other calls"
+    if len({call.tid for call in trace.top_level_calls() if call.name == "aten::empty"}) > 1:
+        yield (
+            "several threads call aten::empty; a kernel's workers do that in ways that vary with the size,"
+            " so record after torch.set_num_threads(1)"
+        )
     if whole := next(filter(_is_needless_slice, trace.top_level_calls()), None):
         yield f"{whole} covers its whole dim at this size; Python's indexing drops it, or calls aten::alias"
 

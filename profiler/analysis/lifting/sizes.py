@@ -1,12 +1,13 @@
 """The sizes at which the traces were recorded, and which further size would tell most."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from profiler.analysis.lifting.families import Values
 from symshape.base import InputError, LimitError, did_you_mean
-from symshape.dims import Expr, ShapeEnv, evaluate
+from symshape.dims import Expr, Guard, ShapeEnv, evaluate
 
 Point: TypeAlias = Mapping[str, int]
 
@@ -80,19 +81,39 @@ class Sizes:
         """Its values at many other sizes. Formulas that agree on all of them count as one."""
         return tuple(evaluate(formula, point) for point in self._probes)
 
-    def to_record(self, rivals: Sequence[Expr] = ()) -> Point:
-        """A size not far from the recorded ones that parts the most rivals, and is the least like them."""
+    def to_record(self, rivals: Sequence[Expr] = (), guards: Sequence[Guard] = ()) -> Point:
+        """A size not far from the recorded ones that parts the most rivals, and is the least like them.
 
-        def merit(point: Point) -> tuple[int, bool, int]:
+        If possible it satisfies the guards, since the model may not run otherwise.
+        """
+
+        def merit(point: Point) -> tuple[bool, bool, int, bool, int]:
             parted = len({evaluate(formula, point) for formula in rivals})
             new_remainders = sum(
                 all((point[name] - value) % modulus for value in self.of(name))
                 for name, modulus in itertools.product(self.varying, (2, 3, 4))
             )
-            return parted, not self._continues_a_line(point), new_remainders
+            can_run = all(guard.holds(point) for guard in guards)
+            return (
+                not rivals or parted > 1,
+                can_run,
+                parted,
+                not self._continues_a_line(point),
+                new_remainders,
+            )
 
         best = max(self._probes[:_NEARBY], key=merit)
-        return best if not rivals or merit(best)[0] > 1 else max(self._probes, key=merit)
+        if not all(merit(best)[:2]):
+            best = max([best, *self._multiples()], key=lambda point: merit(point)[:2])
+        return best if merit(best)[0] else max(self._probes, key=merit)
+
+    def _multiples(self) -> Iterator[Point]:
+        """Points a little above the recorded ones, whose sizes keep the divisors that all those share."""
+        for step in range(1, 4):
+            yield {**self.typical} | {
+                name: max(self.of(name)) + (step + place) * math.gcd(*self.of(name))
+                for place, name in enumerate(self.varying)
+            }
 
     def _continues_a_line(self, point: Point) -> bool:
         """Along a line one symbol is a formula in another, so a third point on it confirms little."""
