@@ -73,7 +73,8 @@ else:
     def __getattr__(name):
         """Programs load on first use, since work on tensors alone does not need them."""
         if name not in __all__:
-            raise AttributeError(f"module 'symshape' has no attribute {name!r}")
+            advice = f"; the operator is ops.aten.{name}" if hasattr(ops.aten, name) else ""
+            raise AttributeError(f"module 'symshape' has no attribute {name!r}{advice}")
         from symshape import program
 
         return getattr(program, name)

@@ -42,6 +42,6 @@ def device(spec: str | Device, index: int | None = None) -> Device:
 def _parse(text: str) -> Device:
     found = _SPELLING.fullmatch(text)
     if not found or found[1] not in DEVICE_TYPES:
-        suggestion = did_you_mean(text.lower(), DEVICE_TYPES)
+        suggestion = did_you_mean(text.lower().replace("gpu", "cuda"), DEVICE_TYPES)
         raise InputError("bad-device", f"{shorten(text)!r} is no device such as cpu or cuda:0{suggestion}")
     return Device(found[1], None if found[2] is None else int(found[2]))

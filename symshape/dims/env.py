@@ -64,6 +64,12 @@ class ShapeEnv:
     def __deepcopy__(self, memo: object) -> ShapeEnv:
         return self  # a copied tensor keeps its symbols
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
     def __repr__(self) -> str:
         counts = f"guards={len(self.guards)}, checks={len(self.checks)}"
         return f"ShapeEnv(symbols=[{shorten(', '.join(self._declarations))}], {counts})"

@@ -27,7 +27,7 @@ from symshape.dims.conditions import (
 )
 from symshape.dims.expr import Expr, Poly, add, mul, neg, power, sub, symbols_of
 from symshape.dims.printing import format_condition, format_expr
-from symshape.dims.symfloat import SymFloat
+from symshape.dims.symfloat import SymFloat, format_symbolic
 
 if TYPE_CHECKING:
     from symshape.dims.env import ShapeEnv
@@ -217,7 +217,7 @@ class SymInt:
         return bool(self != 0)
 
     def __format__(self, spec: str) -> str:
-        return format(str(self), spec)
+        return format_symbolic(self, spec)
 
     def __repr__(self) -> str:
         return format_expr(self.form)

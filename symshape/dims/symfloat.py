@@ -11,8 +11,17 @@ from typing import Any, SupportsIndex
 from symshape.base import LimitError, UndecidableError
 
 MAX_FLOAT_OPERATIONS = 300
+_LARGEST_EXACT = 2**53 - 1
 
 _SPELLINGS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
+
+
+def format_symbolic(value: object, spec: str) -> str:
+    """Printing adds no guard, so a format that only numbers have, such as `,` or `.2f`, is passed over."""
+    try:
+        return format(str(value), spec)
+    except ValueError:
+        return str(value)
 
 
 def _is_number(value: object) -> bool:
@@ -65,7 +74,29 @@ class SymFloat:
     __lt__, __le__ = _on_value(operator.lt), _on_value(operator.le)
     __gt__, __ge__ = _on_value(operator.gt), _on_value(operator.ge)
     __bool__, __int__, __round__ = _on_value(bool), _on_value(int), _on_value(round)
-    __floor__, __ceil__, __trunc__ = _on_value(math.floor), _on_value(math.ceil), _on_value(math.trunc)
+    __trunc__ = _on_value(math.trunc)
+
+    def __floor__(self) -> Any:
+        quotient = self._as_exact_quotient()
+        return math.floor(float(self)) if quotient is None else quotient[0] // quotient[1]
+
+    def __ceil__(self) -> Any:
+        quotient = self._as_exact_quotient()
+        return math.ceil(float(self)) if quotient is None else (quotient[0] + quotient[1] - 1) // quotient[1]
+
+    def _as_exact_quotient(self) -> tuple[Any, int] | None:
+        """`n / 3` rounds as the exact quotient does while `n` fits a float, which is guarded."""
+        match self._operands:
+            case (dividend, int(divisor)) if self._function is operator.truediv and divisor > 0:
+                if isinstance(dividend, SymFloat):
+                    return None
+                fits = abs(dividend) <= _LARGEST_EXACT
+                if fits is True or (fits is not False and fits.env._require(fits.form)):
+                    return dividend, divisor
+        return None
+
+    def __format__(self, spec: str) -> str:
+        return format_symbolic(self, spec)
 
     def __neg__(self) -> SymFloat:
         return self * -1
@@ -76,5 +107,8 @@ class SymFloat:
     def __repr__(self) -> str:
         if self._function is None or self._operations > MAX_FLOAT_OPERATIONS:
             return "<float>"
-        name, operands = self._function.__name__, [f"({each!r})" for each in self._operands]
-        return f" {_SPELLINGS[name]} ".join(operands) if name in _SPELLINGS else name + operands[0]
+        name, operands = self._function.__name__, list(map(repr, self._operands))
+        if name not in _SPELLINGS:
+            return f"{name}({operands[0]})"
+        is_simple = [text.replace(".", "").isalnum() for text in operands]
+        return f" {_SPELLINGS[name]} ".join(t if bare else f"({t})" for t, bare in zip(operands, is_simple))

@@ -74,7 +74,12 @@ class OpPacket:
             return next((op for op in fitting if op.binder.fits_exactly(args, kwargs)), fitting[0])
         if len(errors) == 1 or errors[0].code != "schema-mismatch":
             raise errors[0]
-        reasons = " | ".join(error.message for error in errors[:4])
+        overloads: dict[str, list[str]] = {}
+        for each in errors:
+            overloads.setdefault(each.message.partition("; the schema is")[0], []).append(str(each.operator))
+        reasons = "; ".join(
+            f"for {' and '.join(names[:3])}, {why}" for why, names in [*overloads.items()][:4]
+        )
         raise RejectedError("schema-mismatch", f"no overload fits: {reasons}", operator=self.base_name)
 
 

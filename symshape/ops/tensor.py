@@ -154,6 +154,19 @@ class Tensor(TensorMethods):
     def element_size(self) -> int:
         return self.dtype.itemsize
 
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> Int:
+        return self.numel() * self.dtype.itemsize
+
+    @property
+    def requires_grad(self) -> bool:
+        """Autograd is not modelled."""
+        return False
+
     def untyped_storage(self) -> Storage:
         return self.impl.storage
 

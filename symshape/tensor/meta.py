@@ -127,6 +127,8 @@ def as_int(value: Any) -> Int:
 
 def checked_sizes(sizes: Iterable[Any]) -> Shape:
     """Sizes from a caller, required to be non-negative."""
+    if isinstance(sizes, int | SymInt):
+        raise InputError("bad-argument", f"sizes must be a list, as in [2, 3], got {sizes}")
     shape = tuple(map(as_int, sizes))
     _limit_rank(shape)  # before strides are computed, which takes quadratic memory
     if not all(expect(size >= 0) for size in shape):

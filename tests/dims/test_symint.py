@@ -2,6 +2,7 @@ import contextlib
 import functools
 import math
 import operator
+import pickle
 import random
 
 import pytest
@@ -193,3 +194,29 @@ def test_fuzzed_text_is_read_or_refused():
             assert parse_expr(format_expr(expr)) == expr
             read_count += 1
     assert read_count > 100
+
+
+@pytest.mark.parametrize("rounded", [math.floor, math.ceil])
+def test_rounding_a_quotient_stays_symbolic_as_far_as_floats_are_exact(rounded):
+    env = ss.ShapeEnv()
+    result = rounded((env.symbol("n", min=None, hint=8) + 1) / 3)
+    for n in (*range(-7, 8), 2**53 - 2, 2**53 + 4, 2**60):
+        if all(guard.holds({"n": n}) for guard in env.guards):
+            assert eval(str(result), {"n": n}) == rounded((n + 1) / 3)
+        else:
+            assert n > 2**53
+    assert rounded(ss.ShapeEnv().symbol("n", hint=2**60 + 1) / 3) == rounded((2**60 + 1) / 3)
+
+
+def test_formatting_adds_no_guard():
+    env = ss.ShapeEnv()
+    B = env.symbol("B", hint=8)
+    assert (f"{B:>3} {B:,} {(B + 1) / 1e6:.2f}", env.guards) == ("  B B (B + 1) / 1000000.0", [])
+
+
+def test_a_symbolic_tensor_pickles_with_what_its_environment_knows():
+    env = ss.ShapeEnv()
+    B = env.symbol("B", min=1, hint=8)
+    x, size = pickle.loads(pickle.dumps((ss.empty(B).view(-1, 4), B)))
+    assert size.env is not env and list(map(str, size.env.guards)) == ["B % 4 == 0"]
+    assert size.env.prove(x.t().relu().numel() == size) is True

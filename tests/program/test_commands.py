@@ -109,3 +109,19 @@ def test_an_initial_table_on_the_command_line(symshape_cli, tmp_path):
     assert 'i64[7](device="cuda:0")' in symshape_cli(*options, input=program).stdout
     assert "i64" not in symshape_cli(*options, "--hide-meta", input=program).stdout
     assert symshape_cli("infer", "-", input=program).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("x[:, 0] = 1", "x[:, 0].copy_(...)"),
+        ("y = x.max(1).values", "[0] or [1]"),
+        ("y = x.to('gpu')", "did you mean cuda?"),
+        ("y = torch.relu(x)", "such as aten.relu,"),
+        ("y = aten.zeros(2, 8)", "size is one list"),
+        ("y: f32[] = x.sum()", "f32[()]"),
+    ],
+)
+def test_a_habit_from_python_gets_advice(symshape_cli, line, advice):
+    result = symshape_cli("infer", "-", input=f"def main(x: f32[2, 8]):\n    {line}\n")
+    assert result.exit_code == 2 and advice in result.stderr

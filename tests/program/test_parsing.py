@@ -157,7 +157,7 @@ def test_function_attributes_are_open_and_devices_among_them_are_understood():
         ("aten.rellu(x)", "unknown-operator", "aten", "aten::relu"),
         ("aten.add.tensor(x, x)", "unknown-operator", "aten", "aten::add.Tensor"),
         ("relu(x)", "unknown-function", "relu", "aten.relu"),
-        ("torch.relu(x)", "bad-program", "torch", "aten.add"),
+        ("torch.relu(x)", "bad-program", "torch", "aten.relu"),
         ("größe = aten.relu(größer)", "unknown-name", "größer", "größer"),
         ("y = x.grad", "unknown-attribute", "x.", "shape"),
         ("x.size()", "bad-program", "x.", "no effect"),

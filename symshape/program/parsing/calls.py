@@ -62,6 +62,7 @@ class Calls(Expressions):
             raise self.source.error(call, "bad-program", f"{self.source.quote(call)} cannot be used here")
         advice = did_you_mean(name, [*self.context.signatures, *sorted(BUILTINS)])
         advice = f" (did you mean aten.{name}?)" if overload_names(f"aten::{name}") else advice
+        advice = "; numbers need no conversion" if name in ("int", "float") else advice
         raise self.source.error(call, "unknown-function", f"there is no function {shorten(name)}{advice}")
 
     def _on_device(self, call: ast.Call) -> Any:
@@ -101,7 +102,8 @@ class Calls(Expressions):
 
     def _operator_call(self, call: ast.Call, parts: list[str]) -> Call:
         if len(parts) not in (2, 3) or parts[0] in (*MODULES, "F"):
-            raise self.source.expected(call.func, "an operator such as aten.add or aten.add.Tensor")
+            name = parts[-1] if parts and overload_names(f"aten::{parts[-1]}") else "add or aten.add.Tensor"
+            raise self.source.expected(call.func, f"an operator such as aten.{name}")
         return self._checked(
             call, f"{parts[0]}::{'.'.join(map(unescaped, parts[1:]))}", self.operands(call.args)
         )

@@ -153,6 +153,8 @@ class Expressions(ABC):
         if node.attr not in _ATTRIBUTES:
             valid = ", ".join([*_ATTRIBUTES, *_TRANSPOSES])
             message = f"a tensor has no attribute {shorten(node.attr)}; the valid ones are {valid}"
+            if node.attr in ("values", "indices"):
+                message += ", and one of several results is picked by [0] or [1]"
             raise self.source.error(node, "unknown-attribute", message)
         return Compute(_ATTRIBUTES[node.attr], [receiver])
 

@@ -164,6 +164,11 @@ class FunctionReader(Calls):
             kind = self.kind_of(value) if annotation == ANY else _kind_of_type(annotation)
             self.block.append(Assign(self._bind(target.id, kind), value, annotation, where))
             return
+        if isinstance(target, ast.Subscript):
+            problem = (
+                f"only names are assigned to; call {self.source.quote(target)}.copy_(...) or .fill_(...)"
+            )
+            raise self.source.error(target, "bad-program", problem)
         if not isinstance(target, ast.Tuple | ast.List) or not target.elts:
             raise self.source.expected(target, "a name or a tuple of names")
         fields = target.elts

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 
+from symshape.base import plural
 from symshape.ops import Schema
 from symshape.program.operations import Kind
 from symshape.program.parsing.source import Source, listing
@@ -42,12 +43,10 @@ def _problem(
     most = sum(not argument.keyword_only for argument in schema.arguments)
     if positional > most:
         by_name = f"; {names[most]} must be given by name" if most < len(names) else ""
-        return (
-            1,
-            "misplaced-attribute",
-            f"takes {most} arguments by position, got {positional}{by_name}",
-            None,
-        )
+        is_list = most > 0 and schema.arguments[most - 1].type == "SymInt[]"
+        advice = f"; {names[most - 1]} is one list, in brackets" if is_list else by_name
+        problem = f"takes {plural(most, 'argument')} by position, got {positional}{advice}"
+        return 1, "misplaced-attribute", problem, None
     for name in names[:positional]:
         if name in keywords:
             return 3, "repeated-attribute", f"is given {name} twice, by position and by name", keywords[name]

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from symshape.base import InputError, LimitError, Position, SymshapeError, did_you_mean, shorten
+from symshape.base import InputError, LimitError, Position, SymshapeError, did_you_mean, plural, shorten
 
 Located = ast.stmt | ast.expr | ast.keyword | ast.arg
 
@@ -28,7 +28,8 @@ class Source:
             where = Position(self.name, error.lineno, max(error.offset or 1, 1) if error.lineno else None)
             if error.msg.startswith(("too many", "Exceeds the limit")):
                 raise LimitError(error.msg.partition(";")[0], where) from None
-            raise InputError("syntax", error.msg, where) from None
+            advice = "; a tensor without dims is f32[()]" if re.search(r"\w\[\s*\]", error.text or "") else ""
+            raise InputError("syntax", error.msg + advice, where) from None
         except (RecursionError, MemoryError):
             raise LimitError("the program is too large or nested too deeply", Position(self.name)) from None
         except ValueError as error:
@@ -91,7 +92,7 @@ class Source:
         keywords = self.keywords(call, callee, valid)
         most = max(required, positional)
         if len(call.args) > most:
-            problem = f"{callee} takes {most} arguments by position, got {len(call.args)}"
+            problem = f"{callee} takes {plural(most, 'argument')} by position, got {len(call.args)}"
             raise self.error(call.args[most], "misplaced-attribute", problem + listing(valid))
         found = dict(zip(valid, call.args))
         for name, keyword in keywords.items():
