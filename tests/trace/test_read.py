@@ -133,7 +133,7 @@ def test_values_survive_encoding():
         (archive({"notes": b"hello"}), "not-a-trace", "archive"),
         (archive({"0.json": PLAIN, "1.json": PLAIN}), "several-traces", "0.json, 1.json"),
         (archive({"0.json": PLAIN})[:2000], "damaged-archive", "damaged"),
-        (b'{"schema": "1.1.1", "nodes": ' + b"[" * 100_000, "limit", "nested"),
+        (b'{"schema": "1.1.1", "nodes": ' + b"[" * 5_000_000, "limit", "nested"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
