@@ -6,7 +6,19 @@ from typing import Any, Literal, TypeAlias, get_args
 import attrs
 
 from symshape.base import InputError, did_you_mean, shorten
-from symshape.dims import Guard, Int, SymBool, SymFloat, SymInt, evaluate, holds, symbols_in, symbols_of
+from symshape.dims import (
+    Guard,
+    Int,
+    SymBool,
+    SymFloat,
+    SymInt,
+    evaluate,
+    format_expr,
+    holds,
+    substitute,
+    symbols_in,
+    symbols_of,
+)
 from symshape.ops import Tensor, leaves
 from symshape.tensor import DType
 
@@ -204,11 +216,10 @@ class _Comparison:
     def _value(self, value: Any) -> Any:
         """A number if the point settles it. Otherwise text, which is equal for equal expressions."""
         if isinstance(value, SymInt):
-            return (
-                evaluate(value.form, self.point)
-                if symbols_of(value.form) <= self.point.keys()
-                else str(value)
-            )
+            if symbols_of(value.form) <= self.point.keys():
+                return evaluate(value.form, self.point)
+            rest = substitute(value.form, self.point)
+            return rest if isinstance(rest, int) else format_expr(rest)
         if isinstance(value, SymBool):
             return holds(value.form, self.point) if symbols_in(value.form) <= self.point.keys() else _DATA
         return _DATA if isinstance(value, SymFloat) else value

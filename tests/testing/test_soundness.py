@@ -59,3 +59,7 @@ def test_data_dependent_sizes_are_no_false_alarm():
 def test_concrete_arguments_check_nothing():
     with pytest.raises(ss.InputError, match="no argument holds a symbol"):
         check_soundness(lambda x: x, ss.Tensor([2]))
+
+
+def test_a_size_of_both_symbols_and_data_is_no_false_alarm():
+    assert check_soundness(lambda x: x.new_empty(x.size(0) * x.nonzero().size(0)), batch(min=2, hint=4))
