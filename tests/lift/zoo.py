@@ -48,7 +48,23 @@ def _convolutions():
     return nn.Sequential(*layers)
 
 
+def _waves(B, S):
+    return {"input_values": torch.randn(B, 20 * S)}
+
+
+def _volumes():
+    padded = nn.Conv3d(2, 4, 3, padding=1, padding_mode="replicate")
+    return nn.Sequential(padded, nn.MaxPool3d(2), nn.AvgPool3d(2), nn.AdaptiveAvgPool3d(2))
+
+
 MODELS = {
+    "wav2vec2": _pretrained_kind(
+        "Wav2Vec2Model", _waves, **_TEXT, conv_dim=(8, 8), conv_stride=(5, 2), conv_kernel=(10, 3), mask_time_prob=0.0, layerdrop=0.0
+    ),
+    "mixtral": _pretrained_kind("MixtralModel", _tokens, **_TEXT, num_key_value_heads=2, num_local_experts=4),
+    "fnet": _pretrained_kind("FNetModel", _tokens, **_TEXT),
+    "conv3d": _plain(_volumes, lambda B, S: (B, 2, S, 8, 8)),
+    "gru_cell": _plain(lambda: nn.GRUCell(24, 16), lambda B, S: (B * S, 24)),
     "t5": _pretrained_kind(
         "T5Model",
         _token_pairs,

@@ -11,7 +11,13 @@ _NOT_METADATA = ("aten::_version",)
 _ABOUT_VALUES = re.compile(
     r"ZeroDivisionError|Number of elements of source < number of ones|value cannot be converted to type"
     r"|Expected idx >= 0|offsets\[-1\] can not be greater|not in the valid range|offsets\[0\] has to be 0"
+    r"|matrix is singular|is not positive-definite|is zero and using it"
 )
+# Operators that compare a size with a sum of elements.
+_COUNTS_VALUES = {
+    "aten::masked_scatter_backward": "is invalid for input",
+    "aten::ctc_loss.Tensor": "Expected tensor to have size .* 'targets'",
+}
 _ABOUT_OVERLAP = re.compile(r"more than one element of the written-to tensor")
 
 
@@ -40,6 +46,8 @@ def _for_rejecting(call, error):
 
 def _for_accepting(call, complaint):
     if _ABOUT_VALUES.search(complaint):
+        return "element-values"
+    if call.op.name in _COUNTS_VALUES and re.search(_COUNTS_VALUES[call.op.name], complaint):
         return "element-values"
     if _ABOUT_OVERLAP.search(complaint) and call.op.schema.outs:
         return "out-overlap"

@@ -60,6 +60,18 @@ def _summed_batches(call: Call) -> Int:
     return 2 * call.tensor(1).numel * call.tensor(2).shape[-1]
 
 
+def _grouped(call: Call) -> Int:
+    """The offsets are taken to cover all of the dim that they cut."""
+    left, right = call.tensor(0).shape, call.tensor(1).shape
+    return 2 * product(left[-2:]) * right[-1] * (left[0] if len(left) == len(right) == 3 else 1)
+
+
+def _bilinear(call: Call) -> Int:
+    """One input meets the weight, and the other meets their product."""
+    weight = call.tensor(2).shape
+    return 2 * call.result.numel * (weight[1] + 1) * weight[2]
+
+
 def _filter_size(call: Call, weight: int) -> Int:
     return product(call.tensor(weight).shape[1:])
 
@@ -125,6 +137,9 @@ _PRODUCTS: dict[str, Formula] = {
     **_each("mm bmm mv dot vdot matmul linear _int_mm _scaled_mm", _contraction(0)),
     **_each("addmm addmm_ baddbmm baddbmm_ addmv addmv_ _addmm_activation", _contraction(1)),
     **_each("addbmm addbmm_", _summed_batches),
+    "_grouped_mm": _grouped,
+    "bilinear": _bilinear,
+    **_each("lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell", _recurrent(slice(2, 4))),
     **_each("conv1d conv2d conv3d _convolution_mode cudnn_convolution mkldnn_convolution", _convolution),
     **_each("miopen_convolution _slow_conv2d_forward thnn_conv2d _conv_depthwise2d", _convolution),
     **_each("cudnn_convolution_relu cudnn_convolution_add_relu _mps_convolution", _convolution),

@@ -1,9 +1,10 @@
 """Requirements on arguments. On symbols each is proved, guarded or deferred; none is assumed silently."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
-from symshape.base import RejectedError
+from symshape.base import RejectedError, UnsupportedError
 from symshape.dims import Bool, Int, describe_hints, expect, sym_equal
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, wrap_index
@@ -14,6 +15,20 @@ def reject(template: str, *values: object, code: str = "bad-argument") -> NoRetu
     not-viewable, negative-size, negative-stride, overflow, overlap, storage-size."""
     shown = [list(value) if type(value) is tuple else value for value in values]
     raise RejectedError(code, template.format(*shown))
+
+
+def unmodelled(case: str) -> NoReturn:
+    """Give no answer for a call that PyTorch may well accept."""
+    raise UnsupportedError("no-rule", f"its rule does not cover {case}")
+
+
+@contextmanager
+def trusted() -> Iterator[None]:
+    """Requirements that PyTorch leaves to its callers. A call that breaks one gets no answer."""
+    try:
+        yield
+    except RejectedError as error:
+        unmodelled(f"a call that PyTorch does not fully check ({error.message})")
 
 
 def require(condition: Bool, template: str, *values: object, code: str = "bad-argument") -> None:
@@ -78,6 +93,16 @@ def require_same_dtype(**tensors: Tensor | None) -> None:
                     tensor.dtype,
                     code="dtype",
                 )
+
+
+def require_contiguous(tensor: Tensor, name: str) -> None:
+    message = "{} must be contiguous, got strides {}"
+    require(tensor.impl.sym_is_contiguous(), message, name, tensor.stride(), code="memory-format")
+
+
+def require_one_element(tensor: Tensor, name: str) -> None:
+    message = "{} must have one element, got shape {}"
+    require(tensor.numel() == 1, message, name, tensor.shape, code="size-mismatch")
 
 
 def require_distinct_elements(target: Tensor) -> None:

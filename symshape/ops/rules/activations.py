@@ -1,6 +1,7 @@
 """Activation functions, and the operators that compute their gradients."""
 
 import math
+from typing import Any
 
 from symshape.devices import CPU
 from symshape.dims import known, sym_equal, sym_not
@@ -231,3 +232,18 @@ def prelu_kernel_backward(grad_output: Tensor, self: Tensor, weight: Tensor) -> 
     require_same_dtype(grad_output=grad_output, self=self, weight=weight)
     grad_input = promoted(self, weight, grad_output, kinds=FLOATING)
     return grad_input, fresh_like(grad_input)
+
+
+@rule("rrelu")
+def rrelu(self: Tensor, lower: Scalar, upper: Scalar, training: bool, generator: object) -> Tensor:
+    require(lower <= upper, "lower must not exceed upper, got {} and {}", lower, upper)
+    require_kind(self.dtype, FLOATING)
+    return fresh(self)
+
+
+@rule("rrelu_with_noise_backward")
+def rrelu_backward(grad_output: Tensor, self: Tensor, noise: Tensor, *settings: Any) -> Tensor:
+    lower, upper, training, is_result = settings
+    if training:
+        return promoted(noise, grad_output)
+    return leaky_relu_backward(grad_output, self, (lower + upper) / 2, is_result)

@@ -1,5 +1,7 @@
 """Elementwise arithmetic on two or three operands, each a tensor or a number."""
 
+from typing import Any
+
 from symshape.ops.binding import scalar_dtype
 from symshape.ops.mechanisms.checks import reject, require, require_same_dtype
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
@@ -21,7 +23,7 @@ from symshape.ops.mechanisms.variants import elementwise_rule, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Category, DType
+from symshape.tensor import Category, DType, promote_types
 
 
 @rule("result_type.Tensor", "result_type.Scalar", "result_type.Scalar_Tensor", mixes_devices=True)
@@ -122,7 +124,7 @@ def power(self: Tensor, exponent: Tensor) -> Tensor:
     return promoted(self, exponent, kinds=NUMBERS)
 
 
-@rule("pow.Tensor_Scalar", "pow_.Scalar", casts=True)
+@rule("pow.Tensor_Scalar", "pow.Tensor_Scalar_out", "pow_.Scalar", casts=True)
 def power_by_number(self: Tensor, exponent: Scalar) -> Tensor:
     if self.dtype.is_integral and scalar_dtype(exponent) is DType.int64:
         require(exponent >= 0, "the exponent of an integer must not be negative, got {}", exponent)
@@ -149,7 +151,7 @@ def addcdiv(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Scalar) -> Te
     return with_parameters(promoted(self, tensor1, tensor2), value)
 
 
-@elementwise_rule("lerp.Scalar", "lerp.Tensor")
+@elementwise_rule("lerp.Scalar", "lerp.Tensor", "lerp.Scalar_out")
 def lerp(self: Tensor, end: Tensor, weight: Tensor | Scalar) -> Tensor:
     if not isinstance(weight, Tensor):
         require_same_dtype(self=self, end=end)
@@ -158,21 +160,13 @@ def lerp(self: Tensor, end: Tensor, weight: Tensor | Scalar) -> Tensor:
     return promoted(self, end, weight, kinds=INEXACT)
 
 
-@composite("true_divide.Tensor", "divide.Tensor")
-def divide(self: Tensor, other: Tensor) -> Tensor:
-    return aten.div.Tensor(self, other)
+@rule("promote_types")
+def promoted_dtype(type1: DType, type2: DType) -> DType:
+    return promote_types(type1, type2)
 
 
-@composite("true_divide_.Tensor", "divide_.Tensor")
-def divide_in_place(self: Tensor, other: Tensor) -> Tensor:
-    return aten.div_.Tensor(self, other)
-
-
-@composite("multiply.Tensor")
-def multiply(self: Tensor, other: Tensor) -> Tensor:
-    return aten.mul.Tensor(self, other)
-
-
-@composite("subtract.Tensor")
-def subtract(self: Tensor, other: Tensor, alpha: Scalar) -> Tensor:
-    return aten.sub.Tensor(self, other, alpha=alpha)
+@composite("float_power.Tensor_Tensor", "float_power.Tensor_Scalar")
+def float_power(self: Tensor, exponent: Tensor | Scalar) -> Any:
+    dtype = DType.complex128 if result_type(self, exponent).is_complex else DType.float64
+    widened = aten.to.dtype(exponent, dtype) if isinstance(exponent, Tensor) else exponent
+    return aten.pow(aten.to.dtype(self, dtype), widened)

@@ -4,36 +4,24 @@ Each such number is a new symbol without a hint, whose range is as tight as the 
 """
 
 from symshape.base import UnsupportedError
-from symshape.dims import Bool, Int, SymFloat, env_of, known, product, sym_all, sym_max, sym_min
+from symshape.dims import Bool, Int, SymFloat, known, product, sym_all, sym_max, sym_min
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
     require_dtype,
     require_equal,
+    require_one_element,
     require_rank,
     require_shape,
 )
-from symshape.ops.mechanisms.outputs import allocate, environment_for, fresh
+from symshape.ops.mechanisms.data import read_from, require_data
+from symshape.ops.mechanisms.outputs import allocate, fresh
 from symshape.ops.mechanisms.scalars import integer_range
 from symshape.ops.mechanisms.shapes import inserted, replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, checked_sizes, contiguous_format, wrap_index
-
-
-def _require_data(data: Tensor) -> None:
-    require(
-        data.device.type != "meta", "the result depends on data, and a meta tensor has none", code="device"
-    )
-
-
-def _read_from(data: Tensor, low: Int | None, high: Int | None, *others: Tensor) -> Int:
-    """A number within these limits that depends on the tensor's values."""
-    _require_data(data)
-    if low is not None and high is not None and known(low == high):
-        return low
-    return (env_of([low, high]) or environment_for(data, *others)).unbacked(min=low, max=high)
 
 
 def _value_range(dtype: DType) -> tuple[int | None, int | None]:
@@ -48,21 +36,21 @@ def first_value(self: Tensor) -> Int | Bool | SymFloat:
     if self.dtype.is_complex:
         raise UnsupportedError("no-rule", "there is no symbol for a complex number")
     if self.dtype.is_floating_point:
-        _require_data(self)
+        require_data(self)
         return SymFloat()
-    value = _read_from(self, *_value_range(self.dtype))
+    value = read_from(self, *_value_range(self.dtype))
     return value == 1 if self.dtype is DType.bool else value
 
 
 @composite("item")
 def item(self: Tensor) -> Int | Bool | SymFloat:
-    require(self.numel() == 1, "self must have one element, got shape {}", self.shape, code="size-mismatch")
+    require_one_element(self, "self")
     return aten._local_scalar_dense.default(self)
 
 
 @rule("nonzero", pure=False)
 def nonzero(self: Tensor) -> Tensor:
-    count = _read_from(self, 0, self.numel())
+    count = read_from(self, 0, self.numel())
     return allocate((count, self.dim()), (1, count), DType.int64, self.device)
 
 
@@ -76,6 +64,21 @@ def nonzero_by_dim(self: Tensor) -> list[Tensor]:
     return aten.unbind.int(aten.nonzero.default(self if self.dim() else aten.unsqueeze.default(self, 0)), 1)
 
 
+@rule("nonzero_static")
+def nonzero_static(self: Tensor, size: Int, fill_value: Int) -> Tensor:
+    return fresh(self, checked_sizes((size, self.dim())), DType.int64)
+
+
+@rule("one_hot", pure=False)
+def one_hot(self: Tensor, num_classes: Int) -> Tensor:
+    require_dtype(self, DType.int64, "self")
+    if num_classes == -1:
+        require(self.numel() > 0, "an empty self needs num_classes, got shape {}", self.shape)
+        num_classes = read_from(self, 1, None)
+    require(num_classes > 0, "num_classes must be positive or -1, got {}", num_classes)
+    return fresh(self, (*self.shape, num_classes))
+
+
 @rule("masked_select", pure=False)
 def masked_select(self: Tensor, mask: Tensor) -> Tensor:
     require_dtype(mask, DType.bool, "mask")
@@ -84,11 +87,11 @@ def masked_select(self: Tensor, mask: Tensor) -> Tensor:
     whole = [known(size == 1) for size in (1,) * (len(shape) - mask.dim()) + mask.shape]
     each_takes = product(size for size, is_whole in zip(shape, whole) if is_whole)
     choices = product(size for size, is_whole in zip(shape, whole) if not is_whole)
-    return fresh(self, [each_takes * _read_from(mask, 0, choices, self)])
+    return fresh(self, [each_takes * read_from(mask, 0, choices, self)])
 
 
 def _distinct_count(self: Tensor, candidates: Int, kinds: int | None) -> Int:
-    return _read_from(
+    return read_from(
         self, sym_min(candidates, 1), candidates if kinds is None else sym_min(candidates, kinds)
     )
 
@@ -164,7 +167,7 @@ def bincount(self: Tensor, weights: Tensor | None, minlength: Int) -> Tensor:
         dtype = DType.float32 if weights.dtype is DType.float32 else DType.float64
     largest = _value_range(self.dtype)[1]
     fewest = sym_max(minlength, sym_min(self.shape[0], 1))
-    return fresh(self, [_read_from(self, fewest, largest and sym_max(minlength, largest + 1))], dtype)
+    return fresh(self, [read_from(self, fewest, largest and sym_max(minlength, largest + 1))], dtype)
 
 
 @rule("repeat_interleave.Tensor", pure=False)
@@ -176,7 +179,7 @@ def repeated_positions(repeats: Tensor, output_size: Int | None) -> Tensor:
     if output_size is not None:
         return fresh(repeats, checked_sizes([output_size]))
     is_one_value = known(repeats.stride(0) == 0)
-    return fresh(repeats, [_read_from(repeats, 0, None) * (repeats.shape[0] if is_one_value else 1)])
+    return fresh(repeats, [read_from(repeats, 0, None) * (repeats.shape[0] if is_one_value else 1)])
 
 
 def _along(self: Tensor, dim: int | None) -> tuple[Tensor, int]:

@@ -1,15 +1,18 @@
-"""Distances between all pairs of rows."""
+"""Distances between rows."""
 
 from symshape.dims import Int
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
+    require_contiguous,
     require_equal,
     require_min_rank,
     require_rank,
     require_same_dtype,
+    require_shape,
+    trusted,
 )
-from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
@@ -41,12 +44,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: Int | None) -> Tensor:
 @rule("_pdist_forward")
 def pdist_kernel(self: Tensor, p: float) -> Tensor:
     require_rank(self, 2, "self")
-    require(
-        self.impl.sym_is_contiguous(),
-        "self must be contiguous, got strides {}",
-        self.stride(),
-        code="memory-format",
-    )
+    require_contiguous(self, "self")
     rows = self.shape[0]
     return fresh(self, (rows * (rows - 1) // 2,))
 
@@ -69,3 +67,29 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: Int, eps: float) -> Tensor:
         norm = aten.clone.default(aten.linalg_vector_norm.default(expanded, 2, (dim,), True))
         units.append(aten.div.Tensor(expanded, aten.clamp_min_.default(norm, eps)))
     return aten.sum.dim_IntList(aten.mul.Tensor(*units), (dim,))
+
+
+@composite("pairwise_distance")
+def pairwise_distance(x1: Tensor, x2: Tensor, p: float, eps: float, keepdim: bool) -> Tensor:
+    return aten.norm.ScalarOpt_dim(aten.add.Scalar(aten.sub.Tensor(x1, x2), eps), p, (-1,), keepdim)
+
+
+@rule("_cdist_backward")
+def cdist_backward(grad: Tensor, x1: Tensor, x2: Tensor, p: float, distances: Tensor) -> Tensor:
+    with trusted():
+        shape = cdist(x1, x2, p, None).shape
+        require_shape(grad, shape, "grad")
+        require_shape(distances, shape, "cdist")
+        require_same_dtype(grad=grad, x1=x1, x2=x2, cdist=distances)
+    if grad.numel() * x1.shape[-1] == 0:
+        return fresh_like(x1)
+    return fresh(x1, (*shape[:-1], x1.shape[-1]))
+
+
+@rule("_pdist_backward")
+def pdist_backward(grad: Tensor, self: Tensor, p: float, distances: Tensor) -> Tensor:
+    with trusted():
+        require_shape(grad, pdist_kernel(self, p).shape, "grad")
+        require_contiguous(distances, "pdist")
+        require_same_dtype(grad=grad, self=self, pdist=distances)
+    return fresh(self)

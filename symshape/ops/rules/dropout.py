@@ -18,17 +18,25 @@ def dropout(self: Tensor, p: float, train: bool) -> Tensor:
     return _drop(aten.mul, self, p, train, by_channel=False)
 
 
+@rule("alpha_dropout")
+def alpha_dropout(self: Tensor, p: float, train: bool) -> Tensor:
+    return _drop(aten.mul, self, p, train, by_channel=False)
+
+
 @composite("dropout_")
+@rule("alpha_dropout_")
 def dropout_in_place(self: Tensor, p: float, train: bool) -> Tensor:
     return _drop(aten.mul_, self, p, train, by_channel=False)
 
 
 @composite("feature_dropout")
+@rule("feature_alpha_dropout")
 def feature_dropout(self: Tensor, p: float, train: bool) -> Tensor:
     return _drop(aten.mul, self, p, train, by_channel=True)
 
 
 @composite("feature_dropout_")
+@rule("feature_alpha_dropout_")
 def feature_dropout_in_place(self: Tensor, p: float, train: bool) -> Tensor:
     return _drop(aten.mul_, self, p, train, by_channel=True)
 

@@ -6,16 +6,21 @@ from symshape.devices import CPU
 from symshape.dims import Bool, Int
 from symshape.ops.mechanisms.checks import (
     require,
+    require_contiguous,
+    require_dtype,
+    require_equal,
     require_rank,
     require_same_dtype,
     require_shape,
+    trusted,
+    unmodelled,
 )
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, promote_types
+from symshape.tensor import DType, checked_sizes, promote_types
 
 _SUM, _MEAN, _MAX = range(3)
 
@@ -81,3 +86,48 @@ def embedding_bag_with_padding(weight: Tensor, indices: Tensor, offsets: Tensor,
         settings += (padding_idx + rows if padding_idx < 0 else padding_idx,)
     packed = aten.contiguous.default(indices), aten.contiguous.default(offsets)
     return aten._embedding_bag_forward_only.default(weight, *packed, *settings)
+
+
+@rule("_embedding_bag_backward")
+def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest: Any) -> Tensor:
+    offset2bag, bag_size, maximum_indices, num_weights, _by_frequency, mode, sparse, scales, _ = rest
+    if sparse:
+        unmodelled("a sparse gradient")
+    _require_bags(grad, indices, offsets, offset2bag)
+    require((mode >= _SUM) & (mode <= _MAX), "mode must be 0, 1 or 2, got {}", mode)
+    with trusted():
+        require(
+            (offset2bag.shape[0] == indices.shape[0]) | (offset2bag.shape[0] == 0),
+            "offset2bag must be empty or as long as indices",
+            code="size-mismatch",
+        )
+        require_same_dtype(indices=indices, bag_size=bag_size, maximum_indices=maximum_indices)
+        if scales is not None:
+            require_shape(scales, indices.shape, "per_sample_weights")
+        if mode == _MAX:
+            require_shape(bag_size, grad.shape[:1], "bag_size")
+            require_shape(maximum_indices, grad.shape, "maximum_indices")
+    require_same_dtype(grad=grad, per_sample_weights=scales)
+    return fresh(grad, checked_sizes((num_weights, grad.shape[1])))
+
+
+@rule("_embedding_bag_per_sample_weights_backward")
+def per_sample_weights_backward(
+    grad: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, offset2bag: Tensor, mode: Int, _: Int
+) -> Tensor:
+    require(mode == _SUM, "per_sample_weights needs mode 0, the sum, got {}", mode)
+    with trusted():
+        _require_bags(grad, indices, offsets, offset2bag)
+    require_rank(weight, 2, "weight")
+    require_equal(grad.shape[1], weight.shape[1], "the widths of grad and weight")
+    require_same_dtype(grad=grad, weight=weight)
+    return fresh(grad, indices.shape)
+
+
+def _require_bags(grad: Tensor, indices: Tensor, offsets: Tensor, offset2bag: Tensor) -> None:
+    require_rank(grad, 2, "grad")
+    require_kind(grad.dtype, FLOATING, "grad")
+    for name, positions in (("indices", indices), ("offsets", offsets), ("offset2bag", offset2bag)):
+        require_rank(positions, 1, name)
+        require_dtype(positions, (DType.int32, DType.int64), name)
+        require_contiguous(positions, name)

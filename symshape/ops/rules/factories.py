@@ -6,17 +6,18 @@ from typing import Any
 from symshape.devices import Device
 from symshape.dims import Int, product, sym_max
 from symshape.ops.binding import scalar_dtype
-from symshape.ops.mechanisms.checks import reject, require, require_equal
+from symshape.ops.mechanisms.checks import reject, require, require_equal, unmodelled
 from symshape.ops.mechanisms.options import create, placement
 from symshape.ops.mechanisms.outputs import allocate, fresh_like
 from symshape.ops.mechanisms.promotion import default_dtype_of, result_type
 from symshape.ops.mechanisms.scalars import (
+    INEXACT,
     REAL_NUMBERS,
     Scalar,
     require_fill_value,
     require_kind,
 )
-from symshape.ops.registry import rule
+from symshape.ops.registry import overload_names, rule
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Layout, MemoryFormat, Shape, checked_sizes, contiguous_strides
 
@@ -205,3 +206,31 @@ def _lower_triangle_size(rows: Int, columns: Int, offset: Int) -> Int:
 
 def _coordinates(count: Int, dtype: DType | None, *options: Any) -> Tensor:
     return create((2, count), dtype or DType.int64, *options)
+
+
+def _register_window(name: str) -> None:
+    """The overloads differ in the parameters that come before the options."""
+
+    @rule(*[each for each in overload_names(f"aten::{name}_window") if not each.endswith("out")])
+    def window(window_length: Int, *rest: Any) -> Tensor:
+        result = create((window_length,), *rest[-4:])
+        require_kind(result.dtype, INEXACT, "a window")
+        return result
+
+
+for _name in ("bartlett", "blackman", "hamming", "hann", "kaiser"):
+    _register_window(_name)
+
+
+@rule("fft_fftfreq")
+def frequencies(n: Int, spacing: float, *options: Any) -> Tensor:
+    result = create((n,), *options)
+    require_kind(result.dtype, INEXACT, "frequencies")
+    return result
+
+
+@rule("fft_rfftfreq")
+def one_sided_frequencies(n: Int, spacing: float, *options: Any) -> Tensor:
+    if n < 0:
+        unmodelled("a negative n")
+    return frequencies(n // 2 + 1, spacing, *options)

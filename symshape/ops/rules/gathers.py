@@ -3,7 +3,7 @@
 Index values are unknown and taken to be in range. A dim of size 0 has no valid index at all.
 """
 
-from symshape.dims import Int, known, product, sym_all, sym_equal
+from symshape.dims import Int, known, product, sym_all, sym_any, sym_equal
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
@@ -12,10 +12,11 @@ from symshape.ops.mechanisms.checks import (
     require_min_rank,
     require_rank,
     require_same_dtype,
+    unmodelled,
     wrap_dim,
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
-from symshape.ops.mechanisms.scalars import require_fits
+from symshape.ops.mechanisms.scalars import INEXACT, require_fits, require_kind
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -210,3 +211,28 @@ def index_fill(self: Tensor, dim: int, index: Tensor, value: object) -> Tensor:
     else:
         require_fits(value, self.dtype, "value")
     return fresh_like(self)
+
+
+@rule("index_reduce", "index_reduce_", casts=True)
+def index_reduce(
+    self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool
+) -> Tensor:
+    _require_reduction(reduce, ("prod", "mean", "amax", "amin"))
+    return index_add(self, dim, index, source, 1)
+
+
+@rule("put", "put_", casts=True)
+def put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor:
+    take(self, index)
+    require_same_dtype(self=self, source=source)
+    require_equal(index.numel(), source.numel(), "the element counts of index and source")
+    return fresh_like(self)
+
+
+@rule("embedding_renorm_")
+def embedding_renorm(self: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    require_kind(self.dtype, INEXACT)
+    embedding(self, indices)
+    if sym_any(stride == 0 for stride in self.stride()):
+        unmodelled("an expanded self")
+    return self

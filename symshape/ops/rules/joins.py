@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 
-from symshape.dims import Int, sym_equal, sym_min
+from symshape.dims import Int, sym_equal, sym_max, sym_min
+from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_min_rank, require_rank, require_shape, wrap_dim
+from symshape.ops.mechanisms.options import create
 from symshape.ops.mechanisms.outputs import common_memory_format, fresh
 from symshape.ops.mechanisms.promotion import result_type
+from symshape.ops.mechanisms.scalars import require_fill_value
 from symshape.ops.mechanisms.shapes import replaced
+from symshape.ops.mechanisms.windows import rule_per_rank
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -46,11 +50,6 @@ def _joined_shape(tensors: Sequence[Tensor], dim: int) -> Shape:
     return replaced(first, dim, sum(lengths))
 
 
-@composite("concat", "concatenate")
-def concat(tensors: Sequence[Tensor], dim: int) -> Tensor:
-    return aten.cat.default(tensors, dim)
-
-
 @rule("stack")
 def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     _require_some(tensors)
@@ -63,21 +62,81 @@ def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return cat([aten.unsqueeze.default(each, dim) for each in tensors], dim)
 
 
-def _with_leading_ones(tensor: Tensor, rank: int) -> Tensor:
-    if tensor.dim() >= rank:
-        return tensor
-    return aten.unsqueeze.default(tensor, 0) if tensor.dim() else aten.reshape.default(tensor, (1,) * rank)
+@rule("stack.out", casts=True)
+def stack_into(tensors: Sequence[Tensor], dim: int) -> Tensor:
+    result = stack(tensors, dim)
+    return result if dim in (-1, result.dim() - 1) else fresh(result)
+
+
+def _at_least(rank: int, tensor: Tensor) -> Tensor:
+    """A vector becomes a row, and a third dim goes last."""
+    if not tensor.dim():
+        return aten.reshape.default(tensor, (1,) * rank)
+    while tensor.dim() < rank:
+        tensor = aten.unsqueeze.default(tensor, 0 if tensor.dim() == 1 else -1)
+    return tensor
+
+
+@rule_per_rank("atleast_{}d", "atleast_{}d.Sequence", ranks=(1, 2, 3), composite=True)
+def at_least(rank: int, self: Tensor | Sequence[Tensor]) -> Tensor | list[Tensor]:
+    return _at_least(rank, self) if isinstance(self, Tensor) else [_at_least(rank, each) for each in self]
 
 
 @composite("hstack")
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     _require_some(tensors)
-    return aten.cat.default([_with_leading_ones(each, 1) for each in tensors], int(tensors[0].dim() > 1))
+    return aten.cat.default([_at_least(1, each) for each in tensors], int(tensors[0].dim() > 1))
 
 
 @composite("vstack")
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
-    return aten.cat.default([_with_leading_ones(each, 2) for each in tensors])
+    return aten.cat.default([_at_least(2, each) for each in tensors])
+
+
+@composite("dstack")
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    return aten.cat.default([_at_least(3, each) for each in tensors], 2)
+
+
+@composite("column_stack")
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    return aten.hstack.default(
+        [each if each.dim() > 1 else aten.reshape.default(each, (each.numel(), 1)) for each in tensors]
+    )
+
+
+@rule("block_diag")
+def block_diag(tensors: Sequence[Tensor]) -> Tensor:
+    if not tensors:
+        return create((1, 0), None, None, None, None)
+    for each in tensors:
+        require_rank(each, (0, 1, 2), "each tensor")
+    blocks = [_at_least(2, each) for each in tensors]
+    return fresh(blocks[0], map(sum, zip(*[block.shape for block in blocks])), result_type(*blocks))
+
+
+@composite("cartesian_prod")
+def cartesian_prod(tensors: Sequence[Tensor]) -> Tensor:
+    for each in tensors:
+        require_rank(each, 1, "each tensor")
+    if len(tensors) == 1:
+        return tensors[0]
+    return aten.stack.default([aten.flatten.using_ints(grid) for grid in aten.meshgrid.default(tensors)], 1)
+
+
+@rule("pad_sequence")
+def pad_sequence(sequences: Sequence[Tensor], batch_first: bool, padding_value: float, side: str) -> Tensor:
+    _require_some(sequences)
+    require(side in ("left", "right"), "padding_side must be left or right, got {!r}", side)
+    first, count = sequences[0], len(sequences)
+    longest: Int = 0
+    for each in sequences:
+        require_min_rank(each, 1, "each sequence")
+        require_broadcasts_to(each.shape, (each.shape[0], *first.shape[1:]), "a sequence")
+        longest = sym_max(longest, each.shape[0])
+    result = fresh(first, (*((count, longest) if batch_first else (longest, count)), *first.shape[1:]))
+    require_fill_value(result, padding_value)
+    return result
 
 
 @composite("flatten_dense_tensors")

@@ -1,5 +1,6 @@
 """Comparisons, tests of single values, and logical and bitwise operators."""
 
+from symshape.ops.mechanisms.checks import require, require_same_dtype
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh_like, view
 from symshape.ops.mechanisms.scalars import INTEGRAL, NUMBERS, REAL, Scalar
@@ -11,7 +12,11 @@ from symshape.tensor import DType
 
 
 def _overloads(*base_names: str) -> list[str]:
-    return [f"{name}.{overload}" for name in base_names for overload in ("Tensor", "Scalar", "Tensor_out")]
+    return [
+        f"{name}.{overload}"
+        for name in base_names
+        for overload in ("Tensor", "Scalar", "Tensor_out", "Scalar_out")
+    ]
 
 
 @elementwise_rule(*_overloads("eq", "ne"), *with_out("logical_and", "logical_or", "logical_xor"))
@@ -81,3 +86,15 @@ def _real_part(tensor: Tensor) -> Tensor:
     return view(
         tensor, tensor.shape, [2 * stride for stride in tensor.stride()], dtype=tensor.dtype.to_real()
     )
+
+
+@rule("isreal")
+def isreal(self: Tensor) -> Tensor:
+    return compare(_real_part(self), 0) if self.dtype.is_complex else fresh_like(self, DType.bool)
+
+
+@rule("isclose")
+def isclose(self: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bool) -> Tensor:
+    require_same_dtype(self=self, other=other)
+    require(rtol >= 0 and atol >= 0, "rtol and atol must not be negative, got {} and {}", rtol, atol)
+    return compare(self, other)

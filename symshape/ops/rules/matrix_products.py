@@ -1,13 +1,25 @@
 """Products of matrices and vectors, and the linear layer."""
 
-from symshape.dims import Bool, SymBool, known, product, sym_all, sym_any, sym_equal
+from typing import Any
+
+from symshape.dims import Bool, SymBool, known, product, sym_all, sym_any, sym_equal, sym_max
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
-from symshape.ops.mechanisms.checks import require_equal, require_min_rank, require_rank, require_same_dtype
-from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_dtype,
+    require_equal,
+    require_min_rank,
+    require_rank,
+    require_same_dtype,
+    unmodelled,
+)
+from symshape.ops.mechanisms.outputs import allocate, fresh, view
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, has_contiguous_strides
+from symshape.tensor import DType, Shape, has_contiguous_strides
+
+_ALIGNMENT_BYTES = 16
 
 
 def _product_shape(rank: int, **operands: Tensor) -> Shape:
@@ -67,6 +79,70 @@ def mv(self: Tensor, vec: Tensor) -> Tensor:
     require_equal(self.shape[1], vec.shape[0], "self's columns and vec's length")
     require_same_dtype(self=self, vec=vec)
     return fresh(vec, self.shape[:1])
+
+
+@rule("addmv", "addmv_", "addmv.out")
+def addmv(self: Tensor, mat: Tensor, vec: Tensor, beta: object, alpha: object) -> Tensor:
+    result = mv(mat, vec)
+    require_same_dtype(self=self, mat=mat)
+    require_broadcasts_to(self.shape, result.shape, "self")
+    if not sym_equal(self.shape, result.shape) and mat.numel() == 0:
+        unmodelled("an empty mat beside a self that broadcasts")
+    return result
+
+
+@rule("addbmm")
+def addbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: object) -> Tensor:
+    shape = _product_shape(3, batch1=batch1, batch2=batch2)
+    require_same_dtype(self=self, batch1=batch1, batch2=batch2)
+    require_broadcasts_to(self.shape, shape[1:], "self")
+    return fresh(self, shape[1:])
+
+
+@rule("addbmm_")
+def addbmm_in_place(self: Tensor, *rest: Any) -> Tensor:
+    """Unlike other in-place operators, it resizes self."""
+    result = addbmm(self, *rest)
+    return self if sym_equal(self.shape, result.shape) else view(self, result.shape, result.stride())
+
+
+@rule("_grouped_mm")
+def grouped_mm(
+    self: Tensor, mat2: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: DType | None
+) -> Tensor:
+    """`offs` cuts the operands that have no dim for the groups. The result's rows are padded."""
+    require_dtype(self, (DType.float32, DType.bfloat16, DType.float16), "self")
+    require_same_dtype(self=self, mat2=mat2)
+    require(bias is None, "bias must be None")
+    require(out_dtype in (None, self.dtype), "out_dtype must be self's, got {}", out_dtype, code="dtype")
+    alignment = _ALIGNMENT_BYTES // self.dtype.itemsize
+    _require_aligned(self, alignment, "self")
+    _require_aligned(mat2, alignment, "mat2")
+    groups = [*self.shape[:-2], *mat2.shape[:-2]]
+    require(
+        (offs is None) == (len(groups) == 2), "offs must be given if an operand has 2 dims, and only then"
+    )
+    if offs is not None:
+        require_rank(offs, 1, "offs")
+        require_dtype(offs, DType.int32, "offs")
+        groups.append(offs.shape[0])
+    require_equal(groups[0], groups[-1], "the operands' numbers of groups")
+    if len(groups) == 2:
+        require_equal(self.shape[-1], mat2.shape[-2], "self's columns and mat2's rows")
+    rows, columns = self.shape[-2], mat2.shape[-1]
+    pitch = (columns + alignment - 1) // alignment * alignment
+    if self.dim() != mat2.dim():
+        return allocate((rows, columns), (pitch, 1), self.dtype, self.device)
+    return allocate((groups[0], rows, columns), (rows * pitch, pitch, 1), self.dtype, self.device)
+
+
+def _require_aligned(matrix: Tensor, alignment: int, name: str) -> None:
+    require_rank(matrix, (2, 3), name)
+    (rows, columns), (down, across) = matrix.shape[-2:], matrix.stride()[-2:]
+    by_rows = (across == 1) & (down >= sym_max(columns, 1)) & (down % alignment == 0)
+    by_columns = (down == 1) & (across >= sym_max(rows, 1)) & (across % alignment == 0)
+    message = "{} must be stored by rows or by columns, a multiple of {} bytes apart, got strides {}"
+    require(by_rows | by_columns, message, name, _ALIGNMENT_BYTES, matrix.stride(), code="memory-format")
 
 
 @rule("dot", "vdot")

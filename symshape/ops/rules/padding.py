@@ -1,8 +1,16 @@
 """Padding. The amounts come in pairs from the last dim backwards, and a negative one crops."""
 
 from symshape.dims import Int, sym_all, sym_any, sym_min
-from symshape.ops.mechanisms.checks import reject, require, require_rank
+from symshape.ops.mechanisms.checks import (
+    reject,
+    require,
+    require_rank,
+    require_same_dtype,
+    require_shape,
+    trusted,
+)
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format, view
+from symshape.ops.mechanisms.windows import require_at_least
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -57,6 +65,14 @@ def _register_edge_pad(name: str, spatial: int) -> None:
     @rule(f"{name}{spatial}d")
     def edge_pad(self: Tensor, padding: Shape) -> Tensor:
         return _edge_pad(self, padding, spatial, reflects=name == "reflection_pad")
+
+    @rule(f"{name}{spatial}d_backward")
+    def edge_pad_backward(grad_output: Tensor, self: Tensor, padding: Shape) -> Tensor:
+        with trusted():
+            require_shape(grad_output, edge_pad(self, padding).shape, "grad_output")
+            require_same_dtype(grad_output=grad_output, self=self)
+            require_at_least(grad_output.shape[-spatial:], 1, "the padded sizes")
+        return fresh(self, memory_format=suggest_memory_format(self) if spatial > 1 else contiguous_format)
 
 
 for _name in _OPERATOR_FOR_MODE.values():

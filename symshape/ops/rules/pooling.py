@@ -1,20 +1,22 @@
-"""Max, average and adaptive pooling, and their backwards."""
+"""Max and average pooling over sliding windows, and their backwards."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from symshape.devices import CPU
-from symshape.dims import Int, sym_equal, sym_min
+from symshape.dims import Int, sym_min
 from symshape.ops.mechanisms.checks import (
     require,
+    require_contiguous,
     require_dtype,
     require_rank,
     require_same_dtype,
     require_shape,
+    trusted,
 )
 from symshape.ops.mechanisms.outputs import allocate, fresh, suggest_memory_format, view
 from symshape.ops.mechanisms.windows import (
     per_dim,
-    require_at_least,
     require_length,
     rule_per_rank,
     spatial_format,
@@ -24,10 +26,10 @@ from symshape.ops.mechanisms.windows import (
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, channels_last, channels_last_3d, contiguous_format, strides_for
+from symshape.tensor import DType, Shape, channels_last, channels_last_3d, strides_for
 
 
-def _require_poolable(self: Tensor, rank: int, nonempty: int) -> None:
+def require_poolable(self: Tensor, rank: int, nonempty: int) -> None:
     """The batch dim is optional, and the last `nonempty` dims must hold something."""
     require_rank(self, (rank + 1, rank + 2), "self")
     for size in self.shape[-nonempty:]:
@@ -43,7 +45,7 @@ def _pooled_shape(
     dilation: Shape,
     ceil_mode: bool,
 ) -> Shape:
-    _require_poolable(self, rank, rank + 1)
+    require_poolable(self, rank, rank + 1)
     kernel_size = per_dim(kernel_size, rank, "kernel_size")
     settings = zip(
         self.shape[-rank:],
@@ -76,7 +78,7 @@ def _like_max_pooled(rank: int, self: Tensor, shape: Shape) -> Tensor:
     return fresh(self, shape)
 
 
-def _input_gradient(grad_output: Tensor, self: Tensor) -> Tensor:
+def input_gradient(grad_output: Tensor, self: Tensor) -> Tensor:
     require_same_dtype(grad_output=grad_output, self=self)
     return fresh(self, memory_format=spatial_format(self, 2))
 
@@ -92,14 +94,19 @@ def max_pool(rank: int, self: Tensor, *window: Any) -> Any:
     return getattr(aten, f"max_pool{rank}d_with_indices").default(self, *window)[0]
 
 
-@rule("max_pool2d_with_indices_backward")
-def max_pool2d_backward(grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
+@rule_per_rank("max_pool{}d_with_indices_backward", ranks=(2, 3))
+def max_pool_backward(rank: int, grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
     *window, indices = rest
-    shape = _pooled_shape(2, self, *window)
-    require_shape(grad_output, shape, "grad_output")
-    require_shape(indices, shape, "indices")
+    with trusted() if rank == 3 else nullcontext():
+        shape = _pooled_shape(rank, self, *window)
+        require_shape(grad_output, shape, "grad_output")
+        require_shape(indices, shape, "indices")
     require_dtype(indices, DType.int64, "indices")
-    return _input_gradient(grad_output, self)
+    require_same_dtype(grad_output=grad_output, self=self)
+    if rank == 3 and self.dim() == 4:
+        with trusted():
+            require_contiguous(_like_max_pooled(rank, grad_output, self.shape), "an unbatched gradient")
+    return _like_max_pooled(rank, self, self.shape)
 
 
 def _averaged_shape(
@@ -137,10 +144,18 @@ def avg_pool2d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tens
     require_shape(
         grad_output, (*grad_output.shape[:-3], *_averaged_shape(2, self, *window)[-3:]), "grad_output"
     )
-    return _input_gradient(grad_output, self)
+    return input_gradient(grad_output, self)
 
 
-def _as_rows(self: Tensor, **settings: Shape) -> Tensor:
+@rule("avg_pool3d_backward")
+def avg_pool3d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tensor:
+    with trusted():
+        require_shape(grad_output, _averaged_shape(3, self, *window), "grad_output")
+    require_same_dtype(grad_output=grad_output, self=self)
+    return fresh(self)
+
+
+def as_rows(self: Tensor, **settings: Shape) -> Tensor:
     """A 1-d input as images of one row, for the 2-d operator."""
     require_rank(self, (2, 3), "self")
     for name, values in settings.items():
@@ -151,7 +166,7 @@ def _as_rows(self: Tensor, **settings: Shape) -> Tensor:
 @composite("avg_pool1d")
 def avg_pool1d(self: Tensor, kernel_size: Shape, stride: Shape, padding: Shape, *flags: bool) -> Tensor:
     stride = stride or kernel_size
-    rows = _as_rows(self, kernel_size=kernel_size, stride=stride, padding=padding)
+    rows = as_rows(self, kernel_size=kernel_size, stride=stride, padding=padding)
     pooled = aten.avg_pool2d.default(rows, (1, *kernel_size), (1, *stride), (0, *padding), *flags)
     return aten.squeeze.dim(pooled, -2)
 
@@ -161,7 +176,7 @@ def max_pool1d_with_indices(
     self: Tensor, kernel_size: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool
 ) -> tuple[Tensor, ...]:
     stride = stride or kernel_size
-    rows = _as_rows(self, kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation)
+    rows = as_rows(self, kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation)
     window = (1, *kernel_size), (1, *stride), (0, *padding), (1, *dilation), ceil_mode
     return tuple(aten.squeeze.dim(each, -2) for each in aten.max_pool2d_with_indices.default(rows, *window))
 
@@ -172,57 +187,3 @@ def max_pool1d(self: Tensor, *window: Any) -> Tensor:
     if self.device != CPU:
         return max_pool1d_with_indices(self, *window)[0]
     return fresh(self, _pooled_shape(1, self, *window))
-
-
-def _adapted_shape(rank: int, self: Tensor, output_size: Shape, nonempty: int) -> Shape:
-    _require_poolable(self, rank, nonempty)
-    require_length(output_size, rank, "output_size")
-    require_at_least(output_size, 0, "output_size")
-    return (*self.shape[:-rank], *output_size)
-
-
-@rule("_adaptive_avg_pool2d")
-def adaptive_avg_pool2d_kernel(self: Tensor, output_size: Shape) -> Tensor:
-    return fresh(self, _adapted_shape(2, self, output_size, 2), None, spatial_format(self, 2))
-
-
-@rule("_adaptive_avg_pool3d")
-def adaptive_avg_pool3d_kernel(self: Tensor, output_size: Shape) -> Tensor:
-    return fresh(self, _adapted_shape(3, self, output_size, self.dim() - 1))
-
-
-@rule("_adaptive_avg_pool2d_backward")
-def adaptive_avg_pool2d_backward(grad_output: Tensor, self: Tensor) -> Tensor:
-    _require_poolable(grad_output, 2, grad_output.dim() - 1)
-    require_rank(self, grad_output.dim(), "self")
-    return _input_gradient(grad_output, self)
-
-
-@rule_per_rank("adaptive_avg_pool{}d", ranks=(2, 3), composite=True)
-def adaptive_avg_pool(rank: int, self: Tensor, output_size: Shape) -> Any:
-    if not sym_equal(output_size, (1,) * rank):
-        return getattr(aten, f"_adaptive_avg_pool{rank}d").default(self, output_size)
-    mean = aten.mean.dim(self, (-1, -2, -3)[:rank], True)
-    memory_format = spatial_format(self, rank)
-    if memory_format is contiguous_format:
-        return mean
-    return aten.as_strided_.default(mean, mean.shape, strides_for(mean.shape, memory_format))
-
-
-@composite("adaptive_avg_pool1d")
-def adaptive_avg_pool1d(self: Tensor, output_size: Shape) -> Tensor:
-    rows = _as_rows(self, output_size=output_size)
-    return aten.squeeze.dim(aten.adaptive_avg_pool2d.default(rows, (1, *output_size)), -2)
-
-
-@rule_per_rank("adaptive_max_pool{}d", ranks=(2, 3))
-def adaptive_max_pool(rank: int, self: Tensor, output_size: Shape) -> tuple[Tensor, Tensor]:
-    shape = _adapted_shape(rank, self, output_size, self.dim() - 1)
-    memory_format = spatial_format(self, 2) if rank == 2 else contiguous_format
-    return fresh(self, shape, None, memory_format), fresh(self, shape, DType.int64, memory_format)
-
-
-@composite("adaptive_max_pool1d")
-def adaptive_max_pool1d(self: Tensor, output_size: Shape) -> tuple[Tensor, ...]:
-    pooled = aten.adaptive_max_pool2d.default(_as_rows(self, output_size=output_size), (1, *output_size))
-    return tuple(aten.squeeze.dim(each, -2) for each in pooled)

@@ -2,9 +2,16 @@
 
 from typing import Any
 
-from symshape.dims import Int, known
+from symshape.dims import Int, known, sym_equal
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
-from symshape.ops.mechanisms.checks import require, require_distinct_elements, require_rank
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_distinct_elements,
+    require_rank,
+    require_same_dtype,
+    require_shape,
+    unmodelled,
+)
 from symshape.ops.mechanisms.options import create
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import FLOATING, REAL, integer_range, require_fits, require_kind
@@ -196,3 +203,25 @@ def multinomial(self: Tensor, num_samples: Int, replacement: bool, generator: ob
     message = "{} samples cannot be drawn from {} categories with replacement={}"
     require(categories >= (1 if replacement else num_samples), message, num_samples, categories, replacement)
     return fresh(self, (*batch, num_samples), DType.int64)
+
+
+@rule("poisson", "_standard_gamma", "_sample_dirichlet")
+def sample_from_parameters(self: Tensor, generator: object) -> Tensor:
+    require_kind(self.dtype, FLOATING)
+    return fresh(self)
+
+
+@rule("_standard_gamma_grad", "_dirichlet_grad")
+def sample_gradient(self: Tensor, *others: Tensor) -> Tensor:
+    for other in others:
+        require_same_dtype(self=self, other=other)
+        require_shape(other, self.shape, "each operand")
+    return fresh(self)
+
+
+@rule("binomial")
+def binomial(count: Tensor, prob: Tensor, generator: object) -> Tensor:
+    require_same_dtype(count=count, prob=prob)
+    if not sym_equal(broadcast_shapes(count.shape, prob.shape), count.shape):
+        unmodelled("a count that broadcasts")
+    return sample_from_parameters(count, generator)

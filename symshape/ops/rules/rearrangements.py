@@ -1,18 +1,57 @@
 """Copies in which elements are moved, repeated or zeroed."""
 
-from symshape.dims import Int
-from symshape.ops.mechanisms.checks import require, require_min_rank, require_rank, wrap_dim, wrap_dims
+from symshape.dims import Int, sym_equal
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_min_rank,
+    require_rank,
+    require_shape,
+    unmodelled,
+    wrap_dim,
+    wrap_dims,
+)
 from symshape.ops.mechanisms.outputs import common_memory_format, fresh, fresh_like, suggest_memory_format
+from symshape.ops.mechanisms.scalars import Scalar, require_fits
+from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import MemoryFormat, Shape, channels_last_3d, checked_sizes, has_contiguous_strides
+from symshape.tensor import (
+    MemoryFormat,
+    Shape,
+    channels_last_3d,
+    checked_sizes,
+    contiguous_format,
+    has_contiguous_strides,
+)
 
 
 @rule("flip")
 def flip(self: Tensor, dims: tuple[int, ...]) -> Tensor:
     wrap_dims(dims, self.dim())
     return fresh_like(self)
+
+
+@composite("flipud")
+def flip_rows(self: Tensor) -> Tensor:
+    require_min_rank(self, 1, "self")
+    return aten.flip.default(self, (0,))
+
+
+@composite("fliplr")
+def flip_columns(self: Tensor) -> Tensor:
+    return aten.flip.default(self, (1,))
+
+
+@composite("rot90")
+def rot90(self: Tensor, k: Int, dims: tuple[int, ...]) -> Tensor:
+    require_length(dims, 2, "dims")
+    first, second = wrap_dims(dims, self.dim())
+    if k % 4 == 0:
+        return aten.clone.default(self, memory_format=contiguous_format)
+    if k % 4 == 2:
+        return aten.flip.default(self, dims)
+    return aten.transpose_.default(aten.flip.default(self, (second if k % 4 == 1 else first,)), first, second)
 
 
 @rule("roll")
@@ -72,6 +111,32 @@ def diag_embed(self: Tensor, offset: Int, dim1: int, dim2: int) -> Tensor:
 def diag(self: Tensor, diagonal: Int) -> Tensor:
     require_rank(self, (1, 2), "self")
     return (aten.diag_embed if self.dim() == 1 else aten.diagonal_copy).default(self, diagonal)
+
+
+@composite("diagflat")
+def diagflat(self: Tensor, offset: Int) -> Tensor:
+    return aten.diag.default(aten.view.default(aten.contiguous.default(self), (-1,)), offset)
+
+
+@rule("fill_diagonal_")
+def fill_diagonal(self: Tensor, fill_value: Scalar, wrap: bool) -> Tensor:
+    require_min_rank(self, 2, "self")
+    if self.dim() > 2:
+        require_shape(self, self.shape[:1] * self.dim(), "self")
+    elif wrap and self.shape[0] > self.shape[1] + 1 and not sym_equal(self.stride(), (self.shape[1], 1)):
+        unmodelled("wrapping round a matrix that is not contiguous")
+    require_fits(fill_value, self.dtype, "fill_value")
+    return self
+
+
+@rule("channel_shuffle")
+def channel_shuffle(self: Tensor, groups: Int) -> Tensor:
+    require_min_rank(self, 3, "self")
+    require(groups > 0, "groups must be positive, got {}", groups)
+    require(self.shape[1] % groups == 0, "groups must divide the {} channels, got {}", self.shape[1], groups)
+    if self.numel() == 0:
+        return aten.alias.default(self)
+    return fresh(self, memory_format=suggest_memory_format(self))
 
 
 @rule("pixel_shuffle")

@@ -1,17 +1,19 @@
-"""Sums, means, extremes, variances and norms."""
+"""Sums, means, extremes and variances."""
 
 import math
 
 from symshape.dims import Int
+from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_rank
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.promotion import result_type, to_floating
 from symshape.ops.mechanisms.reduction import Dims, accumulator_dtype, reduce, require_elements
-from symshape.ops.mechanisms.scalars import FLOATING, INEXACT, REAL, REAL_NUMBERS, Scalar, require_kind
+from symshape.ops.mechanisms.scalars import ANY, FLOATING, INEXACT, REAL, REAL_NUMBERS, Scalar, require_kind
+from symshape.ops.mechanisms.variants import taken_from_out, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, promote_types
+from symshape.tensor import DType, Shape
 
 
 @rule("sum.dim_IntList", "prod.dim_int")
@@ -24,6 +26,17 @@ def accumulate_all(self: Tensor, dtype: DType | None) -> Tensor:
     return accumulate(self, None, False, dtype)
 
 
+@composite("sum_to_size")
+def sum_to_size(self: Tensor, size: Shape) -> Tensor:
+    require_broadcasts_to(size, self.shape, "size")
+    if not size:
+        return aten.sum.default(self)
+    added = self.dim() - len(size)
+    dims = [dim for dim, each in enumerate(self.shape) if dim < added or size[dim - added] != each]
+    total = aten.sum.dim_IntList(self, dims, True) if dims else self
+    return aten.view.default(total, size) if added else total
+
+
 @rule("trace")
 def trace(self: Tensor) -> Tensor:
     require_rank(self, 2, "self")
@@ -34,6 +47,16 @@ def trace(self: Tensor) -> Tensor:
 def mean(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
     require_kind(dtype or self.dtype, INEXACT, "a mean")
     return reduce(self, dim, keepdim, dtype)
+
+
+@rule("sum.IntList_out", casts=True)
+def sum_into(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
+    return reduce(self, dim, keepdim, taken_from_out(dtype, ANY))
+
+
+@rule("mean.out", casts=True)
+def mean_into(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
+    return fresh(mean(self, dim, keepdim, dtype), dtype=taken_from_out(dtype, INEXACT))
 
 
 @rule("mean")
@@ -67,7 +90,7 @@ def count_nonzero(self: Tensor, dim: Dims) -> Tensor:
     return reduce(self, dim, False, DType.int64)
 
 
-@rule("max", "min", "amax", "amin")
+@rule("max", "min", *with_out("amax", "amin"))
 def extreme(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     require_kind(self.dtype, REAL)
     require_elements(self, dim)
@@ -80,14 +103,14 @@ def both_extremes(self: Tensor, dim: Dims, keepdim: bool) -> tuple[Tensor, Tenso
     return least, fresh(least)
 
 
-@rule("argmax", "argmin")
+@rule(*with_out("argmax", "argmin"))
 def index_of_extreme(self: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     require_kind(self.dtype, REAL_NUMBERS)
     require_elements(self, dim)
     return reduce(self, dim, keepdim, DType.int64)
 
 
-@rule("max.dim", "min.dim")
+@rule("max.dim", "min.dim", "max.dim_max", "min.dim_min")
 def extreme_with_index(self: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     values = extreme(self, dim, keepdim)
     return values, fresh(values, dtype=DType.int64)
@@ -119,30 +142,6 @@ def spread_and_mean(self: Tensor, dim: Dims, correction: Scalar, keepdim: bool) 
 @rule("var_mean", "std_mean")
 def spread_and_mean_of_all(self: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
     return spread_and_mean(self, None, unbiased, False)
-
-
-@rule("linalg_vector_norm")
-def vector_norm(self: Tensor, order: Scalar, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
-    require_kind(self.dtype, INEXACT)
-    require(not isinstance(order, complex), "ord must be real, got {}", order)
-    if dtype is not None:
-        widens = dtype.category is self.dtype.category and promote_types(self.dtype, dtype) is dtype
-        require(
-            widens, "dtype must be a wider form of self's, got {} for {}", dtype, self.dtype, code="dtype"
-        )
-    if order < 0 or order == math.inf:
-        require_elements(self, dim)
-    return reduce(self, dim, keepdim, (dtype or self.dtype).to_real())
-
-
-@rule("norm.Scalar", "norm.ScalarOpt_dim")
-def norm(self: Tensor, p: Scalar, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return vector_norm(self, 2 if p is None else p, dim, keepdim, None)
-
-
-@composite("dist")
-def dist(self: Tensor, other: Tensor, p: Scalar) -> Tensor:
-    return aten.norm.Scalar(aten.sub.Tensor(self, other), p)
 
 
 @rule("histc")

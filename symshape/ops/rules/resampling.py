@@ -12,6 +12,7 @@ from symshape.ops.mechanisms.checks import (
     require_shape,
 )
 from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format
+from symshape.ops.mechanisms.scalars import NUMBERS, require_kind
 from symshape.ops.mechanisms.windows import (
     require_at_least,
     require_length,
@@ -134,6 +135,27 @@ def grid_sampler_backward(
 @composite("grid_sampler")
 def grid_sampler(input: Tensor, *rest: Any) -> Tensor:
     return (aten.grid_sampler_2d if input.dim() == 4 else aten.grid_sampler_3d).default(input, *rest)
+
+
+def _grid_shape(size: Shape) -> Shape:
+    require(len(size) in (4, 5), "size must have 4 or 5 values, got {}", size, code="rank")
+    require_at_least(size[2:], 1, "the spatial sizes")
+    return (size[0], *size[2:], len(size) - 2)
+
+
+@rule("affine_grid_generator")
+def affine_grid(theta: Tensor, size: Shape, align_corners: bool) -> Tensor:
+    shape = _grid_shape(size)
+    require_kind(theta.dtype, NUMBERS, "theta")
+    require_shape(theta, (size[0], shape[-1], shape[-1] + 1), "theta")
+    return fresh(theta, shape)
+
+
+@rule("affine_grid_generator_backward")
+def affine_grid_backward(grad: Tensor, size: Shape, align_corners: bool) -> Tensor:
+    require_kind(grad.dtype, NUMBERS, "grad")
+    require_shape(grad, _grid_shape(size), "grad")
+    return aten.transpose.int(fresh(grad, (size[0], grad.shape[-1] + 1, grad.shape[-1])), 1, 2)
 
 
 def _block_count(image: Shape, kernel_size: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Int:

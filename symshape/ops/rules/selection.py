@@ -13,7 +13,7 @@ from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
 
-@rule(*with_out("maximum", "minimum", "fmax", "fmin"), casts=True)
+@rule(*with_out("maximum", "minimum", "fmax", "fmin"), "max.out", "min.out", casts=True)
 @elementwise_rule("clamp_min.Tensor", "clamp_max.Tensor")
 def extremum(self: Tensor, other: Tensor) -> Tensor:
     return promoted(self, other, kinds=REAL)
@@ -29,7 +29,7 @@ def smaller(self: Tensor, other: Tensor) -> Tensor:
     return aten.minimum.default(self, other)
 
 
-@elementwise_rule("clamp", "clamp_min", "clamp_max", "clip")
+@elementwise_rule(*with_out("clamp", "clamp_min", "clamp_max", "clip"), casts_out=False)
 def clamp_to_numbers(self: Tensor, *bounds: Scalar) -> Tensor:
     given = _given_bounds(bounds)
     dtype = result_type(self, *given)

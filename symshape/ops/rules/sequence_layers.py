@@ -1,9 +1,8 @@
-"""Layers over sequences that PyTorch runs as one call: recurrent layers, and the transformer's fast path."""
+"""The transformer's fast path, in which PyTorch runs a whole layer as one call."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from symshape.base import UnsupportedError
 from symshape.dims import Int
 from symshape.ops.mechanisms.checks import (
     require,
@@ -12,74 +11,9 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
     require_shape,
 )
-from symshape.ops.mechanisms.outputs import allocate, fresh, fresh_like
-from symshape.ops.mechanisms.windows import require_length
+from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.registry import rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, contiguous_strides
-
-
-@rule("rnn_tanh.input", "rnn_relu.input")
-def rnn(input: Tensor, hx: Tensor, *rest: Any) -> tuple[Tensor, ...]:
-    return _recurrent(1, input, (hx,), *rest)
-
-
-@rule("gru.input")
-def gru(input: Tensor, hx: Tensor, *rest: Any) -> tuple[Tensor, ...]:
-    return _recurrent(3, input, (hx,), *rest)
-
-
-@rule("lstm.input")
-def lstm(input: Tensor, hx: tuple[Tensor, ...], *rest: Any) -> tuple[Tensor, ...]:
-    require_length(hx, 2, "hx")
-    return _recurrent(4, input, hx, *rest)
-
-
-def _recurrent(
-    gates: int,
-    input: Tensor,
-    states: tuple[Tensor, ...],
-    params: tuple[Tensor, ...],
-    has_biases: bool,
-    num_layers: Int,
-    dropout: float,
-    train: bool,
-    bidirectional: bool,
-    batch_first: bool,
-) -> tuple[Tensor, ...]:
-    """The output is stored one step after another, even if its batch dim comes first."""
-    if not input.dtype.is_floating_point:
-        raise UnsupportedError("no-rule", f"its rule is for floating dtypes, not {input.dtype}")
-    require_rank(input, 3, "input")
-    batch, steps = input.shape[:2] if batch_first else input.shape[1::-1]
-    require(steps > 0, "input must have at least one step, got shape {}", input.shape)
-    require(num_layers > 0, "num_layers must be positive, got {}", num_layers)
-    is_dropped = train and num_layers > 1
-    require(not is_dropped or 0 <= dropout <= 1, "dropout must be between 0 and 1, got {}", dropout)
-    directions = 1 + bidirectional
-    for state in states:
-        require_rank(state, 3, "hx")
-        require_shape(state, (num_layers * directions, batch, state.shape[2]), "hx")
-        require_same_dtype(input=input, hx=state)
-    width, hidden = states[0].shape[2], states[-1].shape[2]
-    shapes: list[Shape] = []
-    for layer in range(num_layers):
-        features = directions * width if layer else input.shape[2]
-        shapes += _cell_shapes(gates * hidden, features, width, hidden, has_biases) * directions
-    require(len(params) == len(shapes), "params must hold {} tensors, got {}", len(shapes), len(params))
-    for index, (param, shape) in enumerate(zip(params, shapes)):
-        require_shape(param, shape, f"params[{index}]")
-        require_same_dtype(input=input, params=param)
-    step, sample, _ = contiguous_strides((steps, batch, directions * width))
-    strides = (sample, step, 1) if batch_first else (step, sample, 1)
-    output = allocate((*input.shape[:2], directions * width), strides, input.dtype, input.device)
-    return output, *map(fresh, states)
-
-
-def _cell_shapes(rows: Int, features: Int, width: Int, hidden: Int, has_biases: bool) -> list[Shape]:
-    """An LSTM whose output is narrower than its cell state has one more weight, which projects it."""
-    shapes: list[Shape] = [(rows, features), (rows, width), *[(rows,)] * (2 * has_biases)]
-    return shapes if width is hidden or width == hidden else [*shapes, (width, hidden)]
 
 
 def _require_attention(

@@ -1,6 +1,7 @@
 """Views of parts of one dim."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from symshape.base import LimitError
 from symshape.dims import Int, known, sym_all, sym_max, sym_min
@@ -131,3 +132,21 @@ def tensor_split_at(self: Tensor, indices: Shape, dim: int) -> list[Tensor]:
 def unbind(self: Tensor, dim: int) -> list[Tensor]:
     dim, size = _dim_and_size(self, dim)
     return [select(self, dim, index) for index in range(_piece_count(size))]
+
+
+def _register_even_split(name: str, axis: int) -> None:
+    @composite(f"{name}.int", f"{name}.array")
+    def split_evenly(self: Tensor, parts: Int | Shape) -> Any:
+        dim = 0 if name == "hsplit" and self.dim() == 1 else axis
+        require_min_rank(self, 2 if name == "vsplit" else dim + 1, "self")
+        if isinstance(parts, tuple):
+            return aten.tensor_split.indices(self, parts, dim)
+        require(parts > 0, "sections must be positive, got {}", parts)
+        require(
+            self.shape[dim] % parts == 0, "sections must divide the size {}, got {}", self.shape[dim], parts
+        )
+        return aten.tensor_split.sections(self, parts, dim)
+
+
+for _axis, _name in enumerate(("vsplit", "hsplit", "dsplit")):
+    _register_even_split(_name, _axis)

@@ -1,10 +1,18 @@
 """Sorting, picking by rank, and running totals along a dim."""
 
 from symshape.dims import Int
-from symshape.ops.mechanisms.checks import require, require_distinct_elements, wrap_dim
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_distinct_elements,
+    require_dtype,
+    require_rank,
+    require_same_dtype,
+    wrap_dim,
+)
 from symshape.ops.mechanisms.outputs import allocate, fresh, fresh_like
 from symshape.ops.mechanisms.reduction import accumulator_dtype, reduce, require_elements
-from symshape.ops.mechanisms.scalars import REAL, REAL_NUMBERS, require_kind
+from symshape.ops.mechanisms.scalars import ANY, REAL, REAL_NUMBERS, require_kind
+from symshape.ops.mechanisms.variants import taken_from_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -15,7 +23,7 @@ def _with_indices(values: Tensor) -> tuple[Tensor, Tensor]:
     return values, allocate(values.shape, values.stride(), DType.int64, values.device)
 
 
-@rule("sort")
+@rule("sort", "sort.values")
 def sort(self: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, REAL)
     wrap_dim(dim, self.dim())
@@ -42,7 +50,7 @@ def msort(self: Tensor) -> Tensor:
     return aten.sort.default(self, 0)[0]
 
 
-@rule("topk")
+@rule("topk", "topk.values")
 def topk(self: Tensor, k: Int, dim: int, largest: bool, is_sorted: bool) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, REAL_NUMBERS)
     dim = _require_rank_within(self, k, dim, lowest=0)
@@ -75,10 +83,30 @@ def median_of_all(self: Tensor) -> Tensor:
     return fresh(self, ())
 
 
+@rule("quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar")
+def quantile(self: Tensor, q: Tensor | float, dim: int | None, keepdim: bool, interpolation: str) -> Tensor:
+    modes = ("linear", "lower", "higher", "midpoint", "nearest")
+    require(interpolation in modes, "interpolation must be one of {}, got {!r}", modes, interpolation)
+    require_dtype(self, (DType.float32, DType.float64), "self")
+    require(self.numel() > 0, "self must not be empty, got shape {}", self.shape)
+    if not isinstance(q, Tensor):
+        require(0 <= q <= 1, "q must be between 0 and 1, got {}", q)
+        return reduce(self, dim, keepdim)
+    require_rank(q, (0, 1), "q")
+    require_same_dtype(self=self, q=q)
+    result = fresh(self, (*reduce(self, dim, keepdim).shape, *q.shape))
+    return aten.movedim.int(result, -1, 0) if q.dim() else result
+
+
 @rule("cumsum", "cumprod")
 def running_total(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
     wrap_dim(dim, self.dim())
     return fresh(self, dtype=accumulator_dtype(self, dtype))
+
+
+@rule("cumsum.out", "cumprod.out", casts=True)
+def running_total_into(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    return running_total(self, dim, taken_from_out(dtype, ANY))
 
 
 @rule("cumsum_", "cumprod_")

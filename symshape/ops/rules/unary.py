@@ -1,5 +1,7 @@
 """Elementwise operators of one tensor."""
 
+import math
+
 from symshape.ops.mechanisms.checks import require, require_distinct_elements
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
@@ -24,7 +26,10 @@ def analytic_function(self: Tensor) -> Tensor:
 @elementwise_rule(
     *with_out("erf", "erfc", "erfinv", "lgamma", "digamma", "i0", "logit"),
     *with_out("special_entr", "special_erfcx", "special_log_ndtr", "special_ndtri"),
-    *with_out("special_i0e", "special_i1", "special_i1e"),
+    *with_out("special_i0e", "special_i1", "special_i1e", "special_airy_ai", "special_spherical_bessel_j0"),
+    *with_out(*(f"special_bessel_{kind}" for kind in ("j0", "j1", "y0", "y1"))),
+    *with_out(*(f"special_modified_bessel_{kind}" for kind in ("i0", "i1", "k0", "k1"))),
+    *with_out("special_scaled_modified_bessel_k0", "special_scaled_modified_bessel_k1"),
 )
 def real_function(self: Tensor, *_: object) -> Tensor:
     return promoted(self, kinds=FLOATING, floating=True)
@@ -121,3 +126,19 @@ def square(self: Tensor) -> Tensor:
 @composite("square_")
 def square_in_place(self: Tensor) -> Tensor:
     return aten.pow_.Scalar(self, 2)
+
+
+@composite("special_ndtr")
+def normal_distribution(self: Tensor) -> Tensor:
+    return ((self * math.sqrt(0.5)).erf() + 1) * 0.5
+
+
+@rule("frexp.Tensor")
+def frexp(self: Tensor) -> tuple[Tensor, Tensor]:
+    require_kind(self.dtype, FLOATING)
+    return fresh_like(self), fresh_like(self, DType.int32)
+
+
+@rule("conj_physical")
+def conj_physical(self: Tensor) -> Tensor:
+    return fresh_like(self) if self.dtype.is_complex else self

@@ -214,3 +214,19 @@ def unfold(self: Tensor, dimension: int, size: Int, step: Int) -> Tensor:
         return view(self, [size], [1])
     windows = replaced(sizes, dim, (length - size) // step + 1)
     return view(self, (*windows, size), (*replaced(strides, dim, step * strides[dim]), strides[dim]))
+
+
+@rule("_conj")
+def lazy_conjugate(self: Tensor) -> Tensor:
+    require(self.dtype.is_complex, "self must be complex, got {}", self.dtype, code="dtype")
+    return view(self, self.shape, self.stride())
+
+
+@composite("conj")
+def conj(self: Tensor) -> Tensor:
+    return aten._conj.default(self) if self.dtype.is_complex else self
+
+
+@composite("linalg_diagonal")
+def linalg_diagonal(self: Tensor, offset: Int, dim1: int, dim2: int) -> Tensor:
+    return aten.diagonal.default(self, offset, dim1, dim2)

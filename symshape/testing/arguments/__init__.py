@@ -11,7 +11,7 @@ from typing import Any
 from symshape.base import SymshapeError
 from symshape.ops import Argument, OpOverload, Schema, Tensor, find_op, overload_names, tensors_in
 from symshape.tensor import DType
-from symshape.testing.arguments import indexing, networks, shapes  # noqa: F401  (registers the recipes)
+from symshape.testing.arguments import indexing, linear_algebra, networks, sequences, shapes, training  # noqa: F401  (registers the recipes)
 from symshape.testing.arguments.defaults import draw_argument, draw_item, dtype_for, usual_dtypes
 from symshape.testing.arguments.draft import Draft, Operand, Values, recipe_for, stem_of
 from symshape.testing.arguments.mutations import mutated
@@ -24,7 +24,9 @@ _WRITABLE_LAYOUTS = tuple(kind for kind in LAYOUT_KINDS if kind not in ("expande
 _MIXING_FAMILIES = ("arithmetic", "logic", "selection", "joins", "foreach")
 # Which result of the forward call a backward operator's argument is, by its name.
 _FORWARD_RESULTS = {
-    **dict.fromkeys(("grad", "grad_output", "grad_out", "grad_in", "output", "out", "result"), 0),
+    **dict.fromkeys(
+        ("grad", "grad_output", "grad_out", "grad_in", "output", "out", "result", "cdist", "pdist"), 0
+    ),
     **dict.fromkeys(("indices", "mean", "save_mean", "logsumexp", "total_weight", "buffer", "mask"), 1),
     **dict.fromkeys(("rstd", "save_invstd", "save_var"), 2),
 }

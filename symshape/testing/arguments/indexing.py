@@ -66,7 +66,7 @@ def masked_scatter(d: Draft) -> Values:
     return {"self": shape, "source": [math.prod(shape) + d.size()]}
 
 
-@recipe("embedding|embedding_dense_backward|embedding_backward")
+@recipe("embedding(_dense_backward|_backward|_renorm)?")
 def embedding(d: Draft) -> Values:
     rows, width, indices = d.size(1), d.size(), d.shape(0, 3)
     gradient = [*indices, width]

@@ -24,6 +24,18 @@ def product(d: Draft) -> Values:
     return d.operands(result if d.schema.is_in_place else d.broadcastable(result), left, right)
 
 
+@recipe("grouped_mm")
+def grouped_product(d: Draft) -> Values:
+    groups, n, k, m = d.sizes(4, 1)
+    factors = []
+    for matrix in ([n, k], [k, m]):
+        strides = d.choose.pick(([8, 1], [1, 8]))
+        is_batch = d.choose.one_in(2)
+        factors.append(Operand([groups] * is_batch + matrix, None, [64] * is_batch + strides))
+    offsets = None if all(len(each.sizes) == 3 for each in factors) else Operand([groups], DType.int32)
+    return d.operands(*factors, offsets, None) | {"out_dtype": None}
+
+
 @recipe("(linalg_)?matmul")
 def matmul(d: Draft) -> Values:
     batch, (n, k, m) = d.shape(0, 3), d.sizes(3)
@@ -41,6 +53,21 @@ def linear(d: Draft) -> Values:
 def bilinear(d: Draft) -> Values:
     batch, (n, m, outputs) = d.shape(0, 2), d.sizes(3)
     return d.operands([*batch, n], [*batch, m], [outputs, n, m], [outputs])
+
+
+@recipe("trilinear")
+def trilinear(d: Draft) -> Values:
+    """As `bilinear` and its backward call it."""
+    batch, outputs, n, m = d.sizes(4)
+    sizes, terms = [batch, outputs, n, m], [[1, 3], [0], [1, 2], [2, 3]]
+    index = d.choose.integer(0, 3)
+    terms[index], terms[3] = terms[3], terms[index]
+    shapes = [[size for dim, size in enumerate(sizes) if dim not in term] for term in terms[:3]]
+    return (
+        d.operands(*shapes)
+        | dict(zip(("expand1", "expand2", "expand3", "sumdim"), terms))
+        | {"unroll_dim": 1}
+    )
 
 
 @recipe("tensordot")
@@ -135,6 +162,28 @@ def adaptive_pooling(d: Draft) -> Values:
     return {"self": _images(d, d.size(1, 4), d.sizes(rank, 1)), "output_size": output}
 
 
+@recipe(r"fractional_max_pool\dd")
+def fractional_pooling(d: Draft) -> Values:
+    rank, channels = d.spatial_rank, d.size(1, 4)
+    kernel, output = d.integers(rank, 1, 3), d.integers(rank, 1, 3)
+    shape = _images(d, channels, [size + count + d.size(high=2) for size, count in zip(kernel, output)])
+    samples = [math.prod(shape[: -rank - 1]), channels, rank]
+    return {"self": shape, "kernel_size": kernel, "output_size": output, "random_samples": samples}
+
+
+@recipe(r"max_unpool\dd")
+def unpooling(d: Draft) -> Values:
+    rank = d.spatial_rank
+    shape = _images(d, d.size(1, 4), d.sizes(rank, 1, 4))
+    return d.operands(shape, shape) | {"output_size": d.sizes(rank, 1), "stride": [2] * rank}
+
+
+@recipe("affine_grid_generator")
+def affine_grid(d: Draft) -> Values:
+    size = d.sizes(d.choose.integer(4, 5), 1, 4)
+    return {"theta": [size[0], len(size) - 2, len(size) - 1], "size": size}
+
+
 @recipe(r"upsample_[a-z_]+\dd(_aa)?")
 def upsampling(d: Draft) -> Values:
     rank = d.spatial_rank
@@ -212,47 +261,11 @@ def attention(d: Draft) -> Values:
     return d.operands(*shapes) | values | {"dropout_mask": None, "return_debug_mask": False}
 
 
-@recipe("fft_(?!.*shift|.*freq).*")
-def fft(d: Draft) -> Values:
-    shape = d.sizes(d.choose.integer(2 if d.stem.endswith("2") else 1, 4), 1)
-    dim = d.argument("dim")
-    if dim and "[" not in dim.type:
-        return {"self": shape}
-    dims = d.dims(len(shape), 2)[:2] if d.stem.endswith("2") else d.dims(len(shape), 1)
-    if not d.argument("s"):
-        dims = [each % len(shape) for each in dims]
-    lengths = d.sizes(len(dims), 1) if d.choose.one_in(2) else None
-    last = max(2 * (shape[dims[-1]] - 1) + d.choose.integer(0, 1), 1)
-    return {"self": shape, "dim": dims, "s": lengths, "last_dim_size": last}
-
-
 @recipe("c10d::(allgather|allgather_coalesced|gather|reduce_scatter|scatter)")
 def collective(d: Draft) -> Values:
     operand = Operand(d.shape())
     by_type = {"Tensor[]": [operand], "Tensor[][]": [(operand, operand)]}
     return {each.name: by_type[each.type] for each in d.schema.arguments if each.type in by_type}
-
-
-@recipe("lstm|gru|rnn_(tanh|relu)")
-def recurrent(d: Draft) -> Values:
-    steps, batch, features, hidden = d.size(1, 3), d.size(high=3), d.size(1, 4), d.size(1, 4)
-    layers, directions, has_biases = d.choose.integer(1, 2), d.choose.integer(1, 2), d.choose.one_in(2)
-    batch_first, rows = d.choose.one_in(2), hidden * {"lstm": 4, "gru": 3}.get(d.stem, 1)
-    params = []
-    for layer in range(layers):
-        weights = [[rows, hidden * directions if layer else features], [rows, hidden]]
-        params += (weights + [[rows], [rows]] * has_biases) * directions
-    state = [layers * directions, batch, hidden]
-    return {
-        "input": [batch, steps, features] if batch_first else [steps, batch, features],
-        "hx": [state, state] if d.stem == "lstm" else state,
-        "params": params,
-        "has_biases": has_biases,
-        "num_layers": layers,
-        "dropout": 0.0,
-        "bidirectional": directions == 2,
-        "batch_first": batch_first,
-    }
 
 
 @recipe("native_multi_head_attention|transformer_encoder_layer_fwd")

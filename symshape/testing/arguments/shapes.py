@@ -94,7 +94,7 @@ def up_to_matrix(d: Draft) -> Values:
     return {"self": d.shape(0, 2)}
 
 
-@recipe("trace|matrix_H|pdist|pdist_forward")
+@recipe("trace|matrix_H|pdist|pdist_forward|fill_diagonal")
 def matrix(d: Draft) -> Values:
     return {"self": d.shape(2, 2)}
 
@@ -285,7 +285,7 @@ def arange(d: Draft) -> Values:
     return {"start": start, "end": start + d.size() * (1 if step > 0 else -1), "step": step}
 
 
-@recipe("item|local_scalar_dense|is_nonzero")
+@recipe("item|local_scalar_dense|is_nonzero|assert_async")
 def one_element(d: Draft) -> Values:
     return {"self": [1] * d.choose.integer(0, 2)}
 

@@ -1,0 +1,141 @@
+"""Factors, eigenvalues and singular values of matrices."""
+
+from typing import Any
+
+from symshape.devices import CPU
+from symshape.dims import sym_min
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_contiguous,
+    require_dtype,
+    require_min_rank,
+    require_rank,
+    require_same_dtype,
+    require_shape,
+    trusted,
+    unmodelled,
+)
+from symshape.ops.mechanisms.matrices import (
+    by_columns,
+    register_checked,
+    require_matrices,
+    require_square,
+    status_codes,
+)
+from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.namespace import aten
+from symshape.ops.registry import composite, rule
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, promote_types
+
+
+@rule("_linalg_check_errors")
+def check_errors(info: Tensor, api_name: str, is_matrix: bool) -> None:
+    require_dtype(info, DType.int32, "info")
+    require_contiguous(info, "info")
+
+
+@rule("linalg_cholesky_ex")
+def cholesky(self: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, Tensor]:
+    require_square(self, "self")
+    return by_columns(self), status_codes(self)
+
+
+@rule("linalg_lu_factor_ex")
+def lu_factor(a: Tensor, pivot: bool = True, check_errors: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    require_matrices(a, "A")
+    require(pivot or a.device != CPU, "the CPU always pivots")
+    return by_columns(a), fresh(a, (*a.shape[:-2], sym_min(*a.shape[-2:])), DType.int32), status_codes(a)
+
+
+register_checked("linalg_cholesky")
+register_checked("linalg_lu_factor")
+
+
+@rule("lu_unpack")
+def lu_unpack(data: Tensor, pivots: Tensor, unpack_data: bool, unpack_pivots: bool) -> tuple[Tensor, ...]:
+    require_min_rank(data, 2, "LU_data")
+    *batch, rows, columns = data.shape
+    rank = sym_min(rows, columns)
+    if unpack_pivots:
+        require_dtype(pivots, DType.int32, "LU_pivots")
+        with trusted():
+            require_shape(pivots, (*batch, rank), "LU_pivots")
+    shapes = [(rows, rows), (rows, rank), (rank, columns)]
+    wanted = (unpack_pivots, unpack_data, unpack_data)
+    return tuple(fresh(data, (*batch, *shape) if keep else (0,)) for shape, keep in zip(shapes, wanted))
+
+
+@rule("linalg_qr")
+def qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
+    require_matrices(a, "A")
+    require(mode in ("reduced", "complete", "r"), "mode must be reduced, complete or r, got {!r}", mode)
+    *batch, rows, columns = a.shape
+    inner = rows if mode == "complete" else sym_min(rows, columns)
+    q = fresh(a, (0,)) if mode == "r" else by_columns(a, (*batch, rows, inner))
+    return q, by_columns(a, (*batch, inner, columns))
+
+
+@rule("linalg_householder_product")
+def householder_product(input: Tensor, tau: Tensor) -> Tensor:
+    require_matrices(input, "input")
+    require_same_dtype(input=input, tau=tau)
+    require_rank(tau, input.dim() - 1, "tau")
+    *batch, rows, columns = input.shape
+    require_shape(tau, (*batch, tau.shape[-1]), "tau")
+    message = "input's rows, its columns and tau's length must not grow, got {}, {} and {}"
+    require((rows >= columns) & (columns >= tau.shape[-1]), message, rows, columns, tau.shape[-1])
+    return by_columns(input)
+
+
+@rule("_linalg_svd")
+def svd_kernel(a: Tensor, full_matrices: bool, compute_uv: bool, driver: str | None) -> tuple[Tensor, ...]:
+    require_matrices(a, "A")
+    if a.device != CPU:
+        unmodelled("cuSOLVER's layouts")
+    require(driver is None, "only cuSOLVER takes a driver, got {!r}", driver)
+    *batch, rows, columns = a.shape
+    rank = sym_min(rows, columns)
+    values = fresh(a, (*batch, rank), a.dtype.to_real())
+    if not compute_uv:
+        return fresh(a, (0,)), values, fresh(a, (0,))
+    u = by_columns(a, (*batch, rows, rows if full_matrices else rank))
+    return u, values, by_columns(a, (*batch, columns if full_matrices else rank, columns))
+
+
+@composite("linalg_svd")
+def svd(a: Tensor, full_matrices: bool, driver: str | None) -> Any:
+    return aten._linalg_svd.default(a, full_matrices, True, driver=driver)
+
+
+@composite("linalg_svdvals")
+def svdvals(a: Tensor, driver: str | None) -> Any:
+    return aten._linalg_svd.default(a, False, False, driver=driver)[1]
+
+
+@rule("_linalg_eigh")
+def eigh_kernel(a: Tensor, triangle: str, compute_v: bool) -> tuple[Tensor, Tensor]:
+    require_square(a, "A")
+    require(triangle.upper() in ("L", "U"), "UPLO must be L or U, got {!r}", triangle)
+    return fresh(a, a.shape[:-1], a.dtype.to_real()), by_columns(a) if compute_v else fresh(a, (0,))
+
+
+@composite("linalg_eigh")
+def eigh(self: Tensor, triangle: str) -> Any:
+    return aten._linalg_eigh.default(self, triangle, True)
+
+
+@composite("linalg_eigvalsh")
+def eigvalsh(self: Tensor, triangle: str) -> Any:
+    return aten._linalg_eigh.default(self, triangle, False)[0]
+
+
+@rule("linalg_eig")
+def eig(self: Tensor) -> tuple[Tensor, Tensor]:
+    return eigvals(self), by_columns(self, dtype=promote_types(self.dtype, DType.complex64))
+
+
+@rule("linalg_eigvals")
+def eigvals(self: Tensor) -> Tensor:
+    require_square(self, "self")
+    return fresh(self, self.shape[:-1], promote_types(self.dtype, DType.complex64))

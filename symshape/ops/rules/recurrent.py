@@ -1,0 +1,163 @@
+"""Recurrent layers and cells."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from symshape.devices import CPU
+from symshape.dims import Int
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_dtype,
+    require_equal,
+    require_rank,
+    require_same_dtype,
+    require_shape,
+    unmodelled,
+)
+from symshape.ops.mechanisms.elementwise import promoted
+from symshape.ops.mechanisms.outputs import allocate, fresh
+from symshape.ops.mechanisms.windows import require_length
+from symshape.ops.namespace import aten
+from symshape.ops.registry import rule
+from symshape.ops.rules.packed_sequences import require_counts
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, Shape, contiguous_strides
+
+_ONEDNN_LSTM = 2
+_GATES = {"rnn_tanh": 1, "rnn_relu": 1, "gru": 3, "lstm": 4}
+
+
+def _states(hx: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    if isinstance(hx, Tensor):
+        return (hx,)
+    require_length(hx, 2, "hx")
+    return hx
+
+
+def _register(name: str, gates: int) -> None:
+    @rule(f"{name}.input")
+    def padded(input: Tensor, hx: Any, *rest: Any) -> tuple[Tensor, ...]:
+        """The output is stored one step after another, even if its batch dim comes first."""
+        *settings, batch_first = rest
+        require_rank(input, 3, "input")
+        batch, steps = input.shape[:2] if batch_first else input.shape[1::-1]
+        require(steps > 0, "input must have at least one step, got shape {}", input.shape)
+        width = _output_width(gates, input, batch, _states(hx), *settings)
+        step, sample, _ = contiguous_strides((steps, batch, width))
+        strides = (sample, step, 1) if batch_first else (step, sample, 1)
+        output = allocate((*input.shape[:2], width), strides, input.dtype, input.device)
+        return output, *map(fresh, _states(hx))
+
+    @rule(f"{name}.data", mixes_devices=True)
+    def packed(data: Tensor, batch_sizes: Tensor, hx: Any, *settings: Any) -> tuple[Tensor, ...]:
+        require_rank(data, 2, "data")
+        require_counts(batch_sizes, data.shape[0], "batch_sizes")
+        states = _states(hx)
+        require_rank(states[0], 3, "hx")
+        batch = states[0].shape[1]
+        message = "{} steps of at most {} sequences cannot make data's {} rows"
+        require(
+            data.shape[0] <= batch_sizes.shape[0] * batch, message, batch_sizes.shape[0], batch, data.shape[0]
+        )
+        return fresh(data, (data.shape[0], _output_width(gates, data, batch, states, *settings))), *map(
+            fresh, states
+        )
+
+    @rule(f"{name}_cell")
+    def cell(input: Tensor, hx: Any, *params: Tensor | None) -> Tensor | tuple[Tensor, Tensor]:
+        states = _states(hx)
+        _require_cell(gates, input, states, params)
+        if gates == 1 or input.device != CPU:
+            return (fresh(hx[0]), fresh(hx[1])) if len(states) == 2 else fresh(hx)
+        gate = aten.narrow.default(
+            fresh(input, (input.shape[0], gates * states[0].shape[1])), 1, 0, states[0].shape[1]
+        )
+        if len(states) == 1:
+            return promoted(hx, promoted(gate))
+        memory = promoted(gate, hx[1])
+        return promoted(gate, promoted(memory)), memory
+
+
+for _name, _gates in _GATES.items():
+    _register(_name, _gates)
+
+
+def _require_floating(input: Tensor) -> None:
+    if not input.dtype.is_floating_point:
+        unmodelled(f"a {input.dtype} input")
+
+
+def _require_cell(
+    gates: int, input: Tensor, states: tuple[Tensor, ...], params: Sequence[Tensor | None]
+) -> None:
+    _require_floating(input)
+    require_rank(input, 2, "input")
+    require_rank(states[0], 2, "hx")
+    hidden = states[0].shape[1]
+    for state in states:
+        require_shape(state, (input.shape[0], hidden), "hx")
+        require_same_dtype(input=input, hx=state)
+    _require_params(input, params, _cell_shapes(gates * hidden, input.shape[1], hidden, hidden, True))
+
+
+def _require_params(input: Tensor, params: Sequence[Tensor | None], shapes: list[Shape]) -> None:
+    require(len(params) == len(shapes), "params must hold {} tensors, got {}", len(shapes), len(params))
+    for index, (param, shape) in enumerate(zip(params, shapes)):
+        if param is not None:
+            require_shape(param, shape, f"params[{index}]")
+            require_same_dtype(input=input, params=param)
+
+
+def _output_width(
+    gates: int,
+    input: Tensor,
+    batch: Int,
+    states: tuple[Tensor, ...],
+    params: tuple[Tensor, ...],
+    has_biases: bool,
+    num_layers: Int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+) -> Int:
+    _require_floating(input)
+    require(num_layers > 0, "num_layers must be positive, got {}", num_layers)
+    is_dropped = train and num_layers > 1
+    require(not is_dropped or 0 <= dropout <= 1, "dropout must be between 0 and 1, got {}", dropout)
+    directions = 1 + bidirectional
+    for state in states:
+        require_rank(state, 3, "hx")
+        require_shape(state, (num_layers * directions, batch, state.shape[2]), "hx")
+        require_same_dtype(input=input, hx=state)
+    width, hidden = states[0].shape[2], states[-1].shape[2]
+    shapes: list[Shape] = []
+    for layer in range(num_layers):
+        features = directions * width if layer else input.shape[-1]
+        shapes += _cell_shapes(gates * hidden, features, width, hidden, has_biases) * directions
+    _require_params(input, params, shapes)
+    return directions * width
+
+
+def _cell_shapes(rows: Int, features: Int, width: Int, hidden: Int, has_biases: bool) -> list[Shape]:
+    """An LSTM whose output is narrower than its cell state has one more weight, which projects it."""
+    shapes: list[Shape] = [(rows, features), (rows, width), *[(rows,)] * (2 * has_biases)]
+    return shapes if width is hidden or width == hidden else [*shapes, (width, hidden)]
+
+
+@rule("mkldnn_rnn_layer_backward")
+def lstm_layer_backward(input: Tensor, *rest: Any) -> tuple[Tensor, ...]:
+    """Both biases get the same gradient, even if the layer has none."""
+    w_ih, w_hh, _b_ih, _b_hh, hx, cx = rest[:6]
+    if input.dtype is not DType.float32 or rest[13] != _ONEDNN_LSTM:
+        unmodelled("any layer but a float32 LSTM")
+    require_dtype(rest[-1], DType.uint8, "workspace")
+    require_rank(input, 3, "input")
+    _require_cell(_GATES["lstm"], fresh(input, input.shape[1:]), (hx, cx), (w_ih, w_hh, None, None))
+    sequence = (input.shape[0], *hx.shape)
+    for saved, shape in zip(rest[6:12], [sequence, hx.shape, hx.shape] * 2):
+        if saved is not None:
+            require_shape(saved, shape, "a result or its gradient")
+            require_same_dtype(input=input, result=saved)
+    require_equal(rest[14], hx.shape[1], "hidden_size and the width of hx")
+    bias = fresh(w_ih, w_ih.shape[:1])
+    return fresh(input), fresh(w_ih), fresh(w_hh), bias, bias, fresh(hx), fresh(cx)

@@ -1,0 +1,53 @@
+"""Recipes for factorisations, linear systems and norms."""
+
+import math
+
+from symshape.tensor import DType
+from symshape.testing.arguments.draft import Draft, Operand, Values, recipe
+
+
+@recipe("(linalg_)?(det|slogdet|logdet|inverse|inv(_ex)?|cholesky(_ex)?|eig(h|vals|valsh)?)")
+def square(d: Draft) -> Values:
+    """Operands hold ones, which makes all but the smallest singular."""
+    order = d.size(high=4 if d.stem.endswith(("_ex", "det")) or "eig" in d.stem else 1)
+    return {"self": [*d.shape(0, 2), order, order], "check_errors": False}
+
+
+@recipe("linalg_(qr|svd|svdvals|lu_factor(_ex)?|householder_product|pinv|matrix_rank)|lu_unpack")
+def rectangular(d: Draft) -> Values:
+    batch, (rows, columns) = d.shape(0, 2), d.sizes(2, high=1 if d.stem.endswith("factor") else 4)
+    if "householder" in d.stem:
+        rows += columns
+    pivots = Operand([*batch, min(rows, columns)], DType.int32)
+    mode = d.choose.pick(("reduced", "complete", "r"))
+    values = {"tau": [*batch, d.size(high=columns)], "LU_pivots": pivots, "mode": mode}
+    if d.argument("hermitian"):
+        tolerance = Operand([], DType.float64) if d.choose.one_in(2) else None
+        return {"self": [*batch, rows + 1, columns + 1], "atol": tolerance, "rtol": None}
+    return {"self": [*batch, rows, columns], "pivot": True, "driver": None, "check_errors": False, **values}
+
+
+@recipe("linalg_(solve(_ex|_triangular)?|lu_solve)|cholesky_solve")
+def system(d: Draft) -> Values:
+    batch, order, count = d.shape(0, 2), d.size(high=1 if d.stem == "linalg_solve" else 4), d.size(high=4)
+    left = not d.argument("left") or not d.choose.one_in(3)
+    matrix = [*d.broadcastable(batch), order, order]
+    sides = [*d.broadcastable(batch), *((order, count) if left else (count, order))]
+    if d.stem == "cholesky_solve":
+        return d.operands(sides, matrix)
+    if d.argument("A") and d.choose.one_in(4):
+        sides = matrix[:-1]
+    values = {"pivots": Operand(matrix[:-1], DType.int32), "left": left, "check_errors": False}
+    return {"self": matrix, "B": sides, **values}
+
+
+@recipe("linalg_check_errors")
+def status(d: Draft) -> Values:
+    return {"info": Operand([0], DType.int32), "api_name": "linalg.inv", "is_matrix": False}
+
+
+@recipe("linalg_(matrix_)?norm")
+def matrix_norm(d: Draft) -> Values:
+    shape = d.shape(2, 4)
+    orders = ("fro", "nuc") if "str" in d.schema.overload else (1, -1, 2, -2, math.inf)
+    return {"self": shape, "dim": d.dims(len(shape), 2)[:2], "ord": d.choose.pick(orders)}
