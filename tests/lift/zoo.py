@@ -59,7 +59,14 @@ def _volumes():
 
 MODELS = {
     "wav2vec2": _pretrained_kind(
-        "Wav2Vec2Model", _waves, **_TEXT, conv_dim=(8, 8), conv_stride=(5, 2), conv_kernel=(10, 3), mask_time_prob=0.0, layerdrop=0.0
+        "Wav2Vec2Model",
+        _waves,
+        **_TEXT,
+        conv_dim=(8, 8),
+        conv_stride=(5, 2),
+        conv_kernel=(10, 3),
+        mask_time_prob=0.0,
+        layerdrop=0.0,
     ),
     "mixtral": _pretrained_kind("MixtralModel", _tokens, **_TEXT, num_key_value_heads=2, num_local_experts=4),
     "fnet": _pretrained_kind("FNetModel", _tokens, **_TEXT),

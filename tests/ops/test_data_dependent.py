@@ -194,3 +194,17 @@ def test_real_results_lie_within_the_ranges(text):
             assert values_that_explain(env, numbers(got), numbers(want)), case
             compared += 1
     assert compared >= 25
+
+
+def test_equal_is_unknown_only_where_the_values_matter():
+    with ss.ShapeEnv():
+        assert aten.equal(ss.empty(2), ss.empty(3)) is False
+        assert aten.equal(ss.empty(0), ss.empty(0)) is True
+        assert isinstance(aten.equal(ss.empty(2), ss.empty(2)), ss.SymBool)
+
+
+def test_one_hot_counts_the_classes_unless_told():
+    labels = ss.empty(4, dtype=ss.int64)
+    assert aten.one_hot(labels, 7).shape == (4, 7)
+    with ss.ShapeEnv() as env:
+        assert env.bounds(aten.one_hot(labels).shape[1]) == (1, None)

@@ -178,3 +178,9 @@ def test_every_pair_of_dtypes_promotes_as_in_pytorch():
         for weak, real_weak in pairs + [(number, number) for number in (True, 1, 1.0, 1j)]:
             ours = outcome(aten.result_type, ss.Tensor([2], dtype=a), weak)
             assert ours == outcome(torch.result_type, torch.empty(2, dtype=real_a), real_weak), (a, weak)
+
+
+def test_a_second_name_passes_its_keywords_on():
+    x = ss.empty(3, dtype=ss.int64)
+    assert aten.divide(x, 2).dtype is ss.float32
+    assert aten.divide(x, 2, rounding_mode="floor").dtype is ss.int64

@@ -75,3 +75,9 @@ def test_invalid_calls_are_rejected(call, code):
     with pytest.raises(ss.RejectedError) as caught:
         call(ss.Tensor([0, 3]))
     assert caught.value.code == code
+
+
+def test_a_sum_takes_the_dtype_of_out():
+    out = ss.empty(0, dtype=ss.int32)
+    assert aten.sum.IntList_out(ss.empty(3, 4), [0], out=out) is out
+    assert (out.shape, out.dtype) == ((4,), ss.int32)

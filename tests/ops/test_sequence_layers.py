@@ -31,3 +31,16 @@ def test_attention_weights_are_per_head_unless_averaged(averaged, shape):
     x, parameters = ss.empty(3, 4, 8), [ss.empty(24, 8), ss.empty(24), ss.empty(8, 8), ss.empty(8)]
     output, weights = aten._native_multi_head_attention(x, x, x, 8, 2, *parameters, None, True, averaged)
     assert (output.shape, weights.shape) == (x.shape, shape)
+
+
+def test_packing_gives_sizes_that_the_lengths_decide():
+    with ss.ShapeEnv() as env:
+        data, batch_sizes = aten._pack_padded_sequence(ss.empty(3, 7, 5), ss.empty(3, dtype=ss.int64), True)
+    assert [env.bounds(each.shape[0]) for each in (data, batch_sizes)] == [(3, 21), (1, 7)]
+
+
+def test_a_cell_gives_states_like_its_own():
+    state = ss.empty(3, 6)
+    assert [each.shape for each in aten.lstm_cell(ss.empty(3, 5), [state, state], *LSTM_WEIGHTS[:2])] == [
+        (3, 6)
+    ] * 2

@@ -33,12 +33,26 @@ def _count(call: Call) -> Flops:
     except (IndexError, TypeError):
         raise UncostableError("its operands do not fit its schema") from None
     parts = [_count(child) for child in call.children]
-    return Flops(sum(part.products for part in parts), sum(part.attention for part in parts))
+    flops = Flops(sum(part.products for part in parts), sum(part.attention for part in parts))
+    if _lacks_formula(call.name) and known(sum(flops) == 0):
+        raise UncostableError(f"there is no formula for the FLOPs of {call.name}")
+    return flops
+
+
+@lru_cache(maxsize=4096)
+def _lacks_formula(name: str) -> bool:
+    """Whether the operator works on whole matrices, in a way that only the calls inside it could tell."""
+    rules = (find_op(overload).rule for overload in overload_names(f"aten::{name}"))
+    families = {rule.family for rule in rules if rule is not None and not rule.is_composite}
+    is_heavy = name in ("_trilinear", "linalg_multi_dot") or bool(
+        families & {"decompositions", "linear_systems"}
+    )
+    return is_heavy and name not in ("_linalg_check_errors", "lu_unpack")
 
 
 @lru_cache(maxsize=4096)
 def _is_understood(base_name: str) -> bool:
-    """An operator with a rule and no formula is known to multiply no matrices."""
+    """An operator with a rule is known to multiply no matrices, unless this module names it."""
     name = base_name.removeprefix("aten::")
     if name in _PRODUCTS or name in _ATTENTION:
         return True

@@ -170,3 +170,17 @@ def float_power(self: Tensor, exponent: Tensor | Scalar) -> Any:
     dtype = DType.complex128 if result_type(self, exponent).is_complex else DType.float64
     widened = aten.to.dtype(exponent, dtype) if isinstance(exponent, Tensor) else exponent
     return aten.pow(aten.to.dtype(self, dtype), widened)
+
+
+_POLYNOMIALS = [f"{shift}chebyshev_polynomial_{kind}" for shift in ("", "shifted_") for kind in "tuvw"]
+_POLYNOMIALS += [
+    "hermite_polynomial_h",
+    "hermite_polynomial_he",
+    "laguerre_polynomial_l",
+    "legendre_polynomial_p",
+]
+
+
+@rule(*with_out("special_zeta", *(f"special_{name}" for name in _POLYNOMIALS)), casts=True)
+def real_function_of_two(self: Tensor, other: Tensor) -> Tensor:
+    return promoted(self, other, kinds=FLOATING, floating=True)

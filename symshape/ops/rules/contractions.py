@@ -62,6 +62,21 @@ def inner(self: Tensor, other: Tensor) -> Tensor:
     return aten.tensordot.default(self, other, (-1,), (-1,))
 
 
+@rule("linalg_multi_dot")
+def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """The order in which PyTorch multiplies them does not show in the result."""
+    require(len(tensors) > 1, "there must be at least 2 tensors, got {}", len(tensors))
+    first, *middle, last = tensors
+    require_rank(first, (1, 2), "the first tensor")
+    require_rank(last, (1, 2), "the last tensor")
+    for matrix in middle:
+        require_rank(matrix, 2, "each inner tensor")
+    for left, right in zip(tensors, tensors[1:]):
+        require_equal(left.shape[-1], right.shape[0], "the inner sizes of neighbours")
+        require_same_dtype(left=left, right=right)
+    return fresh(first, (*first.shape[:-1], *last.shape[1:]))
+
+
 @rule("bilinear")
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     require_min_rank(input1, 1, "input1")

@@ -66,6 +66,23 @@ def lu_unpack(data: Tensor, pivots: Tensor, unpack_data: bool, unpack_pivots: bo
     return tuple(fresh(data, (*batch, *shape) if keep else (0,)) for shape, keep in zip(shapes, wanted))
 
 
+@rule("linalg_lu")
+def lu(a: Tensor, pivot: bool) -> tuple[Tensor, ...]:
+    factors, pivots, _ = lu_factor(a, pivot)
+    return lu_unpack(factors, pivots, True, pivot)
+
+
+@rule("geqrf")
+def reflectors(self: Tensor) -> tuple[Tensor, Tensor]:
+    require_matrices(self, "self")
+    return by_columns(self), fresh(self, (*self.shape[:-2], sym_min(*self.shape[-2:])))
+
+
+@composite("qr")
+def legacy_qr(self: Tensor, some: bool) -> Any:
+    return aten.linalg_qr.default(self, "reduced" if some else "complete")
+
+
 @rule("linalg_qr")
 def qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
     require_matrices(a, "A")
@@ -111,6 +128,15 @@ def svd(a: Tensor, full_matrices: bool, driver: str | None) -> Any:
 @composite("linalg_svdvals")
 def svdvals(a: Tensor, driver: str | None) -> Any:
     return aten._linalg_svd.default(a, False, False, driver=driver)[1]
+
+
+@rule("svd")
+def legacy_svd(self: Tensor, some: bool, compute_uv: bool) -> tuple[Tensor, ...]:
+    """It gives V and not Vh, and square zeros for vectors that are not computed."""
+    u, values, vh = svd_kernel(self, compute_uv and not some, compute_uv, None)
+    if not compute_uv:
+        u, vh = (fresh(self, (*self.shape[:-2], size, size)) for size in self.shape[-2:])
+    return u, values, aten.transpose.int(vh, -2, -1)
 
 
 @rule("_linalg_eigh")

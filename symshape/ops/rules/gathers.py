@@ -218,7 +218,11 @@ def index_reduce(
     self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool
 ) -> Tensor:
     _require_reduction(reduce, ("prod", "mean", "amax", "amin"))
-    return index_add(self, dim, index, source, 1)
+    if reduce == "prod" and self.dtype in (DType.float16, DType.bfloat16):
+        unmodelled("a product in 16 bits, on some of which PyTorch fails")
+    result = index_add(self, dim, index, source, 1)
+    _require_something_to_index(_extent(self)[dim], index)
+    return result
 
 
 @rule("put", "put_", casts=True)

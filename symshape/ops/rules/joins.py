@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 
-from symshape.dims import Int, sym_equal, sym_max, sym_min
+from symshape.dims import Int, product, sym_equal, sym_max, sym_min
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
-from symshape.ops.mechanisms.checks import require, require_min_rank, require_rank, require_shape, wrap_dim
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_min_rank,
+    require_rank,
+    require_same_dtype,
+    require_shape,
+    unmodelled,
+    wrap_dim,
+)
 from symshape.ops.mechanisms.options import create
 from symshape.ops.mechanisms.outputs import common_memory_format, fresh
 from symshape.ops.mechanisms.promotion import result_type
@@ -113,6 +121,28 @@ def block_diag(tensors: Sequence[Tensor]) -> Tensor:
         require_rank(each, (0, 1, 2), "each tensor")
     blocks = [_at_least(2, each) for each in tensors]
     return fresh(blocks[0], map(sum, zip(*[block.shape for block in blocks])), result_type(*blocks))
+
+
+@rule("_chunk_cat")
+def chunk_cat(tensors: Sequence[Tensor], dim: int, num_chunks: Int) -> Tensor:
+    """Each tensor is padded and cut into chunks along the dim, and like chunks are joined end to end."""
+    _require_some(tensors)
+    require(num_chunks > 0, "num_chunks must be positive, got {}", num_chunks)
+    first = tensors[0]
+    if all(each.dim() == first.dim() for each in tensors):
+        dim = wrap_dim(dim, first.dim())
+    length: Int = 0
+    for each in tensors:
+        require(
+            0 <= dim < each.dim(), "dim {} is out of range for shape {}", dim, each.shape, code="dim-range"
+        )
+        require(each.numel() > 0, "no tensor may be empty, got shape {}", each.shape)
+        require_shape(each, (*first.shape[:dim], *each.shape[dim:]), "each tensor")
+        require_same_dtype(first=first, other=each)
+        if not each.is_contiguous():
+            unmodelled("tensors that are not contiguous")
+        length += (each.shape[dim] + num_chunks - 1) // num_chunks * product(each.shape[dim + 1 :])
+    return fresh(first, (*first.shape[:dim], num_chunks, length))
 
 
 @composite("cartesian_prod")

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from symshape.dims import sym_equal
+from symshape.dims import Int, sym_equal
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
@@ -116,6 +116,19 @@ def lu_solve(factors: Tensor, pivots: Tensor, b: Tensor, left: bool, adjoint: bo
 @rule("cholesky_solve")
 def cholesky_solve(self: Tensor, factor: Tensor, upper: bool) -> Tensor:
     return by_columns(self, _solution_shape(factor, self, left=True))
+
+
+@rule("cholesky_inverse")
+def cholesky_inverse(self: Tensor, upper: bool) -> Tensor:
+    return inverse(self, False)[0]
+
+
+@rule("linalg_matrix_power", "matrix_power")
+def matrix_power(self: Tensor, n: Int) -> Tensor:
+    require_min_rank(self, 2, "self")
+    require_equal(self.shape[-2], self.shape[-1], "the rows and columns of self")
+    result = inverse(self, True)[0] if n < 0 else fresh(self)
+    return result if n == -1 else fresh(self)
 
 
 @rule("linalg_pinv.atol_rtol_tensor", "linalg_pinv.atol_rtol_float")

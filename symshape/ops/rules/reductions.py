@@ -8,7 +8,16 @@ from symshape.ops.mechanisms.checks import require, require_rank
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.promotion import result_type, to_floating
 from symshape.ops.mechanisms.reduction import Dims, accumulator_dtype, reduce, require_elements
-from symshape.ops.mechanisms.scalars import ANY, FLOATING, INEXACT, REAL, REAL_NUMBERS, Scalar, require_kind
+from symshape.ops.mechanisms.scalars import (
+    ANY,
+    FLOATING,
+    INEXACT,
+    NUMBERS,
+    REAL,
+    REAL_NUMBERS,
+    Scalar,
+    require_kind,
+)
 from symshape.ops.mechanisms.variants import taken_from_out, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -150,3 +159,12 @@ def histc(self: Tensor, bins: Int, low: Scalar, high: Scalar) -> Tensor:
     require_kind(result_type(low, high), REAL, "min and max")
     require(-math.inf < low <= high < math.inf, "min to max must be a finite range, got {} to {}", low, high)
     return fresh(self, (bins,))
+
+
+@composite("trapezoid.dx", "trapz.dx")
+def trapezoid(y: Tensor, dx: Scalar, dim: int) -> Tensor:
+    require_kind(y.dtype, NUMBERS, "y")
+    if y.size(dim) == 0:
+        return reduce(y, dim, False)
+    require(type(dx) not in (bool, complex), "dx must be a real number, got {}", dx)
+    return (y.sum(dim) - (y.select(dim, 0) + y.select(dim, -1)) * 0.5) * float(dx)

@@ -10,6 +10,7 @@ from symshape.ops.mechanisms.checks import (
     require_rank,
     require_same_dtype,
     require_shape,
+    trusted,
 )
 from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format
 from symshape.ops.mechanisms.scalars import NUMBERS, require_kind
@@ -139,7 +140,8 @@ def grid_sampler(input: Tensor, *rest: Any) -> Tensor:
 
 def _grid_shape(size: Shape) -> Shape:
     require(len(size) in (4, 5), "size must have 4 or 5 values, got {}", size, code="rank")
-    require_at_least(size[2:], 1, "the spatial sizes")
+    with trusted():
+        require_at_least(size[2:], 1, "the spatial sizes")
     return (size[0], *size[2:], len(size) - 2)
 
 

@@ -1,5 +1,7 @@
 """Looking values up in another tensor."""
 
+from typing import Any
+
 from symshape.dims import sym_equal
 from symshape.ops.mechanisms.checks import (
     require,
@@ -27,6 +29,11 @@ def isin(elements: Tensor, test_elements: Tensor | Scalar, assume_unique: bool, 
 def bucketize(self: Tensor, boundaries: Tensor, out_int32: bool, right: bool) -> Tensor:
     require_rank(boundaries, 1, "boundaries")
     return searchsorted(boundaries, self, out_int32, right, None, None)
+
+
+@rule("searchsorted.Scalar")
+def search_for_number(sorted_sequence: Tensor, self: Scalar, *options: Any) -> Tensor:
+    return searchsorted(sorted_sequence, fresh(sorted_sequence, ()), *options)
 
 
 @rule("searchsorted.Tensor")

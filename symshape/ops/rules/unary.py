@@ -139,6 +139,11 @@ def frexp(self: Tensor) -> tuple[Tensor, Tensor]:
     return fresh_like(self), fresh_like(self, DType.int32)
 
 
-@rule("conj_physical")
+@rule("_conj_physical")
+def conjugate_kernel(self: Tensor) -> Tensor:
+    return fresh_like(self)
+
+
+@composite("conj_physical")
 def conj_physical(self: Tensor) -> Tensor:
-    return fresh_like(self) if self.dtype.is_complex else self
+    return aten._conj_physical.default(self) if self.dtype.is_complex else self

@@ -6,14 +6,18 @@ from symshape.tensor import DType
 from symshape.testing.arguments.draft import Draft, Operand, Values, recipe
 
 
-@recipe("(linalg_)?(det|slogdet|logdet|inverse|inv(_ex)?|cholesky(_ex)?|eig(h|vals|valsh)?)")
+@recipe(
+    "(linalg_)?(det|slogdet|logdet|inverse|inv(_ex)?|cholesky(_ex|_inverse)?|matrix_power|eig(h|vals|valsh)?)"
+)
 def square(d: Draft) -> Values:
     """Operands hold ones, which makes all but the smallest singular."""
-    order = d.size(high=4 if d.stem.endswith(("_ex", "det")) or "eig" in d.stem else 1)
-    return {"self": [*d.shape(0, 2), order, order], "check_errors": False}
+    order = d.size(high=1 if d.stem.endswith(("inv", "inverse", "cholesky")) else 4)
+    return {"self": [*d.shape(0, 2), order, order], "check_errors": False, "n": d.choose.integer(-2, 5)}
 
 
-@recipe("linalg_(qr|svd|svdvals|lu_factor(_ex)?|householder_product|pinv|matrix_rank)|lu_unpack")
+@recipe(
+    "linalg_(qr|svd|svdvals|lu_factor(_ex)?|householder_product|pinv|matrix_rank)|lu_unpack|linalg_lu|geqrf|qr|svd"
+)
 def rectangular(d: Draft) -> Values:
     batch, (rows, columns) = d.shape(0, 2), d.sizes(2, high=1 if d.stem.endswith("factor") else 4)
     if "householder" in d.stem:

@@ -49,6 +49,13 @@ def linear(d: Draft) -> Values:
     return d.operands([*d.shape(0, 3), features], [outputs, features], [outputs])
 
 
+@recipe("linalg_multi_dot")
+def chain(d: Draft) -> Values:
+    sizes = d.sizes(d.choose.integer(3, 5))
+    first, *rest = [sizes[index : index + 2] for index in range(len(sizes) - 1)]
+    return {"tensors": [first[d.choose.one_in(4) :], *rest]}
+
+
 @recipe("bilinear")
 def bilinear(d: Draft) -> Values:
     batch, (n, m, outputs) = d.shape(0, 2), d.sizes(3)

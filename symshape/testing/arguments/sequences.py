@@ -79,4 +79,10 @@ def short_time(d: Draft) -> Values:
     signal = [n_fft + d.size()] if d.stem == "stft" else [d.choose.pick((n_fft, n_fft // 2 + 1)), d.size(1)]
     values = {"n_fft": n_fft, "hop_length": d.choose.pick((None, 1, 3)), "win_length": width}
     window = Operand([width], d.dtype.to_real()) if d.choose.one_in(2) else None
-    return {"self": d.shape(0, 1) + signal, "window": window, "align_to_window": None, **values}
+    return {
+        "self": d.shape(0, 1) + signal,
+        "window": window,
+        "align_to_window": None,
+        "pad_mode": "reflect",
+        **values,
+    }

@@ -199,7 +199,7 @@ def even_split(d: Draft) -> Values:
     return {"self": [size * sections for size in d.sizes(3, high=2)], "sections": sections}
 
 
-@recipe("cat|concat|concatenate|[hvd]stack|column_stack|row_stack")
+@recipe("cat|chunk_cat|concat|concatenate|[hvd]stack|column_stack|row_stack")
 def cat(d: Draft) -> Values:
     shape, dim = d.shape_and_dim()
     dim = {"hstack": len(shape) > 1, "column_stack": 1, "vstack": 0, "row_stack": 0, "dstack": 2}.get(
