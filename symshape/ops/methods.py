@@ -248,7 +248,6 @@ class TensorMethods(Overridable):
     quantile = spelling("quantile")
     trace = spelling("trace")
     dist = spelling("dist")
-    inner = spelling("inner")
     kron = spelling("kron")
     cross = spelling("cross")
     inverse = spelling("inverse")

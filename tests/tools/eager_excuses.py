@@ -11,7 +11,7 @@ _NOT_METADATA = ("aten::_version",)
 _ABOUT_VALUES = re.compile(
     r"ZeroDivisionError|Number of elements of source < number of ones|value cannot be converted to type"
     r"|Expected idx >= 0|offsets\[-1\] can not be greater|not in the valid range|offsets\[0\] has to be 0"
-    r"|matrix is singular|is not positive-definite|is zero and using it"
+    r"|matrix is singular|is not positive-definite|is zero and using it|Class values must be smaller"
 )
 # Operators that compare a size with a sum of elements.
 _COUNTS_VALUES = {

@@ -3,6 +3,7 @@
 from typing import Any
 
 from symshape.ops.binding import scalar_dtype
+from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.checks import reject, require, require_same_dtype
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh
@@ -184,3 +185,7 @@ _POLYNOMIALS += [
 @rule(*with_out("special_zeta", *(f"special_{name}" for name in _POLYNOMIALS)), casts=True)
 def real_function_of_two(self: Tensor, other: Tensor) -> Tensor:
     return promoted(self, other, kinds=FLOATING, floating=True)
+
+
+register_aliases(__name__, subtract="sub", multiply="mul", divide="div", true_divide="div")
+register_aliases(__name__, arctan2="atan2", special_xlogy="xlogy")

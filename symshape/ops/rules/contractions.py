@@ -177,6 +177,8 @@ def trilinear(i1: Tensor, i2: Tensor, i3: Tensor, *rest: Any) -> Tensor:
         for dim, size in zip(dims, operand.shape):
             if sizes.setdefault(dim, size) != size:
                 unmodelled("operands that broadcast")
+    if len(sizes) < rank:
+        unmodelled("a dim that no operand has")
     summed = wrap_dims(sumdim, rank)
-    result = fresh(i1, [1 if dim in summed else sizes.get(dim, 1) for dim in range(rank)])
+    result = fresh(i1, [1 if dim in summed else sizes[dim] for dim in range(rank)])
     return aten.squeeze.dims(result, summed)

@@ -48,8 +48,8 @@ def lu_factor(a: Tensor, pivot: bool = True, check_errors: bool = False) -> tupl
     return by_columns(a), fresh(a, (*a.shape[:-2], sym_min(*a.shape[-2:])), DType.int32), status_codes(a)
 
 
-register_checked("linalg_cholesky")
-register_checked("linalg_lu_factor")
+register_checked(__name__, "linalg_cholesky")
+register_checked(__name__, "linalg_lu_factor")
 
 
 @rule("lu_unpack")

@@ -118,6 +118,7 @@ def per_sample_weights_backward(
     require(mode == _SUM, "per_sample_weights needs mode 0, the sum, got {}", mode)
     with trusted():
         _require_bags(grad, indices, offsets, offset2bag)
+        require_same_dtype(indices=indices, offsets=offsets, offset2bag=offset2bag)
     require_rank(weight, 2, "weight")
     require_equal(grad.shape[1], weight.shape[1], "the widths of grad and weight")
     require_same_dtype(grad=grad, weight=weight)

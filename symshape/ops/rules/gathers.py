@@ -237,6 +237,6 @@ def put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor
 def embedding_renorm(self: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
     require_kind(self.dtype, INEXACT)
     embedding(self, indices)
-    if sym_any(stride == 0 for stride in self.stride()):
-        unmodelled("an expanded self")
+    if sym_any(each == 0 for each in (self.shape[1], *self.stride())):
+        unmodelled("rows that are empty or expanded")
     return self

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from symshape.dims import Int, product, sym_equal, sym_max, sym_min
+from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
     require,
@@ -208,3 +209,6 @@ def diff(self: Tensor, n: Int, dim: int, prepend: Tensor | None, append: Tensor 
             aten.narrow.default(result, dim, 1, length), aten.narrow.default(result, dim, 0, length)
         )
     return result
+
+
+register_aliases(__name__, concat="cat", concatenate="cat", row_stack="vstack")

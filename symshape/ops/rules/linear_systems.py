@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from symshape.dims import Int, sym_equal
+from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
@@ -94,8 +95,8 @@ def solve(a: Tensor, b: Tensor, left: bool, check_errors: bool) -> tuple[Tensor,
     return solution, info
 
 
-register_checked("linalg_inv")
-register_checked("linalg_solve")
+register_checked(__name__, "linalg_inv")
+register_checked(__name__, "linalg_solve")
 
 
 @rule("linalg_solve_triangular")
@@ -153,3 +154,6 @@ def _require_thresholds(self: Tensor, hermitian: bool, *thresholds: Tensor | flo
     (require_square if hermitian else require_matrices)(self, "self")
     if any(isinstance(each, Tensor) and (each.dim() or each.dtype.is_complex) for each in thresholds):
         unmodelled("a tolerance that is not one real number")
+
+
+register_aliases(__name__, det="linalg_det", slogdet="linalg_slogdet", inverse="linalg_inv")

@@ -1,5 +1,6 @@
 """Comparisons, tests of single values, and logical and bitwise operators."""
 
+from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.checks import require, require_same_dtype
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh_like, view
@@ -98,3 +99,6 @@ def isclose(self: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bo
     require_same_dtype(self=self, other=other)
     require(rtol >= 0 and atol >= 0, "rtol and atol must not be negative, got {} and {}", rtol, atol)
     return compare(self, other)
+
+
+register_aliases(__name__, greater="gt", greater_equal="ge", less="lt", less_equal="le", not_equal="ne")

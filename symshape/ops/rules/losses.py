@@ -3,10 +3,12 @@
 import math
 
 from symshape.dims import Int, sym_equal
-from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
     require_same_dtype,
+    require_shape,
+    trusted,
 )
 from symshape.ops.mechanisms.elementwise import elementwise
 from symshape.ops.mechanisms.losses import NONE, reduced, require_reduction
@@ -80,7 +82,9 @@ def binary_cross_entropy_backward(
     grad_output: Tensor, self: Tensor, target: Tensor, weight: Tensor | None, reduction: Int
 ) -> Tensor:
     require_same_dtype(grad_output=grad_output, self=self)
-    require_broadcasts_to(grad_output.shape, self.shape, "grad_output")
+    if grad_output.dim():
+        with trusted():
+            require_shape(grad_output, self.shape, "grad_output")
     return binary_cross_entropy(self, target, weight, NONE)
 
 

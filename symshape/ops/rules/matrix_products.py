@@ -3,6 +3,7 @@
 from typing import Any
 
 from symshape.dims import Bool, SymBool, known, product, sym_all, sym_any, sym_equal, sym_max
+from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
     require,
@@ -245,3 +246,6 @@ def _fuses_bias(input: Tensor, weight: Tensor, bias: Tensor) -> bool:
         return known(bias.impl.sym_is_contiguous()) and known(input.impl.sym_is_contiguous())
     is_vector = bias.dim() == 1 or sum(1 for size in bias.shape if size != 1) == 1
     return is_vector and bias.is_contiguous() and input.is_contiguous()
+
+
+register_aliases(__name__, linalg_matmul="matmul")

@@ -105,7 +105,8 @@ def max_pool_backward(rank: int, grad_output: Tensor, self: Tensor, *rest: Any) 
     require_same_dtype(grad_output=grad_output, self=self)
     if rank == 3 and self.dim() == 4:
         with trusted():
-            require_contiguous(_like_max_pooled(rank, grad_output, self.shape), "an unbatched gradient")
+            for operand in (grad_output, self):
+                require_contiguous(_like_max_pooled(rank, operand, self.shape), "an unbatched gradient")
     return _like_max_pooled(rank, self, self.shape)
 
 

@@ -55,10 +55,9 @@ def _register(name: str, gates: int) -> None:
         states = _states(hx)
         require_rank(states[0], 3, "hx")
         batch = states[0].shape[1]
-        message = "{} steps of at most {} sequences cannot make data's {} rows"
-        require(
-            data.shape[0] <= batch_sizes.shape[0] * batch, message, batch_sizes.shape[0], batch, data.shape[0]
-        )
+        rows, steps = data.shape[0], batch_sizes.shape[0]
+        fits = (batch + steps - 1 <= rows) & (rows <= steps * batch)
+        require(fits, "{} sequences of up to {} steps cannot make data's {} rows", batch, steps, rows)
         return fresh(data, (data.shape[0], _output_width(gates, data, batch, states, *settings))), *map(
             fresh, states
         )
@@ -147,17 +146,19 @@ def _cell_shapes(rows: Int, features: Int, width: Int, hidden: Int, has_biases: 
 @rule("mkldnn_rnn_layer_backward")
 def lstm_layer_backward(input: Tensor, *rest: Any) -> tuple[Tensor, ...]:
     """Both biases get the same gradient, even if the layer has none."""
-    w_ih, w_hh, _b_ih, _b_hh, hx, cx = rest[:6]
-    if input.dtype is not DType.float32 or rest[13] != _ONEDNN_LSTM:
+    w_ih, w_hh, b_ih, b_hh, hx, cx, *results = rest[:12]
+    mode, hidden_size, _num_layers, has_biases = rest[13:17]
+    if input.dtype is not DType.float32 or mode != _ONEDNN_LSTM:
         unmodelled("any layer but a float32 LSTM")
     require_dtype(rest[-1], DType.uint8, "workspace")
     require_rank(input, 3, "input")
-    _require_cell(_GATES["lstm"], fresh(input, input.shape[1:]), (hx, cx), (w_ih, w_hh, None, None))
+    biases = (b_ih, b_hh) if has_biases else (None, None)
+    _require_cell(_GATES["lstm"], fresh(input, input.shape[1:]), (hx, cx), (w_ih, w_hh, *biases))
     sequence = (input.shape[0], *hx.shape)
-    for saved, shape in zip(rest[6:12], [sequence, hx.shape, hx.shape] * 2):
+    for saved, shape in zip(results, [sequence, hx.shape, hx.shape] * 2):
         if saved is not None:
             require_shape(saved, shape, "a result or its gradient")
             require_same_dtype(input=input, result=saved)
-    require_equal(rest[14], hx.shape[1], "hidden_size and the width of hx")
+    require_equal(hidden_size, hx.shape[1], "hidden_size and the width of hx")
     bias = fresh(w_ih, w_ih.shape[:1])
     return fresh(input), fresh(w_ih), fresh(w_hh), bias, bias, fresh(hx), fresh(cx)

@@ -3,6 +3,7 @@
 import math
 
 from symshape.dims import Int
+from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_rank
 from symshape.ops.mechanisms.outputs import fresh
@@ -168,3 +169,6 @@ def trapezoid(y: Tensor, dx: Scalar, dim: int) -> Tensor:
         return reduce(y, dim, False)
     require(type(dx) not in (bool, complex), "dx must be a real number, got {}", dx)
     return (y.sum(dim) - (y.select(dim, 0) + y.select(dim, -1)) * 0.5) * float(dx)
+
+
+register_aliases(__name__, special_logsumexp="logsumexp")

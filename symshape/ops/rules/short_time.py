@@ -9,6 +9,7 @@ from symshape.ops.mechanisms.checks import (
     require_equal,
     require_rank,
     require_shape,
+    trusted,
     unmodelled,
 )
 from symshape.ops.mechanisms.elementwise import promoted
@@ -95,7 +96,8 @@ def istft(
     if length is None:
         require(not center or n_fft > 1, "a centred signal needs an n_fft above 1, got {}", n_fft)
         length = hop * (frames - 1) + (n_fft % 2 if center else n_fft)
-    require(length > 0, "the signal must have at least one point, got {}", length)
+    with trusted():
+        require(length > 0, "the signal must have at least one point, got {}", length)
     if win_length is not None and win_length != n_fft:
         # The zeros on either side of a short window must fall outside the signal.
         before, start = (n_fft - win_length) // 2, n_fft // 2 if center else 0

@@ -1,5 +1,6 @@
 """Softmax and log-softmax, and their gradients."""
 
+from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.checks import require, require_shape, wrap_dim
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import REAL, require_kind
@@ -61,3 +62,6 @@ def log_softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dt
         message = "grad_output, output and input_dtype must agree, got {}, {} and {}"
         require(output.numel() == 0, message, grad_output.dtype, output.dtype, input_dtype, code="dtype")
     return result
+
+
+register_aliases(__name__, special_softmax="softmax", special_log_softmax="log_softmax")

@@ -2,6 +2,7 @@
 
 import math
 
+from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.checks import require, require_distinct_elements
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
@@ -147,3 +148,12 @@ def conjugate_kernel(self: Tensor) -> Tensor:
 @composite("conj_physical")
 def conj_physical(self: Tensor) -> Tensor:
     return aten._conj_physical.default(self) if self.dtype.is_complex else self
+
+
+_SPECIAL = ("digamma", "erf", "erfc", "erfinv", "exp2", "expm1", "i0", "log1p", "logit", "polygamma", "sinc")
+register_aliases(__name__, **{f"special_{name}": name for name in _SPECIAL})
+register_aliases(__name__, special_expit="sigmoid", special_gammaln="lgamma", special_psi="digamma")
+register_aliases(
+    __name__, **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
+)
+register_aliases(__name__, absolute="abs", negative="neg", fix="trunc")
