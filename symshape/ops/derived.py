@@ -11,10 +11,10 @@ from symshape.ops.tensor import Tensor
 from symshape.tensor import can_cast
 
 
-def adapt(function: Callable[..., Any], schema: Schema, casts: bool) -> Callable[..., Any]:
+def adapt(function: Callable[..., Any], schema: Schema, casts: bool, sees_out: bool) -> Callable[..., Any]:
     """The rule for this schema, given the rule of its functional form."""
     if outs := len(schema.outs):
-        return lambda *args: _into_outs(function(*args[:-outs]), args[-outs:], casts)
+        return lambda *args: _into_outs(function(*args if sees_out else args[:-outs]), args[-outs:], casts)
     if schema.is_in_place and schema.arguments[0].type == "Tensor":
         return lambda self, *args: write_in_place(self, function(self, *args), casts)
     return function

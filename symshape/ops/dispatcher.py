@@ -50,7 +50,8 @@ class OpOverload:
         self.name = schema.name
         self.base_name = schema.base_name
         self.binder = Binder(schema, any_may_be_undefined=rule is not None and rule.family == "opaque")
-        self._written = [index for index, argument in enumerate(schema.arguments) if argument.is_written]
+        written = [index for index, argument in enumerate(schema.arguments) if argument.is_written]
+        self._targets = written[-len(schema.returns) :] if schema.outs else written[: len(schema.returns)]
         self._returns_written = bool(schema.returns) and all(each.is_written for each in schema.returns)
 
     def __repr__(self) -> str:
@@ -138,7 +139,7 @@ class OpOverload:
 
     def _write_back(self, bound: tuple[Any, ...], result: Any) -> tuple[Any, bool]:
         """Rules change nothing: they return what a written argument becomes, and it is stored here."""
-        targets = [bound[index] for index in self._written[-len(self.schema.returns) :]]
+        targets = [bound[index] for index in self._targets]
         changed = False
         for target, new in zip(tensors_in(targets), tensors_in(result)):
             meta = new.impl.meta

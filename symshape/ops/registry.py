@@ -13,14 +13,15 @@ from symshape.ops.schema import parse_schema, pytorch_schemas
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_rules: dict[str, tuple[Rule, bool]] = {}
-"""By full name: the rule as it was written, and whether its derived forms cast."""
+_rules: dict[str, tuple[Rule, bool, bool]] = {}
+"""By full name: the rule as it was written, with its `casts` and `sees_out`."""
 _operators: dict[str, OpOverload] = {}
 
 
 def rule(
     *names: str,
     casts: bool = False,
+    sees_out: bool = False,
     pure: bool = True,
     mixes_devices: bool = False,
     any_layout: bool = False,
@@ -32,6 +33,7 @@ def rule(
     in-place and `out=` overloads too, and their rules are derived from it.
 
     casts: the derived forms work elementwise, so they cast the result and refuse an expanded target.
+    sees_out: it gets the `out=` tensors too, as where the result takes their dtype.
     pure: false if the answer depends on more than the arguments' metadata, such as a storage's size.
     composite: observers see the operators that it calls, as its children.
     """
@@ -41,7 +43,8 @@ def rule(
         for name in names:
             full_name = _qualified(name)
             assert full_name not in _rules, f"{full_name} has two rules"
-            _rules[full_name] = Rule(function, family, composite, pure, mixes_devices, any_layout), casts
+            written = Rule(function, family, composite, pure, mixes_devices, any_layout)
+            _rules[full_name] = written, casts, sees_out
         return function
 
     return register
@@ -66,7 +69,7 @@ def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Functio
         if op.rule is not None and op.rule.family != "custom":
             raise InputError("operator-exists", f"{op.name} already has a built-in rule")
         op.rule = Rule(function, "custom", is_composite=True, is_pure=pure)
-        _rules[op.name] = op.rule, False
+        _rules[op.name] = op.rule, False, False
         memo.recipes.clear()
         return function
 
@@ -104,8 +107,8 @@ def find_op(name: str) -> OpOverload:
         )
         raise UnsupportedError("unknown-operator", f"there is no operator {shorten(full_name)}{help_text}")
     schema = parse_schema(text)
-    written, casts = _rules.get(full_name, (None, False))
-    adapted = written and attrs.evolve(written, function=adapt(written.function, schema, casts))
+    written, casts, sees_out = _rules.get(full_name, (None, False, False))
+    adapted = written and attrs.evolve(written, function=adapt(written.function, schema, casts, sees_out))
     return _operators.setdefault(full_name, OpOverload(schema, adapted))
 
 

@@ -117,3 +117,15 @@ def test_an_unbacked_size_that_may_be_one_gets_a_recorded_check():
     assert aten.squeeze(ss.Tensor([u, 3])).dim() == 2
     aten.add(ss.Tensor([v]), ss.Tensor([w]))
     assert [str(check) for check in env.checks] == ["u != 1", "v == w"]
+
+
+def test_an_in_place_call_that_writes_two_arguments_returns_the_first():
+    scale, tracker = ss.empty(1), ss.empty(1, dtype=ss.int32)
+    assert ss.ops.aten._amp_update_scale_(scale, tracker, ss.empty(1), 2.0, 0.5, 100) is scale
+
+
+def test_a_sum_into_out_takes_its_dtype():
+    out = ss.empty(0, dtype=ss.float64)
+    assert ss.ops.aten.sum.IntList_out(ss.empty(2, 3), [0], out=out) is out and out.shape == (3,)
+    with pytest.raises(ss.RejectedError, match="cannot be written"):
+        ss.ops.aten.sum.IntList_out(ss.empty(2, 3), [0], dtype=ss.float32, out=out)

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.registry import Function, rule
 from symshape.ops.schema import pytorch_schemas
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Category, DType
 
 
 def elementwise_rule(*names: str, casts_out: bool = True) -> Callable[[Function], Function]:
@@ -39,16 +37,6 @@ def _ignoring_strides(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def with_out(*base_names: str) -> list[str]:
     """The default and the `out` overload of each operator."""
     return [name for base_name in base_names for name in (base_name, f"{base_name}.out")]
-
-
-def taken_from_out(dtype: DType | None, kinds: frozenset[Category]) -> DType:
-    """For an overload that works in the dtype of `out`, which its rule does not see.
-
-    With `casts=True`, a result of the returned dtype can be written to an `out` of any of the kinds.
-    """
-    if dtype is not None:
-        unmodelled("both dtype and out")
-    return DType.bool if Category.BOOL in kinds else DType.float16
 
 
 def _in_place_twin(name: str) -> str | None:

@@ -152,6 +152,13 @@ def arange(start: Scalar, end: Scalar, step: Scalar, dtype: DType | None, *optio
     return create((_range_length(*numbers),), dtype, *options)
 
 
+@rule("arange.start_out", sees_out=True)
+def arange_into(start: Scalar, end: Scalar, step: Scalar, out: Tensor) -> Tensor:
+    """An `out` with as many elements as the range keeps its shape."""
+    result = arange(start, end, step, out.dtype, None, out.device, None)
+    return out if out.numel() == result.numel() else result
+
+
 def _is_integer(number: Scalar) -> bool:
     return scalar_dtype(number).is_integral
 

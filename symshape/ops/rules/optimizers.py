@@ -79,3 +79,11 @@ def unscale(self: Tensors, found_inf: Tensor, inv_scale: Tensor) -> None:
     for gradient in self:
         require_kind(gradient.dtype, FLOATING)
         require_distinct_elements(gradient)
+
+
+@rule("_amp_update_scale_")
+def update_scale(self: Tensor, growth_tracker: Tensor, found_inf: Tensor, *settings: object) -> Tensor:
+    _require_scaling(self, found_inf)
+    require_one_element(growth_tracker, "growth_tracker")
+    require_dtype(growth_tracker, DType.int32, "growth_tracker")
+    return self

@@ -10,7 +10,6 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.promotion import result_type, to_floating
 from symshape.ops.mechanisms.reduction import Dims, accumulator_dtype, reduce, require_elements
 from symshape.ops.mechanisms.scalars import (
-    ANY,
     FLOATING,
     INEXACT,
     NUMBERS,
@@ -19,7 +18,7 @@ from symshape.ops.mechanisms.scalars import (
     Scalar,
     require_kind,
 )
-from symshape.ops.mechanisms.variants import taken_from_out, with_out
+from symshape.ops.mechanisms.variants import with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -59,14 +58,15 @@ def mean(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
     return reduce(self, dim, keepdim, dtype)
 
 
-@rule("sum.IntList_out", casts=True)
-def sum_into(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
-    return reduce(self, dim, keepdim, taken_from_out(dtype, ANY))
+@rule("sum.IntList_out", sees_out=True)
+def sum_into(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None, out: Tensor) -> Tensor:
+    return reduce(self, dim, keepdim, dtype or out.dtype)
 
 
-@rule("mean.out", casts=True)
-def mean_into(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
-    return fresh(mean(self, dim, keepdim, dtype), dtype=taken_from_out(dtype, INEXACT))
+@rule("mean.out", sees_out=True)
+def mean_into(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None, out: Tensor) -> Tensor:
+    require_kind(dtype or self.dtype, INEXACT, "a mean")
+    return mean(self, dim, keepdim, dtype or out.dtype)
 
 
 @rule("mean")

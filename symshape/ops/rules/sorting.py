@@ -11,8 +11,7 @@ from symshape.ops.mechanisms.checks import (
 )
 from symshape.ops.mechanisms.outputs import allocate, fresh, fresh_like
 from symshape.ops.mechanisms.reduction import accumulator_dtype, reduce, require_elements
-from symshape.ops.mechanisms.scalars import ANY, REAL, REAL_NUMBERS, require_kind
-from symshape.ops.mechanisms.variants import taken_from_out
+from symshape.ops.mechanisms.scalars import REAL, REAL_NUMBERS, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -104,9 +103,9 @@ def running_total(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
     return fresh(self, dtype=accumulator_dtype(self, dtype))
 
 
-@rule("cumsum.out", "cumprod.out", casts=True)
-def running_total_into(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
-    return running_total(self, dim, taken_from_out(dtype, ANY))
+@rule("cumsum.out", "cumprod.out", sees_out=True)
+def running_total_into(self: Tensor, dim: int, dtype: DType | None, out: Tensor) -> Tensor:
+    return running_total(self, dim, dtype or out.dtype)
 
 
 @rule("cumsum_", "cumprod_")
