@@ -12,9 +12,11 @@ _ABOUT_VALUES = re.compile(
     r"ZeroDivisionError|Number of elements of source < number of ones|value cannot be converted to type"
     r"|Expected idx >= 0|offsets\[-1\] can not be greater|not in the valid range|offsets\[0\] has to be 0"
     r"|matrix is singular|is not positive-definite|is zero and using it|Class values must be smaller"
+    r"|Target \d+ is out of bounds|Expected i < index_size"
 )
-# Operators that compare a size with a sum of elements.
+# Operators that compare a size with elements, or with their sum.
 _COUNTS_VALUES = {
+    "aten::_embedding_bag_backward": "index out of range",
     "aten::masked_scatter_backward": "is invalid for input",
     "aten::ctc_loss.Tensor": "Expected tensor to have size .* 'targets'",
 }
@@ -35,7 +37,13 @@ def excuse(call, mismatch):
 
 def _for_rejecting(call, error):
     """The model rejects a call that PyTorch lets through."""
-    if re.search(r"_backward|native_batch_norm", call.op.name):
+    if error.code == "negative-size" and call.op.base_name.startswith("aten::as_strided"):
+        return "negative-size"
+    if "dilation must be at least 1" in error.message and "conv" in call.op.name:
+        return "zero-dilation"
+    if call.op.name.startswith("aten::index_put") and error.code == "rank" and call.args[1][-1] is None:
+        return "spare-indices"
+    if "_backward" in call.op.name or "native_batch_norm" in (error.part or call.op.name):
         return "unchecked-operands"
     if re.search(r"aten::_(?!foreach)|rnn_|lstm|gru", call.op.name):
         return "unchecked-private"
@@ -58,4 +66,7 @@ def _for_accepting(call, complaint):
     if "can't be cast" in complaint and any(tensor.numel() == 0 for tensor in call.tensors):
         is_integral = all(tensor.dtype.is_integral for tensor in call.tensors)
         return "missing-kernels" if is_integral else None
-    return "isin-strides" if call.op.base_name == "aten::isin" and "view size" in complaint else None
+    fails_inside = {"aten::isin": "view size", "aten::gelu_backward": "memory descriptor"}.get(
+        call.op.base_name
+    )
+    return "kernel-strides" if fails_inside and fails_inside in complaint else None

@@ -12,6 +12,7 @@ from symshape.ops.mechanisms.checks import (
     require_rank,
     require_same_dtype,
     require_shape,
+    trusted,
 )
 from symshape.ops.mechanisms.outputs import allocate, dense_strides, fresh, fresh_like
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
@@ -64,7 +65,8 @@ def flash_attention_for_cpu_backward(
     require_rank(grad_out, 4, "grad_out")
     require_rank(logsumexp, 3, "logsumexp")
     require_dtype(logsumexp, promote_types(query.dtype, DType.float32), "logsumexp")
-
+    with trusted():
+        require_equal(grad_out.shape[0], query.shape[0], "the batch sizes of grad_out and query")
     return tuple(_heads_second(each, each.shape, each.dtype) for each in (query, key, value))
 
 

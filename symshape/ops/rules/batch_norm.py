@@ -7,6 +7,7 @@ from symshape.devices import CPU
 from symshape.dims import known, sym_all, sym_any
 from symshape.ops.mechanisms.checks import (
     require,
+    require_distinct_elements,
     require_equal,
     require_min_rank,
     require_rank,
@@ -14,7 +15,7 @@ from symshape.ops.mechanisms.checks import (
     require_shape,
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format
-from symshape.ops.mechanisms.scalars import FLOATING, require_kind
+from symshape.ops.mechanisms.scalars import FLOATING, INEXACT, require_kind
 from symshape.ops.mechanisms.statistics import Gradients, Triple, statistics_dtype
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
@@ -212,6 +213,9 @@ def instance_norm(input: Tensor, *rest: Any) -> Tensor:
     for name, each in zip(_PARAMETERS[2:], statistics):
         if each is not None:
             require_equal(each.numel(), channels, f"{name}'s length and input's channels")
+            if rest[4]:  # It is updated with a mean over the samples.
+                require_kind((input if weight is None else weight).dtype, INEXACT, "the statistics")
+                require_distinct_elements(each)
     dtype = input.dtype if weight is None else weight.dtype
     if statistics[0] is not None and statistics[0].dtype is not dtype:
         statistics = [each if each is None else aten.to.dtype(each, dtype) for each in statistics]

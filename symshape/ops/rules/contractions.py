@@ -170,6 +170,8 @@ def trilinear(i1: Tensor, i2: Tensor, i3: Tensor, *rest: Any) -> Tensor:
     )
     with trusted():
         require_same_dtype(i1=i1, i2=i2, i3=i3)
+    if i1.dtype.is_integral and i1.dtype is not DType.int64:
+        unmodelled("narrow integers, which some of its sums widen")
     sizes: dict[int, Int] = {}
     for operand, expand in zip((i1, i2, i3), expands):
         dims = sorted(set(range(rank)) - set(wrap_dims(expand, rank)))

@@ -54,6 +54,8 @@ def embedding_bag(
     require(bags >= 0, "include_last_offset needs at least one offset")
     shape = (bags, weight.shape[1])
     skips_bags = mode == _SUM and _sums_directly(weight, per_sample_weights, padding_idx)
+    if indices.dim() == 2 and not skips_bags and indices.shape[1] != 1:
+        unmodelled("2-d indices, of which some kernels read only a part")
     extras = ((0 if skips_bags else indices.shape[0],), (bags,), shape if mode == _MAX else (bags,))
     return fresh(weight, shape), *[fresh(weight, sizes, index_dtype) for sizes in extras]
 

@@ -63,7 +63,7 @@ def native_layer_norm_backward(
 ) -> Gradients:
     _normalized_from(input, normalized_shape, weight=weight, bias=bias)
     dtypes = {each.dtype for each in (grad_out, input, mean, rstd, weight, bias) if each is not None}
-    if len(dtypes) > 1 and input.numel() != 0:
+    if len(dtypes) > 1 and product(input.shape[: -len(normalized_shape)]) != 0:
         require_same_dtype(grad_out=grad_out, input=input)
         statistics_dtype(
             input, weight=weight, bias=bias if output_mask[-1:] == (True,) else None, mean=mean, rstd=rstd
