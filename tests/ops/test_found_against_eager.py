@@ -67,3 +67,8 @@ def test_an_lstm_may_project_its_output():
 def test_rejections(call):
     with pytest.raises(ss.RejectedError):
         call()
+
+
+def test_an_empty_batch_of_one_channel_convolves_to_a_channel_stride_of_0():
+    assert ss.ops.aten.conv1d(ss.empty(0, 1, 3), ss.empty(1, 1, 1)).stride() == (3, 0, 1)
+    assert ss.ops.aten.conv1d(ss.empty(0, 1, 3), ss.empty(2, 1, 1)).stride() == (6, 3, 1)

@@ -6,7 +6,7 @@ from typing import Any
 from symshape.devices import CPU
 from symshape.dims import known, sym_equal, sym_not
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
-from symshape.ops.mechanisms.checks import require, require_min_rank, require_same_dtype, wrap_dim
+from symshape.ops.mechanisms.checks import require, require_min_rank, require_same_dtype, unmodelled, wrap_dim
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
 from symshape.ops.mechanisms.promotion import result_type
@@ -178,6 +178,8 @@ def gelu_backward(grad_output: Tensor, self: Tensor, approximate: str) -> Tensor
     _require_approximation(approximate)
     result = activation_backward(grad_output, self)
     in_onednn = approximate == "none" and self.device == CPU and self.dtype in _ONEDNN_DTYPES
+    if in_onednn and grad_output.dtype is DType.float64:
+        unmodelled("a float64 gradient of a narrower input, which oneDNN may refuse")
     if in_onednn and not known(sym_equal(grad_output.shape, self.shape)):
         falls_back = sym_not(self.impl.sym_is_contiguous()) | (self.numel() <= 1)
         message = "grad_output must have the shape {} of a contiguous self, got {}"

@@ -37,6 +37,13 @@ def _require_heads(query: Tensor, key: Tensor, value: Tensor) -> None:
         require_equal(query.shape[3], tensor.shape[3], f"the head sizes of query and {name}")
 
 
+def _require_mask(mask: Tensor, query: Tensor, value: Tensor) -> None:
+    require_rank(mask, (2, 4), "attn_mask")
+    require_broadcasts_to(mask.shape[-2:], (query.shape[2], value.shape[2]), "attn_mask")
+    with trusted():
+        require_broadcasts_to(mask.shape[:-2], query.shape[:2], "attn_mask's batch and heads")
+
+
 @rule("_scaled_dot_product_flash_attention_for_cpu")
 def flash_attention_for_cpu(
     query: Tensor,
@@ -51,8 +58,7 @@ def flash_attention_for_cpu(
     require(dropout_p == 0, "dropout_p must be 0, got {}", dropout_p)
     if attn_mask is not None:
         require_dtype(attn_mask, (DType.float32, query.dtype), "attn_mask")
-        require_rank(attn_mask, (2, 4), "attn_mask")
-        require_broadcasts_to(attn_mask.shape[-2:], (query.shape[2], value.shape[2]), "attn_mask")
+        _require_mask(attn_mask, query, value)
     return fresh_like(query), _heads_second(query, query.shape[:3], promote_types(query.dtype, DType.float32))
 
 
@@ -67,6 +73,8 @@ def flash_attention_for_cpu_backward(
     require_dtype(logsumexp, promote_types(query.dtype, DType.float32), "logsumexp")
     with trusted():
         require_equal(grad_out.shape[0], query.shape[0], "the batch sizes of grad_out and query")
+        if (attn_mask := rest[2]) is not None:
+            _require_mask(attn_mask, query, value)
     return tuple(_heads_second(each, each.shape, each.dtype) for each in (query, key, value))
 
 

@@ -211,6 +211,7 @@ def instance_norm(input: Tensor, *rest: Any) -> Tensor:
     batch, channels, *image = input.shape
     weight, bias, *statistics = rest[:4]
     for name, each in zip(_PARAMETERS[2:], statistics):
+        require(each is not None or rest[4], "{} is needed unless use_input_stats is set", name)
         if each is not None:
             require_equal(each.numel(), channels, f"{name}'s length and input's channels")
             if rest[4]:  # It is updated with a mean over the samples.

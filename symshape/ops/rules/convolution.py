@@ -153,10 +153,12 @@ def _skipped_output(input: Tensor, weight: Tensor, shape: Shape) -> Tensor:
     return product if sym_equal(shape, input.shape) else fresh(product, checked_sizes(shape))
 
 
-def _skipping_matters(input: Tensor, weight: Tensor) -> bool:
+def _skipping_matters(input: Tensor, weight: Tensor, shape: Shape) -> bool:
     """False if an empty batch is known to get the layout of any other, which saves a branch."""
     if known(sym_not(_is_skipped(input))):
         return False
+    if not known((input.shape[1] != 1) | (shape[1] != 1)):  # a lone channel is sorted past the empty batch
+        return True
     is_plain = input.dtype is weight.dtype and known(weight.numel() > 0)
     return not (
         is_plain and all(has_contiguous_strides(each.shape, each.stride()) for each in (input, weight))
@@ -170,7 +172,7 @@ def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, *settings: A
     if bias is not None:
         _require_bias(call, bias, shape[1])
     _require_computable(call, shape)
-    if _skipping_matters(input, weight) and _is_skipped(input):
+    if _skipping_matters(input, weight, shape) and _is_skipped(input):
         return _skipped_output(input, weight, shape)
     return _result(call, shape, 1)
 

@@ -86,6 +86,8 @@ def circular_pad(self: Tensor, pad: Shape) -> Tensor:
     for size, before, after in _margins(self, pad):
         message = "circular padding must not exceed the size, got {} and {} for a size of {}"
         require((before <= size) & (after <= size), message, before, after, size, code="size-mismatch")
+        with trusted():
+            require((-before <= size) & (-after <= size), "a crop must not exceed the size {}", size)
     return fresh(self, _padded_shape(self, pad))
 
 
