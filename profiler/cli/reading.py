@@ -5,7 +5,7 @@ import gc
 import click
 
 from profiler.trace import Trace, read_trace
-from symshape.base import plural, source_name
+from symshape.base import collector_paused, plural, source_name
 from symshape.cli import echo, progress, warn
 
 limit_option = click.option(
@@ -27,10 +27,9 @@ trace_output_option = click.option(
 
 
 def open_trace(path: str, *, warn_of_damage: bool = True) -> Trace:
-    with progress(f"Reading {source_name(path)}"):
+    with progress(f"Reading {source_name(path)}"), collector_paused():
         trace = read_trace(path)
-    # The trace lives until the command ends, so the collector need not search it again and again.
-    gc.freeze()
+        gc.freeze()  # The trace lives until the command ends, so the collector need never search it.
     if trace.problems and warn_of_damage:
         found = plural(len(trace.problems), "problem")
         warn(f"{trace.source} is damaged and was read with repairs; `symprof check` lists {found}")

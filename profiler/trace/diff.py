@@ -8,7 +8,7 @@ import attrs
 from profiler.trace.model import Node, Trace
 from profiler.trace.summary import signature, title
 from profiler.trace.values import TensorValue, Value, format_dims, format_value, tensors_in
-from symshape.base import shorten
+from symshape.base import collector_paused, shorten
 
 _Pair = tuple[int | None, int | None]
 _RETURN_AN_ELEMENT = ("aten::item", "aten::_local_scalar_dense")
@@ -28,7 +28,8 @@ class Difference:
 
 def diff_traces(a: Trace, b: Trace, *, top_level: bool = False) -> list[Difference]:
     """The differences in tree order. With `top_level`, what happens inside `aten::` calls is left out."""
-    return list(_Comparison(a, b, top_level).children(None, None, ()))
+    with collector_paused():
+        return list(_Comparison(a, b, top_level).children(None, None, ()))
 
 
 @attrs.frozen
@@ -52,7 +53,7 @@ class _Comparison:
         details = () if (a.inputs, a.outputs) == (b.inputs, b.outputs) else self._changes(a, b)
         if details:
             yield Difference("changed", path, a.id, b.id, details)
-        if not (self.top_level and a.is_aten):
+        if (self.a.children(a) or self.b.children(b)) and not (self.top_level and a.is_aten):
             yield from self.children(a, b, path)
 
     def _changes(self, a: Node, b: Node) -> tuple[str, ...]:
@@ -111,6 +112,8 @@ def _align_nodes(a: Sequence[Node], b: Sequence[Node]) -> list[_Pair]:
     """Pair by name. Ends whose shapes agree go first, which places an edit within a run of one name."""
     most = min(len(a), len(b))
     head = next((i for i in range(most) if not _alike(a[i], b[i])), most)
+    if head == len(a) == len(b):
+        return list(zip(range(head), range(head)))
     tail = next((i for i in range(most - head) if not _alike(a[-1 - i], b[-1 - i])), most - head)
     names_a, names_b = [_key(node) for node in a], [_key(node) for node in b]
     return [

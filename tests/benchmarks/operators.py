@@ -1,6 +1,6 @@
 """Time the same operator calls on symshape and on PyTorch: python -m tests.benchmarks.operators
 
-Each measurement is a fresh process, timed in CPU seconds, and the best of a few is kept. Before the
+Each measurement is a fresh process, timed in CPU seconds, and the best of seven is kept. Before the
 clock starts, both sides run the model once on small concrete sizes, which pays for lazy imports and
 for parsing schemas but teaches no cache the measured calls.
 """
@@ -17,7 +17,7 @@ from types import SimpleNamespace
 
 from tests.benchmarks import workloads
 
-REPEATS = 3
+REPEATS = 7
 WORK = {
     "symbolic transformer, 24 layers": (workloads.transformer, 24, True),
     "its first layer alone": (workloads.transformer, 1, True),
@@ -176,7 +176,7 @@ def main():
         "max of 100 symbols",
         "density at rank 12",
     ):
-        print(f"{name:58} {measured(hard_input, name, repeats=1) * 1000:9.1f} ms")
+        print(f"{name:58} {measured(hard_input, name, repeats=3) * 1000:9.1f} ms")
 
 
 if __name__ == "__main__":

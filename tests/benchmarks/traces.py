@@ -3,7 +3,8 @@
     python tests/benchmarks/traces.py [TRACE]
 
 Without a trace, the recorded llama trace is repeated to about 27,000 nodes. Each measurement runs
-in a process of its own. Growth is given for the whole command, and again without its start-up.
+in a process of its own, and the best of three is kept.
+Growth is given for the whole command, and again without its start-up.
 """
 
 import contextlib
@@ -96,7 +97,7 @@ def main(source, folder):
     print(f"read_trace is {seconds['json.load'] / seconds['read_trace']:.1f} times as fast")
     small, large = write_pair(trace, 1, folder), write_pair(trace, 10, folder)
     for name, files in (("summary", 1), ("check", 1), ("diff", 2)):
-        one, ten = measure("time", name, *small[:files]), measure("time", name, *large[:files])
+        one, ten = (measure("time", name, *paths[:files], runs=3) for paths in (small, large))
         print(
             f"{name:10} {one[1]:5.2f} s CPU, {ten[1]:5.2f} s at ten times the nodes:"
             f" {ten[1] / one[1]:.1f} times ({ten[0] / one[0]:.1f} without start-up)"

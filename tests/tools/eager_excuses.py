@@ -37,7 +37,7 @@ def excuse(call, mismatch):
 
 def _for_rejecting(call, error):
     """The model rejects a call that PyTorch lets through."""
-    if error.code == "negative-size" and call.op.base_name.startswith("aten::as_strided"):
+    if error.code == "negative-size" and re.match("aten::(as_strided|resize_)", call.op.name):
         return "negative-size"
     if "dilation must be at least 1" in error.message and "conv" in call.op.name:
         return "zero-dilation"

@@ -11,6 +11,7 @@ from symshape.ops.mechanisms.checks import (
     require_rank,
     require_same_dtype,
     require_shape,
+    unmodelled,
 )
 from symshape.ops.mechanisms.losses import MEAN, NONE, reduced, require_reduction
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
@@ -22,6 +23,8 @@ from symshape.tensor import DType
 
 def _require_class_weights(self: Tensor, weight: Tensor | None, classes: Int) -> None:
     if weight is not None:
+        if weight.dim() != 1 and self.dim() > 2 and weight.numel() == classes:
+            unmodelled("class weights that are not 1-d, which only some kernels refuse")
         require_shape(weight, (classes,), "weight")
         require_same_dtype(self=self, weight=weight)
 

@@ -18,7 +18,7 @@ from symshape.ops.mechanisms.scalars import FLOATING, REAL, integer_range, requi
 from symshape.ops.registry import rule
 from symshape.ops.rules.factories import empty_like
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape
+from symshape.tensor import DType, Shape, can_cast
 
 
 def _drawn(tensor: Tensor) -> Tensor:
@@ -141,7 +141,10 @@ def normal_with_spread(mean: float, std: Tensor, generator: object) -> Tensor:
 @rule("normal.Tensor_Tensor")
 def normal_around_with_spread(mean: Tensor, std: Tensor, generator: object) -> Tensor:
     require_kind(std.dtype, REAL, "std")
-    return _drawn(fresh(mean, broadcast_shapes(mean.shape, std.shape)))
+    result = fresh(mean, broadcast_shapes(mean.shape, std.shape))
+    message = "a {} std cannot scale a {} result"
+    require(can_cast(std.dtype, mean.dtype), message, std.dtype, mean.dtype, code="dtype")
+    return _drawn(result)
 
 
 @rule("exponential_")
