@@ -6,12 +6,14 @@ its own arguments. A recipe holds only while its `ShapeEnv` learns nothing new.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from symshape.devices import Device
 from symshape.dims import ShapeEnv, SymBool, SymInt, knowledge
 from symshape.ops.tensor import Tensor, new_tensor
-from symshape.tensor import CONCRETE, SYMBOLIC, DType, Layout, MemoryFormat, Storage, TensorImpl
+from symshape.tensor import CONCRETE, SYMBOLIC, DType, Layout, MemoryFormat, Storage, TensorImpl, TensorMeta
 
 Key: TypeAlias = tuple[Any, ...]
 Recipe: TypeAlias = Callable[[Sequence[Tensor]], Any]
@@ -81,12 +83,20 @@ def _tensor_recipe(result: Tensor, tensors: Sequence[Tensor], new_storages: list
         raise _NoRecipe
     if not sources:
         new_storages.append(storage)
-        extent = storage.extent
-        return lambda arguments: new_tensor(meta, Storage(extent))
-    source = sources[0]
-    if tensors[source] is result:
-        return lambda arguments: arguments[source]
-    return lambda arguments: new_tensor(meta, arguments[source].impl.storage)
+        return partial(_new, meta, storage.extent)
+    (source,) = sources
+    return itemgetter(source) if tensors[source] is result else partial(_view, meta, source)
+
+
+# Not closures, each of which is several more objects for the garbage collector to walk.
+
+
+def _new(meta: TensorMeta, extent: TensorMeta | None, arguments: Sequence[Tensor]) -> Tensor:
+    return new_tensor(meta, Storage(extent))
+
+
+def _view(meta: TensorMeta, source: int, arguments: Sequence[Tensor]) -> Tensor:
+    return new_tensor(meta, arguments[source].impl.storage)
 
 
 @contextmanager

@@ -147,26 +147,32 @@ def measured(function, *args, repeats=REPEATS):
     return min(map(json.loads, runs))
 
 
+def side_by_side(function, *sides):
+    """The sides take turns, since a shared machine's speed drifts."""
+    rounds = [[measured(function, *args, repeats=1) for args in sides] for _ in range(REPEATS)]
+    return map(min, zip(*rounds))
+
+
 def main():
     def show(name, a, b, unit="ms", scale=1000):
         print(f"{name:58} {a * scale:9.1f} {unit} {b * scale:8.2f} {unit} {a / b:7.1f}x", flush=True)
 
     print("PyTorch, symshape, ratio")
-    ours = {name: measured(time_work, "symshape", name) for name in WORK}
     for name in WORK:
-        show(name, measured(time_work, "torch", name), ours[name])
-    theirs, own = measured(import_cost, "torch"), measured(import_cost, "symshape")
+        show(name, *side_by_side(time_work, ("torch", name), ("symshape", name)))
+    theirs, own = side_by_side(import_cost, ["torch"], ["symshape"])
     show("import, time", theirs[0], own[0])
     show("import, peak memory", theirs[1], own[1], "MB", 1)
     print("symshape with and without")
     for name in ("symbolic transformer, 24 layers", "concrete transformer, 24 layers"):
-        show(f"the observer: {name}", measured(time_work, "observed", name), ours[name])
+        show(f"the observer: {name}", *side_by_side(time_work, ("observed", name), ("symshape", name)))
     for name in (
         "symbolic transformer, 24 layers",
         "symbolic convolutions, 16 blocks",
         "the same, new sizes in every layer",
     ):
-        show(f"ten times the layers: {name}", measured(time_work, "symshape", name, 10), ours[name])
+        times = side_by_side(time_work, ("symshape", name, 10), ("symshape", name))
+        show(f"ten times the layers: {name}", *times)
     early, late = measured(memory_after_distinct_calls, repeats=1)
     show("peak memory at 1,000,000 and 100,000 distinct calls", late, early, "MB", 1)
     for name in (

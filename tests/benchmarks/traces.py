@@ -55,17 +55,19 @@ def run_command(command, paths):
 
 
 def measure_here(what, name, *paths):
-    """Prints the peak memory; or the CPU time of the work, and of the process so far."""
+    """Prints the peak memory; or the CPU time of the process so far, and of the work with and without
+    the kernel's share. On a VM, the kernel's cost for each page grows with the memory in use."""
     if name in LOADERS:
         run = partial(LOADERS[name], *paths)
     else:
         run = partial(run_command, importlib.import_module(f"profiler.cli.{name}").command, paths)
     if what == "memory":
         tracemalloc.start()
-    start = time.process_time()
+    start, user_start = time.process_time(), os.times().user
     kept = run()  # Freeing the result is no part of loading it.
-    end = time.process_time()
-    print(*([tracemalloc.get_traced_memory()[1] / 2**20] if what == "memory" else [end - start, end]))
+    end, user_end = time.process_time(), os.times().user
+    seconds = [end, end - start, user_end - user_start]
+    print(*([tracemalloc.get_traced_memory()[1] / 2**20] if what == "memory" else seconds))
     del kept
 
 
@@ -91,7 +93,7 @@ def main(source, folder):
         write_trace(repeated(read_trace(LLAMA), 56), original)
     trace = read_trace(original)
     print(f"{len(trace.nodes):,} nodes, {original.stat().st_size / 1e6:.1f} MB")
-    seconds = {name: measure("time", name, original, runs=3)[0] for name in LOADERS}
+    seconds = {name: measure("time", name, original, runs=3)[1] for name in LOADERS}
     for name, spent in seconds.items():
         print(f"{name:10} {spent:5.2f} s CPU, peak {measure('memory', name, original)[0]:.0f} MiB")
     print(f"read_trace is {seconds['json.load'] / seconds['read_trace']:.1f} times as fast")
@@ -99,8 +101,9 @@ def main(source, folder):
     for name, files in (("summary", 1), ("check", 1), ("diff", 2)):
         one, ten = (measure("time", name, *paths[:files], runs=3) for paths in (small, large))
         print(
-            f"{name:10} {one[1]:5.2f} s CPU, {ten[1]:5.2f} s at ten times the nodes:"
-            f" {ten[1] / one[1]:.1f} times ({ten[0] / one[0]:.1f} without start-up)"
+            f"{name:10} {one[0]:5.2f} s CPU, {ten[0]:5.2f} s at ten times the nodes:"
+            f" {ten[0] / one[0]:.1f} times; without start-up {ten[1] / one[1]:.1f},"
+            f" or {ten[2] / one[2]:.1f} in user time"
         )
 
 
