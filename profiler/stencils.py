@@ -1,13 +1,14 @@
 """A call's inputs or outputs as the text of a trace.
 
 A model repeats a few calls, which differ only in their ids. So each is read and formatted once, into a
-stencil with holes for the ids. A tensor for which an override may answer is read anew every time.
+stencil with holes for the ids. A call that the dispatcher remembers has one for its whole node.
+A tensor for which an override may answer is read anew every time.
 """
 
 import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from profiler.recorders import Recorder
 from profiler.trace.values import Operands
@@ -16,7 +17,7 @@ from symshape.ops import Argument, Tensor, describe, tensors_in
 from symshape.tensor import SymbolicStatus
 
 _MAX_STENCILS = 1 << 12
-_HOLE = int.from_bytes(os.urandom(16)) | 1 << 128  # stands for an id, and for nothing that a user wrote
+HOLE = int.from_bytes(os.urandom(16)) | 1 << 128  # stands for an id, and for nothing that a user wrote
 
 
 class Ids(dict[object, int]):
@@ -27,6 +28,36 @@ class Ids(dict[object, int]):
 
     def __missing__(self, thing: object) -> int:
         return self.setdefault(thing, self.new())
+
+    def of_tensors(self, tensors: Iterable[Tensor]) -> list[int]:
+        """Each one's own id, and its storage's."""
+        numbers: list[int] = []
+        for tensor in tensors:
+            numbers += (self[tensor.impl], self[tensor.impl.storage])
+        return numbers
+
+
+class Cut(NamedTuple):
+    text: str
+    """With `HOLE` for each id."""
+    owners: list[object]
+    """The object whose id goes in each hole."""
+    statuses: str
+
+    def has_holes_for(self, tensors: Iterable[Tensor]) -> bool:
+        """Not so if a number stands for a tensor, or if keywords came in another order."""
+        return self.owners == [part for tensor in tensors for part in (tensor.impl, tensor.impl.storage)]
+
+
+def as_stencil(text: str) -> str:
+    """A format for `%`, to be given a number for each `HOLE`."""
+    return text.replace("%", "%%").replace(str(HOLE), "%d")
+
+
+def keep(stencils: dict[Any, Any], key: object, stencil: object) -> None:
+    if len(stencils) >= _MAX_STENCILS:
+        stencils.clear()
+    stencils[key] = stencil
 
 
 class Stencils:
@@ -41,29 +72,22 @@ class Stencils:
         tensors: list[Tensor] = []
         key = tuple(parts) if describe(values, parts, tensors) else ()
         if known := self._known.get(key):
-            ids = self._ids
-            numbers: list[int] = []
-            for tensor in tensors:
-                numbers += (ids[tensor.impl], ids[tensor.impl.storage])
-            return known[0] % tuple(numbers), known[1]
-        stencil, owners = self._cut(declared, values)
-        statuses = _statuses(values)
-        if key and owners == [part for tensor in tensors for part in (tensor.impl, tensor.impl.storage)]:
-            if len(self._known) >= _MAX_STENCILS:
-                self._known.clear()
-            self._known[key] = stencil, statuses
-        return stencil % tuple([self._ids[owner] for owner in owners]), statuses
+            return known[0] % tuple(self._ids.of_tensors(tensors)), known[1]
+        cut = self.cut(declared, values)
+        stencil = as_stencil(cut.text)
+        if key and cut.has_holes_for(tensors):
+            keep(self._known, key, (stencil, cut.statuses))
+        return stencil % tuple([self._ids[owner] for owner in cut.owners]), cut.statuses
 
-    def _cut(self, declared: Iterable[Argument], values: Sequence[Any]) -> tuple[str, list[object]]:
-        """The stencil, and the object whose id goes in each of its holes."""
+    def cut(self, declared: Iterable[Argument], values: Sequence[Any]) -> Cut:
         owners: list[object] = []
 
         def hole_for(owner: object) -> int:
             owners.append(owner)
-            return _HOLE
+            return HOLE
 
         text = format_operands(Operands.of(self._make_recorder(hole_for).values(declared, values)))
-        return text.replace("%", "%%").replace(str(_HOLE), "%d"), owners
+        return Cut(text, owners, _statuses(values))
 
 
 def _statuses(values: Sequence[Any]) -> str:

@@ -6,6 +6,7 @@ from symshape.ops.dispatcher import OpOverload
 from symshape.ops.hooks import (
     DEFAULT_UNOBSERVED,
     Observer,
+    Repeat,
     limited_to,
     observing,
     record_function,
@@ -40,6 +41,7 @@ __all__ = [
     "OpOverload",
     "OpPacket",
     "PlaceholderJaggedTensor",
+    "Repeat",
     "Schema",
     "SparseTensor",
     "Tensor",

@@ -61,14 +61,15 @@ class OpOverload:
         parts: list[Any] = [self]
         tensors: list[Tensor] = []
         if not describe(args, parts, tensors) or (kwargs and not describe(kwargs.items(), parts, tensors)):
-            return self._dispatch(args, kwargs, None, tensors, None)
+            return self._dispatch(args, kwargs, None, tensors)
         key = (*parts, len(args))
         recipe, env, known_then = recipes.get(key, _NOTHING)
-        if env is not None and knowledge(env) is not known_then:
-            recipe = None
-        if recipe is not None and not hooks.active:
-            return recipe(tensors)
-        return self._dispatch(args, kwargs, key, tensors, recipe)
+        if recipe is not None and (env is None or knowledge(env) is known_then):
+            if not hooks.active or not hooks.are_in_force():
+                return recipe(tensors)
+            if self.rule and not self.rule.is_composite:
+                return hooks.call_repeated(hooks.Repeat(self, args, kwargs, tensors, recipe))
+        return self._dispatch(args, kwargs, key, tensors)
 
     def redispatch(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the rule without offering the call to subclasses, or telling observers, again."""
@@ -81,19 +82,12 @@ class OpOverload:
         return args, {argument.name: value for argument, value in pairs if argument.keyword_only}
 
     def _dispatch(
-        self,
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
-        key: memo.Key | None,
-        tensors: list[Tensor],
-        recipe: memo.Recipe | None,
+        self, args: Sequence[Any], kwargs: dict[str, Any], key: memo.Key | None, tensors: list[Tensor]
     ) -> Any:
         try:
             bound = self.binder.bind(args, kwargs)
             if not hooks.are_in_force():
-                return recipe(tensors) if recipe else self._answer(bound, key, tensors)
-            if recipe and self.rule and not self.rule.is_composite:
-                return hooks.call_watched(self, bound, recipe, tensors)
+                return self._answer(bound, key, tensors)
             observed = self.binder.as_observed(bound, args, kwargs) if key is None else bound
             return hooks.call_watched(self, observed, self._answer, bound, key, tensors)
         except SymshapeError as error:

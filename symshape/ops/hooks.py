@@ -8,10 +8,14 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import attrs
+
 from symshape.base import RejectedError
 
 if TYPE_CHECKING:
     from symshape.ops.dispatcher import OpOverload
+    from symshape.ops.memo import Recipe
+    from symshape.ops.tensor import Tensor
 
 Value = TypeVar("Value")
 
@@ -29,6 +33,22 @@ DEFAULT_UNOBSERVED = frozenset(
 )
 
 
+@attrs.define
+class Repeat:
+    """A call whose answer is remembered. It cannot fail, and it runs no override and no other call."""
+
+    op: OpOverload
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    tensors: list[Tensor]
+    """Those among the arguments, in the order given."""
+    recipe: Recipe
+    """One object for all calls that differ only in which tensors and storages they are on."""
+
+    def bound(self) -> tuple[Any, ...]:
+        return self.op.binder.bind(self.args, self.kwargs)
+
+
 class Observer:
     """Told of each operator call and label, in every thread, on the thread that makes it.
 
@@ -41,6 +61,10 @@ class Observer:
 
     def exit_call(self, token: Any, result: Any, error: BaseException | None) -> None:
         """Called whether the operator returned or raised."""
+
+    def repeat_call(self, call: Repeat, result: Any) -> None:
+        """Both of the above at once. Redefine it to reuse the work done for an earlier such call."""
+        self.exit_call(self.enter_call(call.op, call.bound()), result, None)
 
     def enter_label(self, name: str, is_subclass: bool) -> Any:
         """A user's label, or the `PythonSubclass` scope in which a subclass intercepts a call."""
@@ -125,12 +149,25 @@ def call_unwatched(function: Callable[..., Value], *args: Any) -> Value:
         _suspended.reset(token)
 
 
-def call_watched(op: OpOverload, args: tuple[Any, ...], run: Callable[..., Value], *run_args: Any) -> Value:
+def _admit(op: OpOverload) -> tuple[Observer, ...]:
+    """Refuse an operator that a limit leaves out. Gives the observers to tell."""
     for is_selected in _limits.get():
         if not is_selected(op.name):
             message = "it is not in the operator list of this selective build"
             raise RejectedError("operator-not-selected", message, operator=op.name)
-    observers = () if op.base_name in unobserved_operators() else _observers
+    return () if op.base_name in unobserved_operators() else _observers
+
+
+def call_repeated(call: Repeat) -> Any:
+    observers = _admit(call.op)
+    result = call.recipe(call.tensors)
+    for observer in observers:
+        call_unwatched(observer.repeat_call, call, result)
+    return result
+
+
+def call_watched(op: OpOverload, args: tuple[Any, ...], run: Callable[..., Value], *run_args: Any) -> Value:
+    observers = _admit(op)
     entered = []
     result = failure = None
     try:

@@ -26,13 +26,15 @@ recipes: dict[Key, tuple[Recipe, ShapeEnv | None, object]] = {}
 def describe(values: Iterable[Any], key: list[Any], tensors: list[Tensor]) -> bool:
     """Append all that a rule can see of the values to `key`, and their tensors to `tensors`.
 
-    Returns False if they cannot be described without running an override, or are of unknown types.
+    Returns False if that would run an override or miss a stale bit, or if a type is unknown.
     """
     for value in values:
         kind = type(value)
         if kind is Tensor:
             impl = value.impl
-            if impl.policy is not CONCRETE and (impl.policy is not SYMBOLIC or type(impl) is not TensorImpl):
+            if impl.policy is not CONCRETE and (
+                impl.policy is not SYMBOLIC or type(impl) is not TensorImpl or impl.meta.env is None
+            ):
                 return False
             key.append(impl.meta)
             tensors.append(value)

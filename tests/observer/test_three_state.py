@@ -1,4 +1,5 @@
 import gc
+import itertools
 import json
 import threading
 import warnings
@@ -13,6 +14,7 @@ from profiler import ExecutionTraceObserver, ObserverWarning, read_trace, record
 from profiler.analysis.replay import check_trace
 from profiler.trace import SymbolicValue, format_trace, parse_trace
 from profiler.trace.diff import diff_traces
+from symshape.ops import memo_disabled
 from tests.observer.workload import aten, hiding, observed, outline, run
 from tests.trace.support import MLP
 
@@ -238,3 +240,27 @@ def test_misuse_is_named():
             _ = observer.trace
         with pytest.raises(ss.InputError, match="running"):
             observer.__enter__()
+
+
+@pytest.mark.parametrize("check", ["three-state", "bit-only"])
+def test_a_remembered_call_leaves_the_node_that_a_first_one_does(check):
+    def nodes():
+        env = ss.ShapeEnv()
+        B = env.symbol("B", min=1, hint=2)
+        plain, symbolic, stale = ss.empty(2, 3), ss.empty(B, 3), ss.empty(B, 3)
+        stale.impl.sym_set_sizes_and_strides([2, 3], [3, 1])
+        aten = ss.ops.aten
+        with ExecutionTraceObserver(check=check) as observer:
+            for tid, x in itertools.product([1, 1, 2], [plain, plain, stale, symbolic, symbolic]):
+                with observer.label("100%d", {"tid": tid}):
+                    y = x.relu()
+                    x.t(), x * 2, y.add_(x), x.max(1), x.split(2, 1), aten._foreach_neg_([y])
+                    aten.sub.Tensor(other=y, self=x), aten._assert_async.msg(aten.sum(x), "5%s")
+        return observer.trace.nodes
+
+    with memo_disabled():
+        expected = nodes()
+    assert nodes() == expected
+    if check == "three-state":
+        relus = [node.statuses("input")[0].value for node in expected if node.name == "aten::relu"]
+        assert relus[:5] == ["definitely_not", "definitely_not", "maybe", "definitely", "definitely"]
