@@ -1,6 +1,6 @@
 """Time the same operator calls on symshape and on PyTorch: python -m tests.benchmarks.operators
 
-Each measurement is a fresh process, timed in CPU seconds, and the best of seven is kept. Before the
+Each measurement is a fresh process, timed in CPU seconds, and the median of seven is kept. Before the
 clock starts, both sides run the model once on small concrete sizes, which pays for lazy imports and
 for parsing schemas but teaches no cache the measured calls.
 """
@@ -8,6 +8,7 @@ for parsing schemas but teaches no cache the measured calls.
 import contextlib
 import json
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -144,13 +145,13 @@ def hard_input(name):
 def measured(function, *args, repeats=REPEATS):
     command = [sys.executable, "-m", __spec__.name, function.__name__, json.dumps(args)]
     runs = [subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout for _ in range(repeats)]
-    return min(map(json.loads, runs))
+    return statistics.median_low(map(json.loads, runs))
 
 
 def side_by_side(function, *sides):
-    """The sides take turns, since a shared machine's speed drifts."""
+    """The sides take turns, since a shared machine's speed drifts. A minimum would favour the shorter."""
     rounds = [[measured(function, *args, repeats=1) for args in sides] for _ in range(REPEATS)]
-    return map(min, zip(*rounds))
+    return map(statistics.median_low, zip(*rounds))
 
 
 def main():
