@@ -82,12 +82,6 @@ def _attributes_of(op: OpOverload) -> _Pairs:
     return (("op_schema", op.schema.text),) + ((ESTIMATE_ATTR, "outputs"),) * is_opaque
 
 
-def _results(op: OpOverload, result: Any) -> Sequence[Any]:
-    """One value for each that the schema returns."""
-    count = len(op.schema.returns)
-    return list(result) if count > 1 else [result] * count
-
-
 class Recording(Observer):
     """One run of the three-state observer. The lock is never held while an override runs."""
 
@@ -124,7 +118,7 @@ class Recording(Observer):
             token.attributes += ((ERROR_ATTR, code),)
             self._end(token)
         else:
-            self._exit(token, _results(token.op, result))
+            self._exit(token, token.op.schema.results_as_list(result))
 
     def repeat_call(self, call: Repeat, result: Any) -> None:
         thread = self._local.thread
@@ -145,7 +139,7 @@ class Recording(Observer):
         """The stencil for the whole node, or nothing if its holes are not just those of the tensors."""
         op = call.op
         inputs = self._stencils.cut(op.schema.arguments, call.bound())
-        outputs = self._stencils.cut(op.schema.returns, _results(op, result))
+        outputs = self._stencils.cut(op.schema.returns, op.schema.results_as_list(result))
         if not (inputs.has_holes_for(call.tensors) and outputs.has_holes_for(tensors_in([result]))):
             return ""
         statuses = self._status("input", inputs.statuses) + self._status("output", outputs.statuses)

@@ -13,7 +13,7 @@ from typing import Any
 from profiler.trace import LIST_CAP, DeviceValue, Node, OpaqueValue, SymbolicValue, TensorValue, Value
 from profiler.trace.model import ERROR_ATTR
 from symshape.base import InputError, RejectedError, UnsupportedError, shorten
-from symshape.ops import OpOverload, Tensor, find_op, parse_schema
+from symshape.ops import OpOverload, Schema, Tensor, find_op, parse_schema
 from symshape.tensor import DType, Storage
 
 # The number that a 0-d operand of each dtype would be, had it been one. Its value is not recorded.
@@ -34,6 +34,14 @@ def recorded_call(node: Node) -> tuple[OpOverload, list[Value]]:
 
 
 @lru_cache(maxsize=4096)
+def recorded_schema(text: str) -> Schema | None:
+    try:
+        return parse_schema(text[:_MAX_SCHEMA_LENGTH])
+    except InputError:
+        return None
+
+
+@lru_cache(maxsize=4096)
 def _operator(overload: str, schema_text: str) -> tuple[OpOverload, list[str]]:
     """Another release's schema is matched by the arguments' names."""
     try:
@@ -41,12 +49,10 @@ def _operator(overload: str, schema_text: str) -> tuple[OpOverload, list[str]]:
     except UnsupportedError:
         raise UnsupportedError("no-rule", "PyTorch 2.13 has no such operator") from None
     current = [argument.name for argument in op.schema.arguments]
-    if schema_text in ("", op.schema.text):
+    schema = None if schema_text == op.schema.text else recorded_schema(schema_text)
+    if schema is None:
         return op, current
-    try:
-        names = [argument.name for argument in parse_schema(schema_text[:_MAX_SCHEMA_LENGTH]).arguments]
-    except InputError:
-        return op, current
+    names = [argument.name for argument in schema.arguments]
     required = {argument.name for argument in op.schema.arguments if not argument.has_default}
     if not required <= set(names) <= set(current):
         raise UnsupportedError("other-schema", "its arguments are not those of PyTorch 2.13")
@@ -101,6 +107,4 @@ def to_argument(value: Value, make_tensor: Callable[[TensorValue], Any] = to_ten
 def run_call(op: OpOverload, arguments: Sequence[Any]) -> list[Any]:
     """Call with every argument by position, and list the results as a node's outputs do."""
     args, kwargs = op.split_arguments(arguments)
-    result = op(*args, **kwargs)
-    count = len(op.schema.returns)
-    return list(result) if count > 1 else [result][:count]
+    return op.schema.results_as_list(op(*args, **kwargs))

@@ -59,6 +59,11 @@ class Schema:
     def is_in_place(self) -> bool:
         return self.base_name.endswith("_") and bool(self.arguments) and self.arguments[0].is_written
 
+    def results_as_list(self, result: Any) -> list[Any]:
+        """What a call gave, as one value for each of `returns`."""
+        count = len(self.returns)
+        return list(result) if count > 1 else [result] * count
+
     def __str__(self) -> str:
         return self.text
 

@@ -1,7 +1,7 @@
 """`TensorImpl`: metadata, layout flags, the policy, overrides and the three-state check."""
 
 from symshape.tensor.accessors import wrap_index
-from symshape.tensor.dtypes import Category, DType, can_cast, promote_types
+from symshape.tensor.dtypes import MASK_DTYPES, Category, DType, can_cast, promote_types
 from symshape.tensor.flags import has_contiguous_strides
 from symshape.tensor.formats import (
     CHANNELS_LAST_ORDER,
@@ -26,6 +26,7 @@ __all__ = [
     "CHANNELS_LAST_ORDER",
     "CONCRETE",
     "INT64_MAX",
+    "MASK_DTYPES",
     "MAX_RANK",
     "SYMBOLIC",
     "Category",

@@ -90,3 +90,7 @@ def promote_types(a: DType, b: DType) -> DType:
 def can_cast(source: DType, target: DType) -> bool:
     """Whether a result may be written into a tensor of the target type."""
     return source.category <= target.category
+
+
+MASK_DTYPES = (DType.bool, DType.uint8)
+"""An index of one of these selects by truth, not by position."""

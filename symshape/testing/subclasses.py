@@ -26,14 +26,17 @@ class _Sample(NamedTuple):
     layout: Tensor
     sizes: _Sizes
 
-    def build(self) -> tuple[Tensor, list[str]]:
-        """A new plain tensor, and the lines of Python that make it."""
-        env = ShapeEnv()
+    def build(self, env: ShapeEnv) -> Tensor:
+        """A new plain tensor, whose symbols are declared in `env`."""
         is_concrete = self.sizes == "concrete"
         tensor = self.layout if is_concrete else symbolized(self.layout, env, hinted=self.sizes == "hinted")
+        return Tensor(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+    def source_lines(self) -> list[str]:
+        env = ShapeEnv()
+        text = source(self.build(env)).replace("max(", "ss.sym_max(")
         lines = ["env = ss.ShapeEnv()", *declarations(env)] if env.symbols else []
-        text = source(tensor).replace("max(", "ss.sym_max(")
-        return Tensor(tensor.shape, tensor.stride(), tensor.storage_offset()), [*lines, f"x = {text}"]
+        return [*lines, f"x = {text}"]
 
 
 def check_subclass(
@@ -94,7 +97,7 @@ class _Sweep:
         if failure:
             imports = "from symshape.testing import check_subclass" + ", to_torch" * self.uses_torch
             check = f"check_subclass({name}({'to_torch(x)' if self.uses_torch else 'x'}))"
-            lines = ["import symshape as ss", imports, *failure.case.build()[1], check]
+            lines = ["import symshape as ss", imports, *failure.case.source_lines(), check]
             raise AssertionError("\n    ".join([f"{_report(name, failure.fault)}\nTo reproduce:", *lines]))
 
     def _draw(self, choose: Chooser) -> _Sample:
@@ -107,7 +110,7 @@ class _Sweep:
         return [problem for problem in self._problems(sample) if problem.kind not in self.ignored]
 
     def _problems(self, sample: _Sample) -> list[Problem]:
-        plain = sample.build()[0]
+        plain = sample.build(ShapeEnv())
         plain = to_torch(plain) if self.uses_torch else plain
         free = _free_symbols(plain)
         try:

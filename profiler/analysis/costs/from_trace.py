@@ -2,23 +2,20 @@
 
 import bisect
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import lru_cache
 from typing import Any, Literal
 
 from profiler.analysis.costs.allocations import Allocations
 from profiler.analysis.costs.workload import Buffer, Call, Geometry, Label, View, Workload
+from profiler.analysis.replay_values import recorded_schema
 from profiler.trace import LIST_CAP, Dim, Node, TensorValue, Trace, Value
 from profiler.trace.model import ERROR_ATTR
 from profiler.trace.values import UNKNOWN
 from symshape.base import InputError, Position, did_you_mean, shorten
 from symshape.dims import Int, ShapeEnv, instantiate, parse_expr, symbols_of
-from symshape.ops import Schema, parse_schema
-from symshape.tensor import SymbolicStatus
+from symshape.ops import Schema
+from symshape.tensor import INT64_MAX, MAX_RANK, SymbolicStatus
 
-_INT64_MAX = 2**63 - 1
-_MAX_RANK = 64
 _MAX_ITEMSIZE = 16
-_MAX_SCHEMA_LENGTH = 4096
 # Under these, fake tensors do their own sums on the meta device, which a real run would not.
 _MODE_SCOPES = ("PythonDispatchMode", "PythonSubclass")
 _BufferFinder = Callable[[TensorValue, Geometry], Buffer | None]
@@ -63,7 +60,7 @@ def _is_call(node: Node) -> bool:
 
 
 def _new_call(node: Node, label: Label, place: str) -> Call:
-    schema = _schema(node.op_schema)
+    schema = recorded_schema(node.op_schema)
     return Call(node.overload, schema, label, place, gap=_gap(node, schema))
 
 
@@ -75,14 +72,6 @@ def _gap(node: Node, schema: Schema | None) -> str:
     if any(type(value) is list and len(value) == LIST_CAP for value in node.inputs.values):
         return f"PyTorch cut a list off after {LIST_CAP:,} elements"
     return ""
-
-
-@lru_cache(maxsize=4096)
-def _schema(text: str) -> Schema | None:
-    try:
-        return parse_schema(text[:_MAX_SCHEMA_LENGTH])
-    except InputError:
-        return None
 
 
 def _top_level_calls(trace: Trace, under: Node | None, label: Label) -> Iterator[tuple[Node, Call]]:
@@ -111,10 +100,10 @@ class _Sizes:
 
     def all_of(self, dims: tuple[Dim, ...] | None) -> tuple[Int, ...] | None:
         """None if one is unknown, or if no tensor could have them."""
-        if dims is None or UNKNOWN in dims or len(dims) > _MAX_RANK:
+        if dims is None or UNKNOWN in dims or len(dims) > MAX_RANK:
             return None
         sizes = tuple(dim if isinstance(dim, int) else self._parse(dim) for dim in dims)
-        return sizes if all(0 <= size <= _INT64_MAX for size in sizes if isinstance(size, int)) else None
+        return sizes if all(0 <= size <= INT64_MAX for size in sizes if isinstance(size, int)) else None
 
     def _parse(self, text: str) -> Int:
         if text not in self._by_text:

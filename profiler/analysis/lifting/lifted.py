@@ -97,8 +97,8 @@ def _check(program: Program, calls: Mapping[int, tuple[Node, ...]], sizes: Sizes
     def compare(step: Step) -> None:
         if step.op is None or id(step.statement) not in calls:
             return
-        node, count = calls[id(step.statement)][index], len(step.op.schema.returns)
-        recorded, derived = node.results(), list(step.result) if count > 1 else [step.result][:count]
+        node = calls[id(step.statement)][index]
+        recorded, derived = node.results(), step.op.schema.results_as_list(step.result)
         tensors = list(tensors_in(recorded))
         if not all(each.has_storage for each in tensors):
             return  # Of a sparse tensor, a trace holds only the shape that it was fitted to.

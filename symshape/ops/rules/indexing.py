@@ -13,10 +13,9 @@ from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, has_contiguous_strides
+from symshape.tensor import MASK_DTYPES, DType, Shape, has_contiguous_strides
 
 Indices: TypeAlias = Sequence[Tensor | None]
-_MASK_DTYPES = (DType.bool, DType.uint8)
 
 
 class _Selection(NamedTuple):
@@ -31,7 +30,7 @@ class _Selection(NamedTuple):
 
 
 def _is_mask(index: Tensor | None) -> bool:
-    return index is not None and index.dtype in _MASK_DTYPES
+    return index is not None and index.dtype in MASK_DTYPES
 
 
 def _by_dim(self: Tensor, indices: Indices) -> dict[int, Tensor]:
@@ -50,7 +49,7 @@ def _by_dim(self: Tensor, indices: Indices) -> dict[int, Tensor]:
 
 
 def _check_index(self: Tensor, dim: int, index: Tensor) -> None:
-    require_dtype(index, (DType.int64, DType.int32, *_MASK_DTYPES), "an index")
+    require_dtype(index, (DType.int64, DType.int32, *MASK_DTYPES), "an index")
     message = "an index must be on the CPU or on {}, got {}"
     require(index.device in (self.device, CPU), message, self.device, index.device, code="device")
     if _is_mask(index):

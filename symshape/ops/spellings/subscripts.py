@@ -10,12 +10,10 @@ from symshape.dims import SymBool, SymInt, env_of, expect, known, sym_equal
 from symshape.ops.namespace import aten
 from symshape.ops.spellings.literals import SEQUENCES, Literal, constant, read_literal
 from symshape.ops.subclassing import Overridable
-from symshape.tensor import INT64_MAX, DType, Shape
+from symshape.tensor import INT64_MAX, MASK_DTYPES, DType, Shape
 
 if TYPE_CHECKING:
     from symshape.ops.tensor import Tensor
-
-_MASK_DTYPES = (DType.bool, DType.uint8)
 
 
 def get_item(self: Tensor, key: Any) -> Tensor:
@@ -105,7 +103,7 @@ def _parts(key: Any) -> list[Any]:
 def _dims_taken(part: Any) -> int:
     if part is None or part is ... or isinstance(part, bool | SymBool):
         return 0
-    is_mask = getattr(part, "dtype", None) in _MASK_DTYPES
+    is_mask = getattr(part, "dtype", None) in MASK_DTYPES
     return len(part.shape) if is_mask else 1
 
 
@@ -152,7 +150,7 @@ class _Walk:
     def _apply_tensor(self, index: Any) -> None:
         if index.dim() or not index.dtype.is_integral:
             self._index_with(index)
-        elif index.dtype in _MASK_DTYPES:
+        elif index.dtype in MASK_DTYPES:
             self._index_new_dim(aten.unsqueeze.default(index, 0))
         else:
             self._apply(aten.item.default(index))
