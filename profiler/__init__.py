@@ -1,7 +1,7 @@
 """A mock execution-trace profiler, and tools for real PyTorch traces."""
 
-from profiler.analysis.costs import Report, report
-from profiler.analysis.lifting import Lifted, UnsettledError, lift
+from profiler.costs import Report, report
+from profiler.lifting import Lifted, UnsettledError, lift
 from profiler.observer import ExecutionTraceObserver, ObserverWarning
 from profiler.selective import ModelTracer, SelectiveBuilder, SelectiveBuildOperator
 from profiler.trace import Node, TensorValue, Trace, read_trace, write_trace

@@ -3,8 +3,8 @@ from collections import defaultdict
 import attrs
 import click
 
-from profiler.analysis.replay import CheckReport, Outcome, check_trace
 from profiler.cli.reading import echo_omitted, limit_option, open_trace
+from profiler.replay.calls import CheckReport, Outcome, check_trace
 from profiler.trace import write_trace
 from symshape.base import plural, shorten
 from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, progress

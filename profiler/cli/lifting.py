@@ -8,10 +8,10 @@ from typing import Any
 import attrs
 import click
 
-from profiler.analysis.lifting import Lifted, UnsettledError, lift
-from profiler.analysis.lifting.lifted import ASSUMPTION
-from profiler.analysis.lifting.sizes import Sizes
 from profiler.cli.reading import open_trace
+from profiler.lifting import Lifted, UnsettledError, lift
+from profiler.lifting.lifted import ASSUMPTION
+from profiler.lifting.sizes import Sizes
 from symshape.base import plural, shorten
 from symshape.cli import EXIT_FOUND_SOMETHING, Bindings, check_paths, echo_json, note, progress, warn
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from profiler.analysis.costs import Costs, Fit, Report
-from profiler.analysis.costs.reports import METHOD, value_at_hints
 from profiler.cli.reading import echo_omitted
+from profiler.costs import Costs, Fit, Report
+from profiler.costs.reports import METHOD, value_at_hints
 from symshape.base import plural, shorten
 from symshape.cli import echo, echo_table
 from symshape.dims import Int, SymInt

@@ -1,9 +1,9 @@
 import click
 
-from profiler.analysis.lifting.resizing import doubts
-from profiler.analysis.lifting.sizes import format_point
 from profiler.cli.lifting import Recordings, at_option, exit_if_unsettled, lift_files, report
 from profiler.cli.reading import trace_output_option
+from profiler.lifting.resizing import doubts
+from profiler.lifting.sizes import format_point
 from profiler.trace import write_trace
 from symshape.base import plural
 from symshape.cli import Bindings, json_option

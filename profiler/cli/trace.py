@@ -4,8 +4,8 @@ import click
 
 from profiler.cli.reading import trace_output_option
 from profiler.observer import CHECKS, Check, ObserverWarning
+from profiler.observer.tracing import trace_program
 from profiler.trace import write_trace
-from profiler.tracing import trace_program
 from symshape.base import plural
 from symshape.cli import check_paths, entry_option, meta_option, note, progress, set_option, warn
 from symshape.program import read_meta_table, read_program

@@ -4,6 +4,7 @@ from symshape.dims.algebra import evaluate, extremum, substitute
 from symshape.dims.conditions import Condition, holds, symbols_in
 from symshape.dims.env import ShapeEnv, ambient_env, describe_hints
 from symshape.dims.expr import Expr, Poly, symbols_of
+from symshape.dims.guard_pruning import is_speculating, knowledge, run_pruning_guards
 from symshape.dims.guards import Guard, forbid_guards
 from symshape.dims.parsing import condition_from_ast, expr_from_ast, parse_condition, parse_expr, parse_exprs
 from symshape.dims.printing import format_condition, format_expr
@@ -22,7 +23,6 @@ from symshape.dims.questions import (
 )
 from symshape.dims.symbolic import Bool, Int, SymBool, SymInt, mixed_environments, sym_max, sym_min, sym_not
 from symshape.dims.symfloat import SymFloat
-from symshape.dims.trials import is_speculating, knowledge, run_trial
 
 __all__ = [
     "Bool",
@@ -59,7 +59,7 @@ __all__ = [
     "parse_expr",
     "parse_exprs",
     "product",
-    "run_trial",
+    "run_pruning_guards",
     "substitute",
     "sym_all",
     "sym_any",

@@ -30,7 +30,7 @@ class FreshSymbol(NamedTuple):
 
 
 @attrs.define
-class Trial:
+class RuleRun:
     settled_facts: Facts
     """What was known before the rule began."""
     assumptions: list[Assumption]
@@ -45,8 +45,8 @@ class Trial:
             self.unbranched_facts = facts_before
         self.assumptions += [Assumption(part, kind) for part in conjuncts(condition)]
 
-    def for_rerun(self) -> "Trial":
-        return Trial(self.settled_facts, [], list(self.symbols), self.unbranched_facts, is_rerun=True)
+    def for_rerun(self) -> "RuleRun":
+        return RuleRun(self.settled_facts, [], list(self.symbols), self.unbranched_facts, is_rerun=True)
 
     def replay_symbol(self, limits: Limits) -> SymInt:
         """A rerun gets the first run's symbols, so that their answers can be compared."""

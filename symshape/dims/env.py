@@ -11,7 +11,7 @@ from types import MappingProxyType
 
 from symshape.base import InputError, Position, RejectedError, UndecidableError, shorten
 from symshape.dims import algebra, prover
-from symshape.dims.assumptions import Assumption, AssumptionKind, FreshSymbol, Trial
+from symshape.dims.assumptions import Assumption, AssumptionKind, FreshSymbol, RuleRun
 from symshape.dims.conditions import (
     Condition,
     Junction,
@@ -50,7 +50,7 @@ class ShapeEnv:
         self._nested: set[str] = set()
         self._fresh_counts: dict[str, int] = {}
         self._facts = Facts(self._declarations)
-        self._trial: Trial | None = None
+        self._trial: RuleRun | None = None
         # A trial swaps the facts for a while, and no other thread may see that.
         self._lock = threading.RLock()
 

@@ -2,6 +2,7 @@
 
 from symshape.ops import rules as _rules  # noqa: F401  (registers them)
 from symshape.ops.binding import UNDEFINED
+from symshape.ops.call_cache import describe, memo_disabled
 from symshape.ops.dispatcher import OpOverload
 from symshape.ops.hooks import (
     DEFAULT_UNOBSERVED,
@@ -14,7 +15,6 @@ from symshape.ops.hooks import (
     using_unobserved,
 )
 from symshape.ops.jagged import JaggedTensor, PlaceholderJaggedTensor
-from symshape.ops.memo import describe, memo_disabled
 from symshape.ops.namespace import Namespace, OpPacket, aten
 from symshape.ops.registry import find_op, overload_names, register_op, supported_ops
 from symshape.ops.results import leaves, tensors_in

@@ -14,10 +14,18 @@ import attrs
 
 from symshape.base import RejectedError, SymshapeError, UnsupportedError
 from symshape.devices import CPU
-from symshape.dims import ShapeEnv, SymBool, SymInt, is_speculating, knowledge, mixed_environments, run_trial
-from symshape.ops import hooks, memo
+from symshape.dims import (
+    ShapeEnv,
+    SymBool,
+    SymInt,
+    is_speculating,
+    knowledge,
+    mixed_environments,
+    run_pruning_guards,
+)
+from symshape.ops import call_cache, hooks
 from symshape.ops.binding import Binder
-from symshape.ops.memo import describe, recipes
+from symshape.ops.call_cache import cached_calls, describe
 from symshape.ops.results import leaves, results_agree, tensors_in
 from symshape.ops.schema import Schema
 from symshape.ops.tensor import Tensor
@@ -63,7 +71,7 @@ class OpOverload:
         if not describe(args, parts, tensors) or (kwargs and not describe(kwargs.items(), parts, tensors)):
             return self._dispatch(args, kwargs, None, tensors)
         key = (*parts, len(args))
-        recipe, env, known_then = recipes.get(key, _NOTHING)
+        recipe, env, known_then = cached_calls.get(key, _NOTHING)
         if recipe is not None and (env is None or knowledge(env) is known_then):
             if not hooks.active or not hooks.are_in_force():
                 return recipe(tensors)
@@ -82,7 +90,7 @@ class OpOverload:
         return args, {argument.name: value for argument, value in pairs if argument.keyword_only}
 
     def _dispatch(
-        self, args: Sequence[Any], kwargs: dict[str, Any], key: memo.Key | None, tensors: list[Tensor]
+        self, args: Sequence[Any], kwargs: dict[str, Any], key: call_cache.Key | None, tensors: list[Tensor]
     ) -> Any:
         try:
             bound = self.binder.bind(args, kwargs)
@@ -94,7 +102,7 @@ class OpOverload:
             _blame(error, self.name)
             raise
 
-    def _answer(self, bound: tuple[Any, ...], key: memo.Key | None, tensors: list[Tensor]) -> Any:
+    def _answer(self, bound: tuple[Any, ...], key: call_cache.Key | None, tensors: list[Tensor]) -> Any:
         if key is None and (subclasses := _intercepting_subclasses(bound)):
             return self._offer(subclasses, bound)
         return self._run_rule(bound, key, tensors)
@@ -109,7 +117,7 @@ class OpOverload:
         names = ", ".join(subclass.__name__ for subclass in subclasses)
         raise UnsupportedError("not-intercepted", f"__torch_dispatch__ of {names} returned NotImplemented")
 
-    def _run_rule(self, bound: tuple[Any, ...], key: memo.Key | None, tensors: list[Tensor]) -> Any:
+    def _run_rule(self, bound: tuple[Any, ...], key: call_cache.Key | None, tensors: list[Tensor]) -> Any:
         global _impure_calls
         rule = self.rule
         if rule is None:
@@ -128,7 +136,7 @@ class OpOverload:
                 return result
         settled = env is None or (knowledge(env) is known_before and not is_speculating(env))
         if key is not None and settled and _impure_calls == impure_before:
-            memo.remember(key, result, tensors, env)
+            call_cache.remember(key, result, tensors, env)
         return result
 
     def _write_back(self, bound: tuple[Any, ...], result: Any) -> tuple[Any, bool]:
@@ -155,7 +163,7 @@ def _evaluate(
 
     if env is None:
         return run()
-    return run_trial(
+    return run_pruning_guards(
         env, name, run, run_unwatched, lambda a, b, guessed: results_agree(a, b, tensors, guessed)
     )
 

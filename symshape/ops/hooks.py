@@ -13,8 +13,8 @@ import attrs
 from symshape.base import RejectedError
 
 if TYPE_CHECKING:
+    from symshape.ops.call_cache import CachedResult
     from symshape.ops.dispatcher import OpOverload
-    from symshape.ops.memo import Recipe
     from symshape.ops.tensor import Tensor
 
 Value = TypeVar("Value")
@@ -42,7 +42,7 @@ class Repeat:
     kwargs: dict[str, Any]
     tensors: list[Tensor]
     """Those among the arguments, in the order given."""
-    recipe: Recipe
+    recipe: CachedResult
     """One object for all calls that differ only in which tensors and storages they are on."""
 
     def bound(self) -> tuple[Any, ...]:

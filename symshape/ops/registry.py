@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import attrs
 
 from symshape.base import InputError, UnsupportedError, did_you_mean, shorten
-from symshape.ops import memo
+from symshape.ops import call_cache
 from symshape.ops.derived import adapt
 from symshape.ops.dispatcher import OpOverload, Rule
 from symshape.ops.schema import parse_schema, pytorch_schemas
@@ -70,7 +70,7 @@ def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Functio
             raise InputError("operator-exists", f"{op.name} already has a built-in rule")
         op.rule = Rule(function, "custom", is_composite=True, is_pure=pure)
         _rules[op.name] = op.rule, False, False
-        memo.recipes.clear()
+        call_cache.cached_calls.clear()
         return function
 
     return register

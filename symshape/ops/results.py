@@ -1,6 +1,6 @@
 """Walk and compare what operators take and return."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from symshape.dims import SymBool, SymInt, known, sym_any, sym_equal
@@ -14,6 +14,15 @@ def leaves(values: Iterable[Any]) -> Iterator[Any]:
             yield from leaves(value)
         else:
             yield value
+
+
+def map_values(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply a function to each item inside lists, tuples and dicts."""
+    if isinstance(value, dict):
+        return {key: map_values(function, item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map_values(function, item) for item in value)
+    return function(value)
 
 
 def tensors_in(value: Any) -> list[Tensor]:

@@ -49,7 +49,7 @@ def _probe(tensor: Any) -> Probe:
         return SymshapeProbe(tensor if isinstance(tensor, Tensor) else Tensor.from_impl(tensor))
     if not is_torch_class(type(tensor)):
         raise InputError("bad-argument", f"expected a symshape or torch tensor, got {type(tensor).__name__}")
-    from symshape.testing.bridge.probes import TorchProbe
+    from symshape.testing.torch_probes import TorchProbe
 
     return TorchProbe(tensor)
 

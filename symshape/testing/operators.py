@@ -9,14 +9,15 @@ import attrs
 from symshape.base import InputError, SymshapeError, UndecidableError, UnsupportedError, shorten
 from symshape.dims import ShapeEnv
 from symshape.ops import OpOverload, Tensor
+from symshape.ops.results import map_values
+from symshape.pytorch import require_torch
 from symshape.tensor import DType
 from symshape.testing.arguments import draw_call
-from symshape.testing.bridge import require_torch
 from symshape.testing.calls import Call, cost, function_name, is_built_in, operator_with_rule, source
 from symshape.testing.geometry import COMMON_DTYPES
 from symshape.testing.outcomes import Aspect, Outcome, aspects, differences, observe
 from symshape.testing.search import smallest_failure
-from symshape.testing.symbols import admitted_points, at_point, copied, map_values, symbolized
+from symshape.testing.symbols import admitted_points, at_point, copied, symbolized
 
 TensorKind: TypeAlias = Literal["symshape", "real", "meta", "fake"]
 _POINTS_PER_SYMBOLIC_CALL = 6
@@ -176,7 +177,7 @@ class Judge:
     def _run(self, call: Call, env: ShapeEnv) -> Outcome | None:
         if self.tensors == "symshape":
             return _run_on_symshape(call, self.impl, env)
-        from symshape.testing.bridge.running import lacks_kernel, run_on_torch
+        from symshape.testing.torch_calls import lacks_kernel, run_on_torch
 
         outcome = run_on_torch(call, self.impl, self.tensors, env if self.symbolic else None)
         return None if lacks_kernel(outcome) else outcome

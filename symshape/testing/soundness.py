@@ -6,9 +6,10 @@ from typing import Any
 from symshape.base import InputError
 from symshape.dims import ShapeEnv, env_of
 from symshape.ops import Tensor
+from symshape.ops.results import map_values
 from symshape.testing.calls import function_name, source
 from symshape.testing.outcomes import Aspect, Outcome, aspects, differences, observe
-from symshape.testing.symbols import Point, admitted_points, at_point, copied, map_values
+from symshape.testing.symbols import Point, admitted_points, at_point, copied
 
 
 def check_soundness(

@@ -4,6 +4,7 @@ from typing import Any
 
 from symshape.dims import Int, ShapeEnv, SymInt, form_of
 from symshape.ops import Tensor, find_op
+from symshape.ops.results import map_values
 from symshape.program import (
     Assign,
     Call,
@@ -19,7 +20,6 @@ from symshape.program import (
 )
 from symshape.testing.choices import Chooser
 from symshape.testing.geometry import draw_dim, draw_rank, draw_size
-from symshape.testing.symbols import map_values
 
 _UNARY = ("relu", "neg", "tanh", "gelu", "clone", "contiguous", "alias")
 _BINARY = ("add.Tensor", "mul.Tensor", "sub.Tensor", "maximum")

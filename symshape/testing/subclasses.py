@@ -8,8 +8,8 @@ import attrs
 from symshape.base import InputError
 from symshape.dims import ShapeEnv, SymInt
 from symshape.ops import Tensor
+from symshape.pytorch import require_torch, to_torch
 from symshape.tensor import DType
-from symshape.testing.bridge import require_torch, to_torch
 from symshape.testing.calls import declarations, function_name, source
 from symshape.testing.choices import Chooser
 from symshape.testing.geometry import complexity, draw_shape, draw_tensor

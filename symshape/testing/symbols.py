@@ -1,26 +1,18 @@
 """Move between concrete and symbolic values: put symbols into tensors, and numbers into symbols."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from random import Random
 from typing import Any
 
 from symshape.dims import Int, ShapeEnv, SymBool, SymInt, evaluate, holds, sym_max, symbols_in
 from symshape.ops import Tensor
+from symshape.ops.results import map_values
 from symshape.ops.tensor import new_tensor
 from symshape.tensor import Storage, TensorMeta
 from symshape.testing.choices import Chooser
 
 Point = dict[str, int]
 _TRIES_PER_POINT = 20
-
-
-def map_values(function: Callable[[Any], Any], value: Any) -> Any:
-    """Apply a function to each item inside lists, tuples and dicts."""
-    if isinstance(value, dict):
-        return {key: map_values(function, item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map_values(function, item) for item in value)
-    return function(value)
 
 
 def copied(value: Any) -> Any:

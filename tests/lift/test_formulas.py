@@ -3,7 +3,7 @@
 import pytest
 
 from profiler import UnsettledError, lift
-from profiler.tracing import trace_program
+from profiler.observer.tracing import trace_program
 from symshape.program import parse_program
 from tests.lift.support import TARGETS, calls_of, lift_following_advice
 

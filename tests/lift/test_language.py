@@ -2,8 +2,8 @@
 
 import pytest
 
+from profiler.observer.tracing import trace_program
 from profiler.trace import format_value
-from profiler.tracing import trace_program
 from symshape import InputError, RejectedError
 from symshape.program import format_program, parse_program, run_program
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from profiler import lift, read_trace
-from profiler.analysis.replay import check_trace
+from profiler.replay.calls import check_trace
 from profiler.trace import BACKWARD_SCOPE, format_trace, parse_trace
 from profiler.trace.diff import diff_traces
 from symshape import SymshapeError

@@ -4,8 +4,8 @@ import random
 import pytest
 
 import profiler
-from profiler.analysis.costs.maxima import maximum
-from profiler.tracing import trace_program
+from profiler.costs.maxima import maximum
+from profiler.observer.tracing import trace_program
 from symshape.base import InputError, LimitError
 from symshape.dims import ShapeEnv, evaluate, form_of
 from symshape.program import parse_program, read_program

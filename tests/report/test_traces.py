@@ -4,9 +4,9 @@ import random
 import pytest
 
 import profiler
+from profiler.observer.tracing import trace_program
 from profiler.trace import Node, TensorValue, Trace, parse_trace
 from profiler.trace.model import process_node, thread_node
-from profiler.tracing import trace_program
 from symshape.base import SymshapeError
 from tests.report.support import EXAMPLES
 from tests.trace.support import MLP, ODD, TRACES, as_json, odd, trace_of

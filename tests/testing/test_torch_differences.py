@@ -23,7 +23,7 @@ def test_the_page_lists_enough():
 
 @pytest.mark.parametrize(("name", "path", "symptom"), ROWS)
 def test_the_kit_finds_it(name, path, symptom):
-    from symshape.testing.bridge.running import torch_op
+    from symshape.testing.torch_calls import torch_op
 
     is_valid = symptom != "accepted"
     with pytest.raises(AssertionError) as caught:

@@ -18,10 +18,10 @@ import torch
 
 from symshape.ops import supported_ops
 from symshape.testing.arguments import draw_call
-from symshape.testing.bridge.running import torch_op
 from symshape.testing.calls import cost
 from symshape.testing.choices import Chooser
 from symshape.testing.operators import Judge
+from symshape.testing.torch_calls import torch_op
 from tests.tools.eager_excuses import excuse, runs_on_cpu
 
 SECONDS_PER_CALL = 20

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profiler.analysis.replay import check_trace
+from profiler.replay.calls import check_trace
 from profiler.trace import Node, TensorValue, Trace, read_trace
 from profiler.trace.model import process_node, thread_node
 from symshape.base import InputError

@@ -7,10 +7,10 @@ devices, and `rewriting` writes the planned program, asking `memory` when a copy
 from symshape.base import collector_paused
 from symshape.devices import CompilationConfig
 from symshape.program.ir import Program
+from symshape.program.planning.dry_run import survey
 from symshape.program.planning.graph import build_graph
 from symshape.program.planning.rewriting import rewrite
 from symshape.program.planning.solver import solve
-from symshape.program.planning.survey import survey
 
 __all__ = ["plan_program"]
 

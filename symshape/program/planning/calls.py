@@ -21,10 +21,10 @@ from symshape.program.ir import (
 )
 from symshape.program.operations import OPERATIONS
 from symshape.program.operators import opaque_schema, schemas_taking
+from symshape.program.planning.dry_run import CallFacts
 from symshape.program.planning.roles import Role, device_argument, is_elementwise, roles
 from symshape.program.planning.scope import LOOKED_AT, PASSED_ON, Scope
 from symshape.program.planning.sites import FunctionGraph, Planned, Site, Use
-from symshape.program.planning.survey import CallFacts
 
 
 def plan_operator_call(scope: Scope, statement: Assign, call: Call | OpaqueCall) -> Planned:

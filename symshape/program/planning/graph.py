@@ -25,11 +25,11 @@ from symshape.program.planning.calls import (
     plan_function_call,
     plan_operator_call,
 )
+from symshape.program.planning.dry_run import Survey
 from symshape.program.planning.memory import trace_writes
 from symshape.program.planning.roles import Role
 from symshape.program.planning.scope import LOOKED_AT, PASSED_ON, Scope, Shared
 from symshape.program.planning.sites import FunctionGraph, Graph, Placement, Planned, Site, Use, Value
-from symshape.program.planning.survey import Survey
 from symshape.program.structure import callees_first
 from symshape.program.types import ANY
 

@@ -12,9 +12,9 @@ from symshape.program.ir import (
     Program,
     Var,
 )
+from symshape.program.planning.dry_run import CallFacts, Survey
 from symshape.program.planning.roles import Role
 from symshape.program.planning.sites import FunctionGraph, Graph, Placement, Site, Use, Value
-from symshape.program.planning.survey import CallFacts, Survey
 from symshape.program.types import OpenType, TensorType
 
 PASSED_ON = Role(may_alias=True)

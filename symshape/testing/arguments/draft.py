@@ -1,4 +1,4 @@
-"""A call that is being drawn, and the register of recipes.
+"""A call that is being drawn, and the register of cached_calls.
 
 A recipe returns the arguments that depend on each other, by name. It gives a tensor as its shape, and
 `self` stands for the first tensor whatever its name. Names that the schema lacks are passed over, so one
@@ -82,14 +82,14 @@ class Draft:
         return dict(zip(names, shapes))
 
 
-Recipe: TypeAlias = Callable[[Draft], Values]
-_recipes: list[tuple[re.Pattern[str], Recipe]] = []
+CachedResult: TypeAlias = Callable[[Draft], Values]
+_recipes: list[tuple[re.Pattern[str], CachedResult]] = []
 
 
-def recipe(*patterns: str) -> Callable[[Recipe], Recipe]:
+def recipe(*patterns: str) -> Callable[[CachedResult], CachedResult]:
     """Use the function for each operator whose stem matches one of the regular expressions."""
 
-    def register(function: Recipe) -> Recipe:
+    def register(function: CachedResult) -> CachedResult:
         _recipes.append((re.compile("|".join(patterns)), function))
         return function
 
@@ -104,7 +104,7 @@ def stem_of(base_name: str) -> str:
 
 
 @cache
-def recipe_for(stem: str) -> Recipe | None:
+def recipe_for(stem: str) -> CachedResult | None:
     return next((function for pattern, function in _recipes if pattern.fullmatch(stem)), None)
 
 

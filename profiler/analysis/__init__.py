@@ -1,1 +1,0 @@
-"""What can be worked out from traces and programs."""

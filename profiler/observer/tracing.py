@@ -1,0 +1,25 @@
+"""Run a program under the mock observer."""
+
+from collections.abc import Mapping
+
+from profiler.observer.observer import Check, ExecutionTraceObserver
+from profiler.trace import Trace
+from symshape.program import Program, Run, run_program
+
+
+def trace_program(
+    program: Program,
+    bindings: Mapping[str, int] | None = None,
+    *,
+    check: Check = "three-state",
+    entry: str | None = None,
+) -> tuple[Trace, Run]:
+    """The trace, and the run that holds the guards. A label's attributes go to its node."""
+    with ExecutionTraceObserver(check=check) as observer:
+        run = run_program(
+            program,
+            bindings,
+            entry=entry,
+            open_label=lambda label, *values: observer.label(label.name, label.attributes, *values),
+        )
+    return observer.trace, run

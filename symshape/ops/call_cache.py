@@ -1,0 +1,113 @@
+"""Remember what a call answered, so that a model pays once for each distinct call.
+
+What is kept is a recipe, never a tensor: each hit builds new tensors on new storages, or on those of
+its own arguments. A recipe holds only while its `ShapeEnv` learns nothing new.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+from symshape.devices import Device
+from symshape.dims import ShapeEnv, SymBool, SymInt, knowledge
+from symshape.ops.tensor import Tensor, new_tensor
+from symshape.tensor import CONCRETE, SYMBOLIC, DType, Layout, MemoryFormat, Storage, TensorImpl, TensorMeta
+
+Key: TypeAlias = tuple[Any, ...]
+CachedResult: TypeAlias = Callable[[Sequence[Tensor]], Any]
+
+_PLAIN_VALUES = frozenset({bool, float, complex, str, type(None), DType, Layout, MemoryFormat, Device})
+_capacity = 1 << 13
+cached_calls: dict[Key, tuple[CachedResult, ShapeEnv | None, object]] = {}
+
+
+def describe(values: Iterable[Any], key: list[Any], tensors: list[Tensor]) -> bool:
+    """Append all that a rule can see of the values to `key`, and their tensors to `tensors`.
+
+    Returns False if that would run an override or miss a stale bit, or if a type is unknown.
+    """
+    for value in values:
+        kind = type(value)
+        if kind is Tensor:
+            impl = value.impl
+            if impl.policy is not CONCRETE and (
+                impl.policy is not SYMBOLIC or type(impl) is not TensorImpl or impl.meta.env is None
+            ):
+                return False
+            key.append(impl.meta)
+            tensors.append(value)
+        elif kind is int:
+            key.append(value)
+        elif kind is list or kind is tuple:
+            key += (list, len(value))
+            if not describe(value, key, tensors):
+                return False
+        elif kind is SymInt or kind is SymBool:
+            key += (value.env, value.form)
+        elif kind in _PLAIN_VALUES:
+            key += (kind, value)  # the type tells 1, 1.0 and True apart
+        else:
+            return False
+    return True
+
+
+class _NotCacheable(Exception):
+    """The result's aliasing is more than a recipe can express."""
+
+
+def remember(key: Key, result: Any, tensors: Sequence[Tensor], env: ShapeEnv | None) -> None:
+    if not _capacity:
+        return
+    try:
+        recipe = _recipe(result, tensors, [])
+    except _NotCacheable:
+        return
+    if len(cached_calls) >= _capacity:
+        cached_calls.clear()
+    cached_calls[key] = (recipe, env, env and knowledge(env))
+
+
+def _recipe(result: Any, tensors: Sequence[Tensor], new_storages: list[Storage]) -> CachedResult:
+    if isinstance(result, Tensor):
+        return _tensor_recipe(result, tensors, new_storages)
+    if isinstance(result, (list, tuple)):
+        kind, parts = type(result), [_recipe(item, tensors, new_storages) for item in result]
+        return lambda arguments: kind([part(arguments) for part in parts])
+    return lambda arguments: result
+
+
+def _tensor_recipe(result: Tensor, tensors: Sequence[Tensor], new_storages: list[Storage]) -> CachedResult:
+    meta, storage = result.impl.meta, result.impl.storage
+    sources = [index for index, tensor in enumerate(tensors) if tensor.impl.storage is storage]
+    if len(sources) > 1 or storage in new_storages or type(result) is not Tensor:
+        raise _NotCacheable
+    if not sources:
+        new_storages.append(storage)
+        return partial(_new, meta, storage.extent)
+    (source,) = sources
+    return itemgetter(source) if tensors[source] is result else partial(_view, meta, source)
+
+
+# Not closures, each of which is several more objects for the garbage collector to walk.
+
+
+def _new(meta: TensorMeta, extent: TensorMeta | None, arguments: Sequence[Tensor]) -> Tensor:
+    return new_tensor(meta, Storage(extent))
+
+
+def _view(meta: TensorMeta, source: int, arguments: Sequence[Tensor]) -> Tensor:
+    return new_tensor(meta, arguments[source].impl.storage)
+
+
+@contextmanager
+def memo_disabled() -> Iterator[None]:
+    """Run every rule anew, in all threads. For checking that the memo changes nothing."""
+    global _capacity
+    capacity, _capacity = _capacity, 0
+    cached_calls.clear()
+    try:
+        yield
+    finally:
+        _capacity = capacity
