@@ -5,8 +5,8 @@ try:
 except ImportError:
     raise ImportError("symshape.testing needs Hypothesis: pip install 'symshape[testing]'") from None
 
+from symshape.generation.calls import Call
 from symshape.pytorch import capture, from_torch, to_torch
-from symshape.testing.calls import Call
 from symshape.testing.instances import subclass_problems
 from symshape.testing.operators import check_call, check_op
 from symshape.testing.soundness import check_soundness

@@ -8,16 +8,25 @@ import attrs
 
 from symshape.base import InputError, SymshapeError, UndecidableError, UnsupportedError, shorten
 from symshape.dims import ShapeEnv
+from symshape.generation.arguments import draw_call
+from symshape.generation.aspects import Aspect, aspects
+from symshape.generation.calls import (
+    Call,
+    copied,
+    cost,
+    function_name,
+    is_built_in,
+    operator_with_rule,
+    source,
+)
+from symshape.generation.geometry import COMMON_DTYPES
+from symshape.generation.search import smallest_failure
 from symshape.ops import OpOverload, Tensor
 from symshape.ops.results import map_values
 from symshape.pytorch import require_torch
 from symshape.tensor import DType
-from symshape.testing.arguments import draw_call
-from symshape.testing.calls import Call, cost, function_name, is_built_in, operator_with_rule, source
-from symshape.testing.geometry import COMMON_DTYPES
-from symshape.testing.outcomes import Aspect, Outcome, aspects, differences, observe
-from symshape.testing.search import smallest_failure
-from symshape.testing.symbols import admitted_points, at_point, copied, symbolized
+from symshape.testing.outcomes import Outcome, differences, observe
+from symshape.testing.symbols import admitted_points, at_point, symbolized
 
 TensorKind: TypeAlias = Literal["symshape", "real", "meta", "fake"]
 _POINTS_PER_SYMBOLIC_CALL = 6

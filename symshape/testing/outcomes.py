@@ -1,11 +1,11 @@
 """What a run gave, as plain data, and the ways in which two runs differ."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any
 
 import attrs
 
-from symshape.base import InputError, did_you_mean, shorten
+from symshape.base import shorten
 from symshape.dims import (
     Guard,
     Int,
@@ -22,17 +22,6 @@ from symshape.dims import (
 from symshape.ops import Tensor, leaves
 from symshape.tensor import DType
 
-Aspect: TypeAlias = Literal[
-    "sizes",
-    "strides",
-    "unused_strides",
-    "offset",
-    "dtype",
-    "device",
-    "aliasing",
-    "empty_aliasing",
-    "rejection",
-]
 CODING_MISTAKES = (NameError, AttributeError, ImportError)
 """No code raises these to refuse its input."""
 
@@ -117,16 +106,6 @@ def _flattened(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from _flattened({f"{name}[{key!r}]": item for key, item in items})
         else:
             yield name, value
-
-
-def aspects(names: str | Collection[str]) -> frozenset[str]:
-    """Check a user's `ignore` option."""
-    chosen = frozenset([names] if isinstance(names, str) else names)
-    allowed = get_args(Aspect)
-    for name in sorted(chosen - set(allowed)):
-        message = f"cannot ignore {name!r}{did_you_mean(name, allowed)}; choose from {', '.join(allowed)}"
-        raise InputError("bad-argument", message)
-    return chosen
 
 
 def differences(

@@ -5,11 +5,12 @@ from typing import Any
 
 from symshape.base import InputError
 from symshape.dims import ShapeEnv, env_of
+from symshape.generation.aspects import Aspect, aspects
+from symshape.generation.calls import copied, function_name, source
 from symshape.ops import Tensor
 from symshape.ops.results import map_values
-from symshape.testing.calls import function_name, source
-from symshape.testing.outcomes import Aspect, Outcome, aspects, differences, observe
-from symshape.testing.symbols import Point, admitted_points, at_point, copied
+from symshape.testing.outcomes import Outcome, differences, observe
+from symshape.testing.symbols import Point, admitted_points, at_point
 
 
 def check_soundness(

@@ -3,6 +3,8 @@
 from typing import Any
 
 from symshape.dims import Int, ShapeEnv, SymInt, form_of
+from symshape.generation.choices import Chooser
+from symshape.generation.geometry import draw_dim, draw_rank, draw_size
 from symshape.ops import Tensor, find_op
 from symshape.ops.results import map_values
 from symshape.program import (
@@ -18,8 +20,6 @@ from symshape.program import (
     Var,
     type_of,
 )
-from symshape.testing.choices import Chooser
-from symshape.testing.geometry import draw_dim, draw_rank, draw_size
 
 _UNARY = ("relu", "neg", "tanh", "gelu", "clone", "contiguous", "alias")
 _BINARY = ("add.Tensor", "mul.Tensor", "sub.Tensor", "maximum")

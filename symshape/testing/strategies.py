@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from symshape.base import InputError
 from symshape.dims import Int, ShapeEnv
+from symshape.generation import geometry
+from symshape.generation.arguments import draw_call
+from symshape.generation.calls import Call, built_in_operators, operator_with_rule
+from symshape.generation.choices import Chooser
+from symshape.generation.geometry import COMMON_DTYPES, LAYOUT_KINDS, LayoutKind
 from symshape.ops import OpOverload, Tensor
 from symshape.program import Program
 from symshape.tensor import MAX_RANK, DType, SizesStridesPolicy
-from symshape.testing import geometry
-from symshape.testing.arguments import draw_call
-from symshape.testing.calls import Call, built_in_operators, operator_with_rule
-from symshape.testing.choices import Chooser
-from symshape.testing.geometry import COMMON_DTYPES, LAYOUT_KINDS, LayoutKind
 from symshape.testing.straight_line import draw_program
 from symshape.testing.symbols import draw_expression, symbolized
 from symshape.testing.wrappers import wrapped

@@ -7,15 +7,15 @@ import attrs
 
 from symshape.base import InputError
 from symshape.dims import ShapeEnv, SymInt
+from symshape.generation.calls import declarations, function_name, source
+from symshape.generation.choices import Chooser
+from symshape.generation.geometry import complexity, draw_shape, draw_tensor
+from symshape.generation.search import smallest_failure
 from symshape.ops import Tensor
 from symshape.pytorch import require_torch, to_torch
 from symshape.tensor import DType
-from symshape.testing.calls import declarations, function_name, source
-from symshape.testing.choices import Chooser
-from symshape.testing.geometry import complexity, draw_shape, draw_tensor
 from symshape.testing.instances import Problem, ProblemKind, is_torch_class, subclass_problems
 from symshape.testing.outcomes import CODING_MISTAKES
-from symshape.testing.search import smallest_failure
 from symshape.testing.symbols import symbolized
 
 _Sizes: TypeAlias = Literal["concrete", "hinted", "unbacked"]

@@ -5,27 +5,14 @@ from random import Random
 from typing import Any
 
 from symshape.dims import Int, ShapeEnv, SymBool, SymInt, evaluate, holds, sym_max, symbols_in
+from symshape.generation.choices import Chooser
 from symshape.ops import Tensor
 from symshape.ops.results import map_values
 from symshape.ops.tensor import new_tensor
 from symshape.tensor import Storage, TensorMeta
-from symshape.testing.choices import Chooser
 
 Point = dict[str, int]
 _TRIES_PER_POINT = 20
-
-
-def copied(value: Any) -> Any:
-    """A copy with new plain tensors, on new storages that are shared as the old ones are."""
-    storages: dict[Storage, Storage] = {}
-
-    def copy(item: Any) -> Any:
-        if not isinstance(item, Tensor):
-            return item
-        old = item.untyped_storage()
-        return new_tensor(item.impl.meta, storages.setdefault(old, Storage(old.extent)))
-
-    return map_values(copy, value)
 
 
 def at_point(value: Any, point: Mapping[str, int]) -> Any:

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 
 from symshape.dims import ShapeEnv
+from symshape.generation.calls import Call
 from symshape.ops import OpOverload
 from symshape.ops.results import map_values
 from symshape.pytorch import TorchKind
 from symshape.pytorch.tensors import Exporter, geometry, import_value, storage_identity
 from symshape.tensor import DType
-from symshape.testing.calls import Call
 from symshape.testing.outcomes import Outcome, Reading, Seen, observe
 
 _HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter")

@@ -5,11 +5,11 @@ import os
 import pytest
 
 import symshape as ss
+from symshape.generation.arguments import draw_call
+from symshape.generation.calls import built_in_operators
+from symshape.generation.choices import Chooser
 from symshape.ops.results import map_values
 from symshape.testing import check_soundness
-from symshape.testing.arguments import draw_call
-from symshape.testing.calls import built_in_operators
-from symshape.testing.choices import Chooser
 from symshape.testing.symbols import symbolized
 
 IS_LONG = os.environ.get("SYMSHAPE_TEST_PROFILE") == "long"

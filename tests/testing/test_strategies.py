@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import symshape as ss
 from symshape import testing as sst
-from symshape.testing.arguments import draw_call
-from symshape.testing.calls import built_in_operators
-from symshape.testing.choices import Chooser
+from symshape.generation.arguments import draw_call
+from symshape.generation.calls import built_in_operators
+from symshape.generation.choices import Chooser
 
 few = settings(max_examples=settings.default.max_examples // 3)
 

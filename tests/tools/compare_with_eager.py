@@ -16,10 +16,10 @@ from collections import Counter
 
 import torch
 
+from symshape.generation.arguments import draw_call
+from symshape.generation.calls import cost
+from symshape.generation.choices import Chooser
 from symshape.ops import supported_ops
-from symshape.testing.arguments import draw_call
-from symshape.testing.calls import cost
-from symshape.testing.choices import Chooser
 from symshape.testing.operators import Judge
 from symshape.testing.torch_calls import torch_op
 from tests.tools.eager_excuses import excuse, runs_on_cpu

@@ -9,16 +9,16 @@ from functools import cache
 from typing import Any
 
 from symshape.base import SymshapeError
+from symshape.generation.arguments import indexing, linear_algebra, networks, sequences, shapes, training  # noqa: F401  (registers the recipes)
+from symshape.generation.arguments.defaults import draw_argument, draw_item, dtype_for, usual_dtypes
+from symshape.generation.arguments.draft import Draft, Operand, Values, recipe_for, stem_of
+from symshape.generation.arguments.mutations import mutated
+from symshape.generation.calls import Call
+from symshape.generation.choices import Chooser
+from symshape.generation.geometry import COMMON_DTYPES, LAYOUT_KINDS, draw_tensor
 from symshape.ops import Argument, OpOverload, Schema, Tensor, find_op, overload_names, tensors_in
 from symshape.ops.results import map_values
 from symshape.tensor import DType
-from symshape.testing.arguments import indexing, linear_algebra, networks, sequences, shapes, training  # noqa: F401  (registers the cached_calls)
-from symshape.testing.arguments.defaults import draw_argument, draw_item, dtype_for, usual_dtypes
-from symshape.testing.arguments.draft import Draft, Operand, Values, recipe_for, stem_of
-from symshape.testing.arguments.mutations import mutated
-from symshape.testing.calls import Call
-from symshape.testing.choices import Chooser
-from symshape.testing.geometry import COMMON_DTYPES, LAYOUT_KINDS, draw_tensor
 
 _WRITABLE_LAYOUTS = tuple(kind for kind in LAYOUT_KINDS if kind not in ("expanded", "overlapping"))
 _MIXING_FAMILIES = ("arithmetic", "logic", "selection", "joins", "foreach")

@@ -2,8 +2,8 @@
 
 import math
 
+from symshape.generation.arguments.draft import Draft, Operand, Values, recipe
 from symshape.tensor import DType
-from symshape.testing.arguments.draft import Draft, Operand, Values, recipe
 
 
 @recipe("b?mm|add(b?mm|mv|r)|baddbmm|mv|v?dot|outer|ger|addmm_activation")

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias, get_args
 
+from symshape.generation.choices import Chooser
 from symshape.ops import Tensor
 from symshape.tensor import CHANNELS_LAST_ORDER, DType, packed_strides
-from symshape.testing.choices import Chooser
 
 LayoutKind: TypeAlias = Literal["permuted", "channels_last", "sliced", "expanded", "overlapping", "offset"]
 LAYOUT_KINDS: tuple[LayoutKind, ...] = get_args(LayoutKind)

@@ -2,8 +2,8 @@
 
 import math
 
+from symshape.generation.arguments.draft import Draft, Operand, Values, recipe, replaced
 from symshape.tensor import DType
-from symshape.testing.arguments.draft import Draft, Operand, Values, recipe, replaced
 
 
 def _count_into(d: Draft, size: int) -> int:

@@ -1,7 +1,7 @@
 """Recipes for signals and sequences."""
 
+from symshape.generation.arguments.draft import Draft, Operand, Values, recipe
 from symshape.tensor import DType
-from symshape.testing.arguments.draft import Draft, Operand, Values, recipe
 
 
 @recipe("fft_(?!.*shift|.*freq).*")

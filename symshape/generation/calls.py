@@ -9,10 +9,11 @@ import attrs
 from symshape.base import RejectedError, UnsupportedError
 from symshape.devices import CPU, Device
 from symshape.dims import ShapeEnv
+from symshape.generation.geometry import COMMON_DTYPES, complexity
 from symshape.ops import OpOverload, Tensor, find_op, leaves, supported_ops, tensors_in
-from symshape.tensor import DType, Layout, MemoryFormat
-from symshape.testing.geometry import COMMON_DTYPES, complexity
-from symshape.testing.symbols import copied
+from symshape.ops.results import map_values
+from symshape.ops.tensor import new_tensor
+from symshape.tensor import DType, Layout, MemoryFormat, Storage
 
 
 @attrs.frozen(repr=False, eq=False)
@@ -49,6 +50,19 @@ class Call:
     def __repr__(self) -> str:
         parts = [*map(source, self.args), *(f"{key}={source(value)}" for key, value in self.kwargs.items())]
         return f"{self.op!r}({', '.join(parts)})"
+
+
+def copied(value: Any) -> Any:
+    """A copy with new plain tensors, on new storages that are shared as the old ones are."""
+    storages: dict[Storage, Storage] = {}
+
+    def copy(item: Any) -> Any:
+        if not isinstance(item, Tensor):
+            return item
+        old = item.untyped_storage()
+        return new_tensor(item.impl.meta, storages.setdefault(old, Storage(old.extent)))
+
+    return map_values(copy, value)
 
 
 def cost(call: Call) -> int:

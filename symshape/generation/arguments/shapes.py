@@ -2,9 +2,9 @@
 
 import math
 
+from symshape.generation.arguments.draft import Draft, Operand, Values, recipe, replaced
+from symshape.generation.geometry import draw_strides, either_end
 from symshape.ops import Tensor
-from symshape.testing.arguments.draft import Draft, Operand, Values, recipe, replaced
-from symshape.testing.geometry import draw_strides, either_end
 
 
 def _regrouped(d: Draft, shape: list[int]) -> list[int]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from symshape.generation.arguments.draft import Draft, Operand
+from symshape.generation.geometry import COMMON_DTYPES
 from symshape.ops import Argument
 from symshape.tensor import (
     DType,
@@ -13,8 +15,6 @@ from symshape.tensor import (
     preserve_format,
     strided,
 )
-from symshape.testing.arguments.draft import Draft, Operand
-from symshape.testing.geometry import COMMON_DTYPES
 
 _REDUCTIONS = ("sum", "prod", "mean", "amax", "amin")
 _CHOICES: dict[str, Sequence[Any]] = {

@@ -1,4 +1,4 @@
-"""A call that is being drawn, and the register of cached_calls.
+"""A call that is being drawn, and the register of recipes.
 
 A recipe returns the arguments that depend on each other, by name. It gives a tensor as its shape, and
 `self` stands for the first tensor whatever its name. Names that the schema lacks are passed over, so one
@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from symshape.generation import geometry
+from symshape.generation.choices import Chooser
 from symshape.ops import Argument, Schema
 from symshape.tensor import DType
-from symshape.testing import geometry
-from symshape.testing.choices import Chooser
 
 Values: TypeAlias = dict[str, Any]
 
@@ -82,14 +82,14 @@ class Draft:
         return dict(zip(names, shapes))
 
 
-CachedResult: TypeAlias = Callable[[Draft], Values]
-_recipes: list[tuple[re.Pattern[str], CachedResult]] = []
+Recipe: TypeAlias = Callable[[Draft], Values]
+_recipes: list[tuple[re.Pattern[str], Recipe]] = []
 
 
-def recipe(*patterns: str) -> Callable[[CachedResult], CachedResult]:
+def recipe(*patterns: str) -> Callable[[Recipe], Recipe]:
     """Use the function for each operator whose stem matches one of the regular expressions."""
 
-    def register(function: CachedResult) -> CachedResult:
+    def register(function: Recipe) -> Recipe:
         _recipes.append((re.compile("|".join(patterns)), function))
         return function
 
@@ -104,7 +104,7 @@ def stem_of(base_name: str) -> str:
 
 
 @cache
-def recipe_for(stem: str) -> CachedResult | None:
+def recipe_for(stem: str) -> Recipe | None:
     return next((function for pattern, function in _recipes if pattern.fullmatch(stem)), None)
 
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from symshape.generation.arguments.draft import Draft, Operand, Values, recipe, replaced
 from symshape.tensor import DType, contiguous_strides, promote_types
-from symshape.testing.arguments.draft import Draft, Operand, Values, recipe, replaced
 
 
 def _packed(shape: Sequence[int], dtype: DType | None = None) -> Operand:

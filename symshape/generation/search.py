@@ -9,7 +9,7 @@ from random import Random
 from typing import Generic, NamedTuple, TypeVar
 
 from symshape.base import InputError
-from symshape.testing.choices import Chooser
+from symshape.generation.choices import Chooser
 
 Case = TypeVar("Case")
 Fault = TypeVar("Fault")

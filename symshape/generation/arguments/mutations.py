@@ -4,10 +4,10 @@ from typing import Any
 
 import attrs
 
+from symshape.generation.arguments.draft import Operand
+from symshape.generation.choices import Chooser
+from symshape.generation.geometry import COMMON_DTYPES
 from symshape.tensor import DType, MemoryFormat
-from symshape.testing.arguments.draft import Operand
-from symshape.testing.choices import Chooser
-from symshape.testing.geometry import COMMON_DTYPES
 
 
 def mutated(choose: Chooser, value: Any, rank: int) -> Any:
