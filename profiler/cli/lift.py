@@ -1,8 +1,9 @@
 import click
 
 from profiler.cli.lifting import Recordings, at_option, exit_if_unsettled, lift_files, report
-from symshape.base import plural, write_text
+from symshape.base import MIB, LimitError, plural, write_text
 from symshape.cli import json_option
+from symshape.program import MAX_PROGRAM_BYTES
 
 
 @click.command("lift")
@@ -21,7 +22,11 @@ def command(recordings: Recordings, output: str, as_json: bool) -> None:
     """
     with exit_if_unsettled(as_json):
         lifted = lift_files(recordings, output, as_json)
-    write_text(output, lifted.text())
+    text = lifted.text()
+    if len(text.encode(errors="backslashreplace")) > MAX_PROGRAM_BYTES:
+        limit = f"the limit of {MAX_PROGRAM_BYTES // MIB} MiB"
+        raise LimitError(f"the program would be past {limit}; record fewer steps, or use `symprof resize`")
+    write_text(output, text)
     inputs = plural(len(lifted.program.entry().parameters), "input")
     summary = f"lifted a program with {inputs}, which gives each of the {len(recordings)} traces"
     report(lifted, summary, list(lifted.warnings), as_json)

@@ -4,12 +4,12 @@ import re
 
 import click
 
+from profiler.cli.reading import open_trace_or_text
 from profiler.selective import SelectiveBuilder, operators_of_program, operators_of_trace
 from profiler.selective.sources import TRACE_CAVEAT
 from profiler.selective.tracer import MODEL_CAVEAT, is_phantom
-from profiler.trace import Trace, looks_like_trace, parse_trace
-from profiler.trace.container import read_content
-from symshape.base import InputError, decode_text, did_you_mean, plural, source_name, write_text
+from profiler.trace import Trace
+from symshape.base import InputError, did_you_mean, plural, source_name, write_text
 from symshape.cli import (
     EXIT_FOUND_SOMETHING,
     check_paths,
@@ -59,7 +59,7 @@ def command(
     missing = SelectiveBuilder.from_yaml_path(existing).missing(needed) if existing else {}
     _advise(needed, inputs)
     if output or not (existing or as_json):
-        write_text(output or "-", needed.to_yaml())
+        _write(needed, output or "-")
     if as_json:
         phantoms = sorted(filter(is_phantom, needed.operators))
         echo_json({"list": needed.to_dict(), "phantoms": phantoms, "missing": missing})
@@ -92,16 +92,19 @@ def _lists(
 
 
 def _read(path: str) -> SelectiveBuilder | Program | Trace:
-    data, source = read_content(path), source_name(path)
-    if not looks_like_trace(data):
-        text = decode_text(data, source)
-        if _PROGRAM_LINE.search(text):
-            return parse_program(text, source=source)
-        return SelectiveBuilder.from_yaml_str(text, source)
-    trace = parse_trace(data, source)
-    if trace.problems:
-        warn(f"{source} is damaged, so operators may be lost; `symprof check` says where")
-    return trace
+    found, source = open_trace_or_text(path), source_name(path)
+    if isinstance(found, Trace):
+        return found
+    if _PROGRAM_LINE.search(found):
+        return parse_program(found, source=source)
+    return SelectiveBuilder.from_yaml_str(found, source)
+
+
+def _write(needed: SelectiveBuilder, output: str) -> None:
+    text = needed.to_yaml()
+    # Lists within the limits may add up to one that is past them.
+    SelectiveBuilder.from_yaml_str(text, "the merged list")
+    write_text(output, text)
 
 
 def _advise(merged: SelectiveBuilder, inputs: dict[str, SelectiveBuilder]) -> None:

@@ -4,9 +4,11 @@ import gc
 
 import click
 
-from profiler.trace import Trace, read_trace
-from symshape.base import collector_paused, plural, source_name
+from profiler.trace import Trace, looks_like_trace, parse_trace, read_trace
+from profiler.trace.container import read_content
+from symshape.base import MIB, LimitError, Position, collector_paused, decode_text, plural, source_name
 from symshape.cli import echo, progress, warn
+from symshape.program import MAX_PROGRAM_BYTES, Program, parse_program, read_meta_table
 
 limit_option = click.option(
     "--limit",
@@ -30,9 +32,34 @@ def open_trace(path: str, *, warn_of_damage: bool = True) -> Trace:
     with progress(f"Reading {source_name(path)}"), collector_paused():
         trace = read_trace(path)
         gc.freeze()  # The trace lives until the command ends, so the collector need never search it.
-    if trace.problems and warn_of_damage:
+    return _with_warnings(trace) if warn_of_damage else trace
+
+
+def open_trace_or_text(path: str, *, is_json_a_trace: bool = False) -> Trace | str:
+    """The content decides. The text is a program or an operator list, which have one size limit."""
+    data, source = read_content(path), source_name(path)
+    if looks_like_trace(data) or (is_json_a_trace and data[:4096].lstrip().startswith((b"{", b"["))):
+        return _with_warnings(parse_trace(data, source))
+    if len(data) > MAX_PROGRAM_BYTES:
+        message = f"it is larger than the limit of {MAX_PROGRAM_BYTES // MIB} MiB for all input but traces"
+        raise LimitError(message, Position(source))
+    return decode_text(data, source)
+
+
+def open_program_or_trace(path: str, meta_file: str | None = None) -> Program | Trace:
+    # No program starts with a bracket, so the trace reader is the one to say what other JSON is.
+    found = open_trace_or_text(path, is_json_a_trace=True)
+    if isinstance(found, Trace):
+        return found
+    return parse_program(
+        found, source=source_name(path), meta=read_meta_table(meta_file) if meta_file else None
+    )
+
+
+def _with_warnings(trace: Trace) -> Trace:
+    if trace.problems:
         found = plural(len(trace.problems), "problem")
-        warn(f"{trace.source} is damaged and was read with repairs; `symprof check` lists {found}")
+        warn(f"{trace.source} is damaged, so calls may be lost; `symprof check` lists {found}")
     return trace
 
 

@@ -2,7 +2,7 @@ import click
 
 from profiler.cli.lifting import Recordings, at_option, exit_if_unsettled, lift_files, report
 from profiler.cli.reading import trace_output_option
-from profiler.lifting.resizing import doubts
+from profiler.lifting.resizing import resize_warnings
 from profiler.lifting.sizes import format_point
 from profiler.trace import write_trace
 from symshape.base import plural
@@ -28,6 +28,6 @@ def command(recordings: Recordings, target: dict[str, int], output: str, as_json
         lifted = lift_files(recordings, output, as_json)
         trace = lifted.resize(target)
     write_trace(trace, output)
-    warnings = [*lifted.warnings, *doubts(trace, [point for point, _ in recordings], target)]
+    warnings = [*lifted.warnings, *resize_warnings(trace, [point for point, _ in recordings], target)]
     calls = plural(len(trace.top_level_calls()), "top-level call")
     report(lifted, f"predicted {calls} at {format_point(target)}", warnings, as_json)

@@ -1,6 +1,6 @@
 """The shapes that a formula may take, and for each the members that pass through some values.
 
-A family yields Python text. It never yields a formula with as many free constants as it has points to
+A template yields Python text. It never yields a formula with as many free constants as it has points to
 go by, since that would fit anything.
 """
 

@@ -9,7 +9,7 @@ from profiler.lifting.errors import unsettled
 from profiler.lifting.lifter import Estimate, Lifter
 from profiler.lifting.resizing import resize
 from profiler.lifting.sizes import Point, Sizes, format_point
-from profiler.replay.calls import compare_results
+from profiler.replay.comparison import compare_results
 from profiler.trace import Node, Trace, tensors_in
 from symshape.base import InputError, Position, RejectedError, UnsupportedError, collector_paused
 from symshape.dims import format_expr

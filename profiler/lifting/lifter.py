@@ -34,7 +34,7 @@ class Estimate:
 
 @attrs.define
 class _Block:
-    """A label. Its body may hold blocks, and interiors that a later backward pass has yet to fill."""
+    """A label. Its body may hold blocks, and inner calls that a later backward pass may yet need."""
 
     nodes: tuple[Node, ...]
     attributes: dict[str, int | str]
@@ -53,7 +53,7 @@ class Lifter:
         """The nodes of each top-level call, by the `id` of its statement."""
         self._traces = traces
         self._names = Names(reserved=sizes.names)
-        self._ledger = DataFlow(len(traces))
+        self._data_flow = DataFlow[InnerCalls](len(traces))
         self._operands = Operands(sizes, self.numbers, self._names)
         self._writer = CallWriter(self._operands, self.numbers, self._names)
         self._parameters: list[Parameter] = []
@@ -113,11 +113,11 @@ class Lifter:
         if_needed = is_made_only_if_needed(self._traces[0], nodes[0])
         written = self._writer.write(nodes, self, if_needed=if_needed, look_inside=look_inside)
         inner.arguments = written.arguments
-        self._ledger.note_interior(inner, self._traces)
+        self._data_flow.note_inner_calls(self._traces, nodes, inner)
         for variable in written.results:
-            self._ledger.note(variable)
+            self._data_flow.note(variable)
         self.calls[id(written.statement)] = nodes
-        self._note_estimate(nodes[0], written.doubt)
+        self._note_estimate(nodes[0], written.opaque_reason)
         if written.statement.target and written.results:
             self._latest = written.results
 
@@ -126,10 +126,10 @@ class Lifter:
             self.estimates.append(Estimate(node.id, node.overload, reason))
 
     def knows(self, records: Records) -> bool:
-        return self._ledger.find(records) is not None
+        return self._data_flow.find(records) is not None
 
     def variable_for(self, records: Records, name: str, place: str) -> Variable:
-        origin = self._ledger.find(records)
+        origin = self._data_flow.find(records)
         if isinstance(origin, Variable):
             return origin
         variable = self._made_inside(origin, records) if origin else None
@@ -137,7 +137,7 @@ class Lifter:
             variable = self._new_input(records, name, place)
             if origin:
                 self._note_estimate(origin.calls[0], "a tensor that it saves could not be derived")
-        self._ledger.note(
+        self._data_flow.note(
             variable if variable.records == records else attrs.evolve(variable, records=records)
         )
         return variable
@@ -152,7 +152,7 @@ class Lifter:
             for nodes in inner.calls_for(records, rules_only):
                 written = self._writer.write(nodes, _Inside(inner, self._new_input))
                 inner.made += written.results
-                self._note_estimate(nodes[0], written.doubt)
+                self._note_estimate(nodes[0], written.opaque_reason)
         return inner.find(records)
 
 

@@ -30,7 +30,7 @@ def resize(program: Program, sizes: Sizes, wanted: Point, template: Trace) -> Tr
     return _placed_like(template, trace)
 
 
-def doubts(trace: Trace, recorded: Sequence[Point], target: Point) -> Iterator[str]:
+def resize_warnings(trace: Trace, recorded: Sequence[Point], target: Point) -> Iterator[str]:
     """Why the real model may make other calls at the target than the predicted trace has."""
     for name, value in target.items():
         if value == 1 and all(point[name] > 1 for point in recorded):

@@ -16,8 +16,7 @@ from symshape.base import InputError, RejectedError, UnsupportedError, shorten
 from symshape.ops import OpOverload, Schema, Tensor, find_op, parse_schema
 from symshape.tensor import DType, Storage
 
-# The number that a 0-d operand of each dtype would be, had it been one. Its value is not recorded.
-NUMBER_OF_DTYPE = {"bool": True, "int64": 1, "float64": 1.0, "complex128": 1j}
+NUMBER_OF_DTYPE: dict[str, complex] = {"bool": True, "int64": 1, "float64": 1.0, "complex128": 1j}
 _MAX_SCHEMA_LENGTH = 4096
 
 
@@ -75,6 +74,25 @@ def require_recorded(value: Value) -> None:
             raise UnsupportedError("opaque", f"only the kind of a {shorten(value.kind)} is recorded")
 
 
+def python_number(value: Value) -> complex | None:
+    """A number of the kind that the value may stand for, or None if it cannot stand for one.
+
+    PyTorch passes a Python number, as in `x * 2`, as a 0-d CPU tensor, whose value is not recorded.
+    """
+    if isinstance(value, TensorValue) and value.shape == () and value.device == "cpu":
+        return NUMBER_OF_DTYPE.get(str(value.dtype))
+    return None
+
+
+def number_operands(schema: Schema, recorded: Sequence[Value]) -> list[int]:
+    """The positions of the tensor arguments that may have been Python numbers."""
+    return [
+        index
+        for index, (declared, value) in enumerate(zip(schema.arguments, recorded))
+        if declared.type == "Tensor" and not declared.is_written and python_number(value) is not None
+    ]
+
+
 def to_dtype(value: TensorValue) -> DType:
     if value.dtype is None or value.dtype not in DType.__members__:
         raise UnsupportedError("other-dtype", f"the dtype {shorten(str(value.dtype))} is not modelled")
@@ -100,6 +118,8 @@ def to_argument(value: Value, make_tensor: Callable[[TensorValue], Any] = to_ten
             return [to_argument(item, make_tensor) for item in value]
         case DeviceValue():
             return value.name
+        case OpaqueValue() if not value.kind.startswith("Sym"):
+            return 1j if value.kind == "ComplexDouble" else value
     require_recorded(value)
     return value
 

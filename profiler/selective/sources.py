@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from profiler.selective.builder import SelectiveBuilder
 from profiler.selective.operator import SelectiveBuildOperator
-from profiler.selective.tracer import ModelTracer, list_of_calls
+from profiler.selective.tracer import ModelTracer, list_of_calls, needed_by
 from profiler.trace import BACKWARD_SCOPE, Trace
 from symshape.program import Assign, Call, Program, Step, run_program, statements_in
 
@@ -51,6 +51,6 @@ def operators_of_program(
     for written in unrun:
         # Only its arguments would tell which overload a bare name means.
         name, is_bare = written.removesuffix(".default"), "." not in written
-        operator = SelectiveBuildOperator(name, True, False, is_bare, [program.source])
+        operator = SelectiveBuildOperator(name, True, False, is_bare, needed_by(program.source))
         listed |= SelectiveBuilder(operators={name: operator})
     return listed

@@ -12,12 +12,16 @@ from symshape.ops import DEFAULT_UNOBSERVED, Observer, OpOverload, observing, us
 MODEL_CAVEAT = "symshape does not model the calls inside kernels, so a list made by running it may lack them"
 
 
+def needed_by(source: str | None) -> list[str] | None:
+    """An operator's debug info. YAML cannot hold the bytes of a file name that is not UTF-8."""
+    return None if source is None else [source.encode(errors="backslashreplace").decode()]
+
+
 def list_of_calls(
     is_root: Mapping[str, bool], source: str | None, caveat: str, *, is_training: bool = False
 ) -> SelectiveBuilder:
-    needed_by = None if source is None else [source]
     operators = {
-        name: SelectiveBuildOperator(name, is_root[name], is_training, False, needed_by)
+        name: SelectiveBuildOperator(name, is_root[name], is_training, False, needed_by(source))
         for name in sorted(is_root)
     }
     # Which dtypes the kernels need is not known, so the build must keep them all.

@@ -17,18 +17,12 @@ from symshape.base import (
     gunzip,
     read_bytes,
     shorten,
-    source_name,
 )
 
 DEFAULT_LIMIT_MIB = 512
 LIMIT_VARIABLE = "SYMPROF_MAX_TRACE_MIB"
 MAX_MEMBERS = 10_000
-
-
-def read_json_bytes(path: PathLike) -> bytes:
-    """UTF-8 without a byte-order mark, from a plain file, gzip or a tar archive."""
-    with _within_limit() as limit:
-        return unwrap(read_bytes(path, limit), source_name(path), limit)
+_PICK_ONE = "pick one with `tar -xOf ARCHIVE NAME`"
 
 
 def read_content(path: PathLike) -> bytes:
@@ -45,11 +39,12 @@ def _within_limit() -> Iterator[int]:
         raise LimitError(f"{error.message}; {LIMIT_VARIABLE} sets the size limit", error.where) from None
 
 
-def unwrap(data: bytes, source: str, limit: int = DEFAULT_LIMIT_MIB * MIB) -> bytes:
+def unwrap(data: bytes, source: str) -> bytes:
+    """UTF-8 without a byte-order mark, from text in any encoding or from a tar archive."""
     if data[257:262] != b"ustar" or b"\0" not in data[:257]:
         return _as_utf8(data, source)
     try:
-        return _trace_in_archive(data, Position(source), limit)
+        return _trace_in_archive(data, Position(source))
     except (tarfile.TarError, OverflowError, RecursionError) as error:
         raise InputError("damaged-archive", f"the archive is damaged: {error}", Position(source)) from None
 
@@ -65,16 +60,19 @@ def _as_utf8(data: bytes, source: str) -> bytes:
     return data if detect_encoding(data) == "utf-8" else decode_text(data, source).encode()
 
 
-def _trace_in_archive(data: bytes, where: Position, limit: int) -> bytes:
+def _trace_in_archive(data: bytes, where: Position) -> bytes:
+    unpacked = 0
     traces: dict[str, bytes] = {}
     kineto = None
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         for count, member in enumerate(archive):
             if count == MAX_MEMBERS:
-                raise LimitError(f"the archive has more members than the limit of {MAX_MEMBERS:,}", where)
+                message = f"the archive has more members than the limit of {MAX_MEMBERS:,}"
+                raise LimitError(f"{message}; {_PICK_ONE}", where)
             file = archive.extractfile(member) if member.isreg() and not member.issparse() else None
-            content = gunzip(file.read(), limit, where) if file else b""
-            limit -= len(content)
+            with _within_limit() as limit:
+                content = gunzip(file.read(), limit - unpacked, where) if file else b""
+            unpacked += len(content)
             start = content[:4096].decode(detect_encoding(content), errors="ignore").lstrip()
             if not start.startswith("{"):
                 continue
@@ -84,7 +82,7 @@ def _trace_in_archive(data: bytes, where: Position, limit: int) -> bytes:
                 kineto = content
     if len(traces) > 1:
         names = shorten(", ".join(traces), 200)
-        message = f"the archive holds {len(traces)} traces ({names}); pick one with `tar -xOf ARCHIVE NAME`"
+        message = f"the archive holds {len(traces)} traces ({names}); {_PICK_ONE}"
         raise InputError("several-traces", message, where)
     chosen = next(iter(traces.values()), kineto)
     if chosen is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from profiler.trace.container import read_json_bytes, unwrap
+from profiler.trace.container import read_content, unwrap
 from profiler.trace.layouts import node_from_json
 from profiler.trace.model import Node, Problem, Trace
 from profiler.trace.repair import repair
@@ -46,7 +46,7 @@ def read_trace(path: PathLike) -> Trace:
 
     Damage is repaired as far as it can be, and listed in the result's `problems`.
     """
-    return _parse(read_json_bytes(path), source_name(path))
+    return parse_trace(read_content(path), source_name(path))
 
 
 def parse_trace(data: bytes, source: str = "<trace>") -> Trace:

@@ -10,8 +10,9 @@ import msgspec
 
 from profiler.trace.layouts import FLAT_SCHEMA, flat_json
 from profiler.trace.model import Attr, Node, Trace
+from profiler.trace.repair import MAX_DEPTH
 from profiler.trace.values import Operands
-from symshape.base import PathLike, write_text
+from symshape.base import LimitError, PathLike, write_text
 
 _standard_json = json.JSONEncoder(separators=(",", ":")).encode
 _fast_json = msgspec.json.Encoder().encode
@@ -19,6 +20,8 @@ _fast_json = msgspec.json.Encoder().encode
 
 def write_trace(trace: Trace, path: PathLike) -> None:
     """Write all or nothing. A name that ends in `.gz` is compressed, and `-` is standard output."""
+    if too_deep := next((node for depth, node in trace.walk() if depth > MAX_DEPTH), None):
+        raise LimitError(f"{too_deep} is nested deeper than a trace's limit of {MAX_DEPTH}")
     write_text(path, format_trace(trace))
 
 
