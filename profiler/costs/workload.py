@@ -153,6 +153,9 @@ class Call:
         """Of the argument at that position."""
         return _only_geometry(self.arguments[index : index + 1])
 
+    def tensors(self, positions: slice) -> list[Geometry]:
+        return [view.geometry for view in views_in(self.arguments[positions])]
+
     @property
     def result(self) -> Geometry:
         return _only_geometry(self.outputs[:1])

@@ -29,6 +29,7 @@ from symshape.ops import (
     Observer,
     OpOverload,
     Repeat,
+    Tag,
     Tensor,
     record_function,
     tensors_in,
@@ -78,7 +79,7 @@ def _attrs_around_rf_id(attributes: _Pairs, tid: int) -> tuple[str, str]:
 
 
 def _attributes_of(op: OpOverload) -> _Pairs:
-    is_opaque = op.rule is not None and op.rule.family == "opaque"
+    is_opaque = Tag.OPAQUE in op.tags
     return (("op_schema", op.schema.text),) + ((ESTIMATE_ATTR, "outputs"),) * is_opaque
 
 

@@ -10,7 +10,7 @@ from symshape.base import RejectedError, UnsupportedError
 from symshape.devices import CPU, Device
 from symshape.dims import ShapeEnv
 from symshape.generation.geometry import COMMON_DTYPES, complexity
-from symshape.ops import OpOverload, Tensor, find_op, leaves, supported_ops, tensors_in
+from symshape.ops import OpOverload, Tag, Tensor, find_op, leaves, supported_ops, tensors_in
 from symshape.ops.results import map_values
 from symshape.ops.tensor import new_tensor
 from symshape.tensor import DType, Layout, MemoryFormat, Storage
@@ -77,7 +77,7 @@ def _cost(value: Any) -> int:
 
 
 def is_built_in(op: OpOverload) -> bool:
-    return op.rule is not None and op.rule.family != "custom"
+    return op.rule is not None and Tag.CUSTOM not in op.tags
 
 
 def built_in_operators() -> list[OpOverload]:

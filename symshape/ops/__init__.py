@@ -16,10 +16,11 @@ from symshape.ops.hooks import (
 )
 from symshape.ops.jagged import JaggedTensor, PlaceholderJaggedTensor
 from symshape.ops.namespace import Namespace, OpPacket, aten
-from symshape.ops.registry import find_op, overload_names, register_op, supported_ops
+from symshape.ops.registry import find_op, overload_names, register_op, supported_ops, work_of
 from symshape.ops.results import leaves, tensors_in
 from symshape.ops.schema import Argument, Schema, parse_schema, pytorch_schemas
 from symshape.ops.sparse import SparseTensor
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 
 
@@ -44,6 +45,7 @@ __all__ = [
     "Repeat",
     "Schema",
     "SparseTensor",
+    "Tag",
     "Tensor",
     "aten",
     "describe",
@@ -61,4 +63,5 @@ __all__ = [
     "tensors_in",
     "unobserved_operators",
     "using_unobserved",
+    "work_of",
 ]

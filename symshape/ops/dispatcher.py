@@ -28,6 +28,7 @@ from symshape.ops.binding import Binder
 from symshape.ops.call_cache import cached_calls, describe
 from symshape.ops.results import leaves, results_agree, tensors_in
 from symshape.ops.schema import Schema
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import SizesStridesPolicy, strided
 
@@ -35,7 +36,7 @@ from symshape.tensor import SizesStridesPolicy, strided
 @attrs.frozen
 class Rule:
     function: Callable[..., Any]
-    family: str
+    tags: Tag
     is_composite: bool = False
     """Whether observers see the operators that it calls."""
     is_pure: bool = True
@@ -57,10 +58,14 @@ class OpOverload:
         self.rule = rule
         self.name = schema.name
         self.base_name = schema.base_name
-        self.binder = Binder(schema, any_may_be_undefined=rule is not None and rule.family == "opaque")
+        self.binder = Binder(schema, any_may_be_undefined=Tag.OPAQUE in self.tags)
         written = [index for index, argument in enumerate(schema.arguments) if argument.is_written]
         self._targets = written[-len(schema.returns) :] if schema.outs else written[: len(schema.returns)]
         self._returns_written = bool(schema.returns) and all(each.is_written for each in schema.returns)
+
+    @property
+    def tags(self) -> Tag:
+        return Tag.NONE if self.rule is None else self.rule.tags
 
     def __repr__(self) -> str:
         return f"{self.base_name.replace('::', '.')}.{self.schema.overload or 'default'}"

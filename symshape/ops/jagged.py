@@ -9,10 +9,10 @@ from symshape.dims import Int, SymInt, ambient_env, env_of
 from symshape.ops.dispatcher import OpOverload
 from symshape.ops.mechanisms.checks import require, require_min_rank
 from symshape.ops.results import tensors_in
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import Layout, MemoryFormat, Shape, contiguous_format
 
-_ELEMENTWISE_FAMILIES = ("unary", "activations", "arithmetic", "logic", "selection", "dropout")
 _ROW_WISE = ("linear", "layer_norm", "clone", "detach", "alias", "contiguous", "to", "_to_copy")
 
 
@@ -83,8 +83,10 @@ class _Jagged(Tensor, policy="sizes"):
 
     def _leaves_rows_alone(self, func: OpOverload, args: tuple[Any, ...], operands: list[Tensor]) -> bool:
         name, row_rank = func.base_name.removeprefix("aten::"), len(self._sizes) - 2
-        if func.rule is not None and func.rule.family in _ELEMENTWISE_FAMILIES:
+        if Tag.POINTWISE in func.tags or name == "result_type":
             return all(isinstance(each, _Jagged) or each.dim() <= row_rank for each in operands)
+        if name == "glu":
+            return bool(args[1] % self.dim() >= 2)
         dims_used = len(args[1]) if name == "layer_norm" else 1 if name == "linear" else 0
         return name in _ROW_WISE and args[0] is self and dims_used <= row_rank
 

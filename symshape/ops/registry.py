@@ -1,7 +1,8 @@
 """Which operators exist, and the decorators that give them rules."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
@@ -9,7 +10,9 @@ from symshape.base import InputError, UnsupportedError, did_you_mean, shorten
 from symshape.ops import call_cache
 from symshape.ops.derived import adapt
 from symshape.ops.dispatcher import OpOverload, Rule
+from symshape.ops.mechanisms.flops import Formula
 from symshape.ops.schema import parse_schema, pytorch_schemas
+from symshape.ops.tags import Tag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,8 +21,21 @@ _rules: dict[str, tuple[Rule, bool, bool]] = {}
 _operators: dict[str, OpOverload] = {}
 
 
+class Work(NamedTuple):
+    """What an operator is declared to do."""
+
+    tags: Tag
+    flops: Formula | None
+
+
+_work: dict[str, dict[str, Work]] = {}
+"""By base name, then by full name."""
+
+
 def rule(
     *names: str,
+    tags: Tag = Tag.NONE,
+    flops: Formula | None = None,
     casts: bool = False,
     sees_out: bool = False,
     pure: bool = True,
@@ -32,6 +48,8 @@ def rule(
     It takes all the schema's arguments by position, changes none, and returns the result. Name the
     in-place and `out=` overloads too, and their rules are derived from it.
 
+    tags: what kind of work it does. Only a composite may have none.
+    flops: a formula from `mechanisms/flops.py`, which implies `Tag.CONTRACTS`.
     casts: the derived forms work elementwise, so they cast the result and refuse an expanded target.
     sees_out: it gets the `out=` tensors too, as where the result takes their dtype.
     pure: false if the answer depends on more than the arguments' metadata, such as a storage's size.
@@ -39,20 +57,39 @@ def rule(
     """
 
     def register(function: Function) -> Function:
-        family = function.__module__.rpartition(".")[2]
+        work = declare(*names, tags=tags, flops=flops)
         for name in names:
             full_name = _qualified(name)
             assert full_name not in _rules, f"{full_name} has two rules"
-            written = Rule(function, family, composite, pure, mixes_devices, any_layout)
+            written = Rule(function, work.tags, composite, pure, mixes_devices, any_layout)
             _rules[full_name] = written, casts, sees_out
         return function
 
     return register
 
 
-def composite(*names: str, mixes_devices: bool = False) -> Callable[[Function], Function]:
+def composite(
+    *names: str, tags: Tag = Tag.NONE, flops: Formula | None = None, mixes_devices: bool = False
+) -> Callable[[Function], Function]:
     """A rule that PyTorch, too, writes in terms of other operators."""
-    return rule(*names, mixes_devices=mixes_devices, composite=True)
+    return rule(*names, tags=tags, flops=flops, mixes_devices=mixes_devices, composite=True)
+
+
+def declare(*names: str, tags: Tag = Tag.NONE, flops: Formula | None = None) -> Work:
+    """Say what work the overloads do, whether or not they have a rule."""
+    work = Work(tags | Tag.CONTRACTS if flops else tags, flops)
+    for name in map(_qualified, names):
+        _work.setdefault(name.partition(".")[0], {})[name] = work
+    work_of.cache_clear()
+    return work
+
+
+@lru_cache(maxsize=4096)
+def work_of(name: str) -> Work | None:
+    """An overload that is not declared, such as an `out=` form, is taken to work as its first sibling."""
+    full_name = _qualified(name)
+    siblings = _work.get(full_name.partition(".")[0], {})
+    return siblings.get(full_name) or next(iter(siblings.values()), None)
 
 
 def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Function], Function]:
@@ -64,11 +101,11 @@ def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Functio
     """
 
     def register(function: Function) -> Function:
-        name = _declare(schema_or_name) if "(" in schema_or_name else schema_or_name
+        name = _add_schema(schema_or_name) if "(" in schema_or_name else schema_or_name
         op = find_op(name)
-        if op.rule is not None and op.rule.family != "custom":
+        if op.rule is not None and Tag.CUSTOM not in op.rule.tags:
             raise InputError("operator-exists", f"{op.name} already has a built-in rule")
-        op.rule = Rule(function, "custom", is_composite=True, is_pure=pure)
+        op.rule = Rule(function, Tag.CUSTOM, is_composite=True, is_pure=pure)
         _rules[op.name] = op.rule, False, False
         call_cache.cached_calls.clear()
         return function
@@ -76,7 +113,7 @@ def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Functio
     return register
 
 
-def _declare(text: str) -> str:
+def _add_schema(text: str) -> str:
     schema = parse_schema(text)
     known = pytorch_schemas().setdefault(schema.base_name, {}).setdefault(schema.overload, schema.text)
     if parse_schema(known).arguments != schema.arguments:

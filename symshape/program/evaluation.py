@@ -17,7 +17,7 @@ from symshape.dims import (
     instantiate_condition,
 )
 from symshape.dims.expr import as_atom
-from symshape.ops import OpOverload, OpPacket, Tensor, find_op, tensors_in
+from symshape.ops import OpOverload, OpPacket, Tag, Tensor, find_op, tensors_in
 from symshape.ops.dispatcher import Rule
 from symshape.program.ir import (
     Assign,
@@ -202,7 +202,9 @@ class Evaluator:
     def _opaque(self, call: OpaqueCall, scope: Scope) -> Evaluation:
         args, kwargs = self.operand(call.args, scope), self._keywords(call.kwargs, scope)
         estimate = self.operand(call.estimate, scope)
-        rule = Rule(lambda *_: estimate, "opaque", is_pure=False, mixes_devices=True, accepts_any_layout=True)
+        rule = Rule(
+            lambda *_: estimate, Tag.OPAQUE, is_pure=False, mixes_devices=True, accepts_any_layout=True
+        )
         op = OpOverload(opaque_schema(call), rule)
         return Evaluation(op, args, kwargs, frozen(op(*args, **kwargs)))
 

@@ -100,8 +100,8 @@ class Call:
 class OpaqueCall:
     """`opaque("lib::op", x, estimate=f32[B])`: a call without a rule, whose result is only estimated.
 
-    `operator` is an overload's name or a whole schema. Observers see an operator whose rule is of the
-    family `opaque`.
+    `operator` is an overload's name or a whole schema. Observers see an operator whose rule has
+    `Tag.OPAQUE`.
     """
 
     operator: str

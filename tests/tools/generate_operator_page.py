@@ -4,7 +4,8 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-from symshape.ops import supported_ops
+from symshape.ops import Tag, supported_ops
+from symshape.ops.registry import _rules
 
 TARGET = Path(__file__).parents[2] / "docs" / "operators.md"
 INTRODUCTION = """\
@@ -27,8 +28,8 @@ def section(family, names):
 def page():
     families = defaultdict(list)
     for op in supported_ops():
-        if op.rule.family != "custom":
-            families[op.rule.family].append(
+        if Tag.CUSTOM not in op.tags:
+            families[_rules[op.name][0].function.__module__.rpartition(".")[2]].append(
                 f"`{op.name.removeprefix('aten::')}`" + "\\*" * op.rule.is_composite
             )
     sections = [section(family, names) for family, names in sorted(families.items())]

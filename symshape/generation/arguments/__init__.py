@@ -16,12 +16,11 @@ from symshape.generation.arguments.mutations import mutated
 from symshape.generation.calls import Call
 from symshape.generation.choices import Chooser
 from symshape.generation.geometry import COMMON_DTYPES, LAYOUT_KINDS, draw_tensor
-from symshape.ops import Argument, OpOverload, Schema, Tensor, find_op, overload_names, tensors_in
+from symshape.ops import Argument, OpOverload, Schema, Tag, Tensor, find_op, overload_names, tensors_in
 from symshape.ops.results import map_values
 from symshape.tensor import DType
 
 _WRITABLE_LAYOUTS = tuple(kind for kind in LAYOUT_KINDS if kind not in ("expanded", "overlapping"))
-_MIXING_FAMILIES = ("arithmetic", "logic", "selection", "joins", "foreach")
 # Which result of the forward call a backward operator's argument is, by its name.
 _FORWARD_RESULTS = {
     **dict.fromkeys(
@@ -49,7 +48,7 @@ def draw_call(
     if nearly_valid and changeable and choose.one_in(4):
         name = choose.pick(changeable)
         values[name] = mutated(choose, values[name], len(_first_shape(op.schema, values)))
-    mixes = op.rule is not None and op.rule.family in _MIXING_FAMILIES
+    mixes = Tag.PROMOTES in op.tags
     others = dtypes if choose.one_in(3 if mixes else 12) else (draft.dtype,)
     arguments = {
         each.name: _laid_out(draft, each, values[each.name], others if index else (draft.dtype,))

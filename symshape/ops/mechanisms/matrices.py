@@ -35,8 +35,8 @@ def status_codes(matrices: Tensor) -> Tensor:
     return fresh(matrices, matrices.shape[:-2], DType.int32)
 
 
-def register_checked(module: str, name: str) -> None:
-    """Give `name` the results of `name_ex`, less its status codes, in the family that `module` holds."""
+def register_checked(name: str) -> None:
+    """Give `name` the results of `name_ex`, less its status codes."""
 
     def checked(*bound: Any) -> Any:
         args, kwargs = find_op(name).split_arguments(bound)
@@ -44,5 +44,4 @@ def register_checked(module: str, name: str) -> None:
         aten._linalg_check_errors.default(info, name.replace("_", ".", 1), is_matrix=not info.dim())
         return tuple(results) if len(results) > 1 else results[0]
 
-    checked.__module__ = module
     composite(name)(checked)

@@ -7,18 +7,23 @@ from typing import Any
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.registry import Function, rule
 from symshape.ops.schema import pytorch_schemas
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 
 
-def elementwise_rule(*names: str, casts_out: bool = True) -> Callable[[Function], Function]:
-    """As `rule`, but naming `add.Tensor` also names `add_.Tensor`, where PyTorch has it.
+def elementwise_rule(
+    *names: str, tags: Tag = Tag.NONE, casts_out: bool = True
+) -> Callable[[Function], Function]:
+    """As `rule` with `Tag.POINTWISE`, but naming `add.Tensor` also names `add_.Tensor`, where PyTorch has it.
 
     casts_out: false if `out=` must have the result's very dtype.
     """
 
     def register(function: Function) -> Function:
-        rule(*names, casts=casts_out)(function)
-        rule(*filter(None, map(_in_place_twin, names)), casts=True)(_ignoring_strides(function))
+        rule(*names, tags=tags | Tag.POINTWISE, casts=casts_out)(function)
+        rule(*filter(None, map(_in_place_twin, names)), tags=tags | Tag.POINTWISE, casts=True)(
+            _ignoring_strides(function)
+        )
         return function
 
     return register

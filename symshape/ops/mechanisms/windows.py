@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, wraps
+from typing import Any
 
 from symshape.dims import Int, known
 from symshape.ops.mechanisms.checks import reject, require
@@ -43,15 +44,13 @@ def window_count(size: Int, reach: Int, stride: Int) -> Int:
     return count if known(stride == 1) else count // stride
 
 
-def rule_per_rank(
-    *templates: str, ranks: tuple[int, ...], composite: bool = False
-) -> Callable[[Function], Function]:
+def rule_per_rank(*templates: str, ranks: tuple[int, ...], **options: Any) -> Callable[[Function], Function]:
     """As `rule`, for names such as `"avg_pool{}d"`. The function takes the number of spatial dims first."""
 
     def register(function: Function) -> Function:
         for rank in ranks:
             names = [template.format(rank) for template in templates]
-            rule(*names, composite=composite)(wraps(function)(partial(function, rank)))
+            rule(*names, **options)(wraps(function)(partial(function, rank)))
         return function
 
     return register

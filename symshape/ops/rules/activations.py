@@ -24,6 +24,7 @@ from symshape.ops.mechanisms.scalars import (
 from symshape.ops.mechanisms.variants import elementwise_rule, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
@@ -65,7 +66,7 @@ def celu(self: Tensor, alpha: Scalar) -> Tensor:
     return activation(self, alpha)
 
 
-@rule("softshrink")
+@rule("softshrink", tags=Tag.POINTWISE)
 def softshrink(self: Tensor, lambd: Scalar) -> Tensor:
     require(
         not isinstance(lambd, complex) and 0 <= lambd < math.inf,
@@ -76,7 +77,7 @@ def softshrink(self: Tensor, lambd: Scalar) -> Tensor:
     return activation(self)
 
 
-@rule("threshold", "threshold_")
+@rule("threshold", "threshold_", tags=Tag.POINTWISE)
 def threshold(self: Tensor, threshold: Scalar, value: Scalar) -> Tensor:
     return with_parameters(relu(self), threshold, value)
 
@@ -94,38 +95,38 @@ def hardtanh(self: Tensor, min_val: Scalar, max_val: Scalar) -> Tensor:
     return fresh_like(self)
 
 
-@composite("selu")
+@composite("selu", tags=Tag.POINTWISE)
 def selu(self: Tensor) -> Tensor:
     return aten.elu.default(self, *_SELU_CONSTANTS)
 
 
-@composite("selu_")
+@composite("selu_", tags=Tag.POINTWISE)
 def selu_in_place(self: Tensor) -> Tensor:
     return aten.elu_.default(self, *_SELU_CONSTANTS)
 
 
-@composite("relu6")
+@composite("relu6", tags=Tag.POINTWISE)
 def relu6(self: Tensor) -> Tensor:
     return aten.hardtanh.default(self, 0, 6)
 
 
-@composite("relu6_")
+@composite("relu6_", tags=Tag.POINTWISE)
 def relu6_in_place(self: Tensor) -> Tensor:
     return aten.hardtanh_.default(self, 0, 6)
 
 
-@composite("log_sigmoid")
+@composite("log_sigmoid", tags=Tag.POINTWISE)
 def log_sigmoid(self: Tensor) -> Tensor:
     return aten.log_sigmoid_forward.default(self)[0]
 
 
-@rule("log_sigmoid_forward")
+@rule("log_sigmoid_forward", tags=Tag.POINTWISE)
 def log_sigmoid_forward(self: Tensor) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, FLOATING)
     return fresh(self), fresh(self, None if self.device == CPU else (0,))
 
 
-@rule("glu")
+@rule("glu", tags=Tag.OTHER)
 def glu(self: Tensor, dim: int) -> Tensor:
     require_min_rank(self, 1, "self")
     sizes = list(self.shape)
@@ -137,7 +138,7 @@ def glu(self: Tensor, dim: int) -> Tensor:
     return activation(view(self, sizes, self.stride()))
 
 
-@composite("prelu")
+@composite("prelu", tags=Tag.POINTWISE)
 def prelu(self: Tensor, weight: Tensor) -> Tensor:
     require(weight.dim() <= 1, "weight must have at most 1 dim, got shape {}", weight.shape, code="rank")
     count, channels = weight.numel(), self.shape[1] if self.dim() > 1 else 1
@@ -148,7 +149,7 @@ def prelu(self: Tensor, weight: Tensor) -> Tensor:
     return aten._prelu_kernel.default(self, weight)
 
 
-@rule("_prelu_kernel")
+@rule("_prelu_kernel", tags=Tag.POINTWISE)
 def prelu_kernel(self: Tensor, weight: Tensor) -> Tensor:
     require_same_dtype(self=self, weight=weight)
     require_kind(self.dtype, FLOATING)
@@ -156,24 +157,26 @@ def prelu_kernel(self: Tensor, weight: Tensor) -> Tensor:
     return fresh_like(self) if sym_equal(result.shape, self.shape) else result
 
 
-@rule("sigmoid_backward", "tanh_backward", "silu_backward")
+@rule("sigmoid_backward", "tanh_backward", "silu_backward", tags=Tag.POINTWISE)
 def analytic_backward(grad_output: Tensor, saved: Tensor) -> Tensor:
     return promoted(grad_output, saved, kinds=INEXACT)
 
 
-@rule("hardtanh_backward", "hardsigmoid_backward", "hardswish_backward", "softplus_backward")
-@rule("hardshrink_backward", "softshrink_backward", "logit_backward")
+@rule(
+    "hardtanh_backward", "hardsigmoid_backward", "hardswish_backward", "softplus_backward", tags=Tag.POINTWISE
+)
+@rule("hardshrink_backward", "softshrink_backward", "logit_backward", tags=Tag.POINTWISE)
 def activation_backward(grad_output: Tensor, self: Tensor, *parameters: Scalar) -> Tensor:
     return with_parameters(promoted(grad_output, self, kinds=FLOATING), *parameters)
 
 
-@rule("mish_backward")
+@rule("mish_backward", tags=Tag.POINTWISE)
 def mish_backward(grad_output: Tensor, self: Tensor) -> Tensor:
     require_kind(self.dtype, FLOATING)
     return promoted(grad_output, self, kinds=FLOATING, dtype=self.dtype)
 
 
-@rule("gelu_backward")
+@rule("gelu_backward", tags=Tag.POINTWISE)
 def gelu_backward(grad_output: Tensor, self: Tensor, approximate: str) -> Tensor:
     _require_approximation(approximate)
     result = activation_backward(grad_output, self)
@@ -188,18 +191,18 @@ def gelu_backward(grad_output: Tensor, self: Tensor, approximate: str) -> Tensor
     return result
 
 
-@rule("threshold_backward")
+@rule("threshold_backward", tags=Tag.POINTWISE)
 def threshold_backward(grad_output: Tensor, self: Tensor, threshold: Scalar) -> Tensor:
     return with_parameters(promoted(self, grad_output, kinds=REAL_NUMBERS), threshold)
 
 
-@rule("leaky_relu_backward")
+@rule("leaky_relu_backward", tags=Tag.POINTWISE)
 def leaky_relu_backward(grad_output: Tensor, self: Tensor, negative_slope: Scalar, is_result: bool) -> Tensor:
     _require_invertible(negative_slope, is_result)
     return activation_backward(self, grad_output, negative_slope)
 
 
-@rule("elu_backward")
+@rule("elu_backward", tags=Tag.POINTWISE)
 def elu_backward(
     grad_output: Tensor, alpha: Scalar, scale: Scalar, input_scale: Scalar, is_result: bool, saved: Tensor
 ) -> Tensor:
@@ -213,14 +216,14 @@ def _require_invertible(slope: Scalar, is_result: bool) -> None:
         require(not isinstance(slope, complex) and slope >= 0, message, slope)
 
 
-@rule("glu_backward")
+@rule("glu_backward", tags=Tag.OTHER)
 def glu_backward(grad_output: Tensor, self: Tensor, dim: int) -> Tensor:
     require_same_dtype(grad_output=grad_output, self=self)
     require_broadcasts_to(grad_output.shape, glu(fresh(self), dim).shape, "grad_output")
     return fresh(self)
 
 
-@rule("log_sigmoid_backward")
+@rule("log_sigmoid_backward", tags=Tag.POINTWISE)
 def log_sigmoid_backward(grad_output: Tensor, self: Tensor, buffer: Tensor) -> Tensor:
     # Only the CPU kernel reads the buffer.
     operands = [self, buffer, grad_output] if self.device == CPU else [self, grad_output]
@@ -229,21 +232,21 @@ def log_sigmoid_backward(grad_output: Tensor, self: Tensor, buffer: Tensor) -> T
     return fresh_like(grad_output) if sym_equal(result.shape, grad_output.shape) else result
 
 
-@rule("_prelu_kernel_backward")
+@rule("_prelu_kernel_backward", tags=Tag.POINTWISE)
 def prelu_kernel_backward(grad_output: Tensor, self: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     require_same_dtype(grad_output=grad_output, self=self, weight=weight)
     grad_input = promoted(self, weight, grad_output, kinds=FLOATING)
     return grad_input, fresh_like(grad_input)
 
 
-@rule("rrelu")
+@rule("rrelu", tags=Tag.POINTWISE)
 def rrelu(self: Tensor, lower: Scalar, upper: Scalar, training: bool, generator: object) -> Tensor:
     require(lower <= upper, "lower must not exceed upper, got {} and {}", lower, upper)
     require_kind(self.dtype, FLOATING)
     return fresh(self)
 
 
-@rule("rrelu_with_noise_backward")
+@rule("rrelu_with_noise_backward", tags=Tag.POINTWISE)
 def rrelu_backward(grad_output: Tensor, self: Tensor, noise: Tensor, *settings: Any) -> Tensor:
     lower, upper, training, is_result = settings
     if training:

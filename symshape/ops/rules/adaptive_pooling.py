@@ -22,6 +22,7 @@ from symshape.ops.mechanisms.windows import (
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.rules.pooling import as_rows, input_gradient, require_poolable
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, contiguous_format, strides_for
 
@@ -33,24 +34,24 @@ def _adapted_shape(rank: int, self: Tensor, output_size: Shape, nonempty: int) -
     return (*self.shape[:-rank], *output_size)
 
 
-@rule("_adaptive_avg_pool2d")
+@rule("_adaptive_avg_pool2d", tags=Tag.REDUCTION)
 def adaptive_avg_pool2d_kernel(self: Tensor, output_size: Shape) -> Tensor:
     return fresh(self, _adapted_shape(2, self, output_size, 2), None, spatial_format(self, 2))
 
 
-@rule("_adaptive_avg_pool3d")
+@rule("_adaptive_avg_pool3d", tags=Tag.REDUCTION)
 def adaptive_avg_pool3d_kernel(self: Tensor, output_size: Shape) -> Tensor:
     return fresh(self, _adapted_shape(3, self, output_size, self.dim() - 1))
 
 
-@rule("_adaptive_avg_pool2d_backward")
+@rule("_adaptive_avg_pool2d_backward", tags=Tag.REDUCTION)
 def adaptive_avg_pool2d_backward(grad_output: Tensor, self: Tensor) -> Tensor:
     require_poolable(grad_output, 2, grad_output.dim() - 1)
     require_rank(self, grad_output.dim(), "self")
     return input_gradient(grad_output, self)
 
 
-@rule("_adaptive_avg_pool3d_backward")
+@rule("_adaptive_avg_pool3d_backward", tags=Tag.REDUCTION)
 def adaptive_avg_pool3d_backward(grad_output: Tensor, self: Tensor) -> Tensor:
     require_poolable(grad_output, 3, grad_output.dim() - 1)
     require_rank(self, grad_output.dim(), "self")
@@ -75,7 +76,7 @@ def adaptive_avg_pool1d(self: Tensor, output_size: Shape) -> Tensor:
     return aten.squeeze.dim(aten.adaptive_avg_pool2d.default(rows, (1, *output_size)), -2)
 
 
-@rule_per_rank("adaptive_max_pool{}d", ranks=(2, 3))
+@rule_per_rank("adaptive_max_pool{}d", ranks=(2, 3), tags=Tag.REDUCTION)
 def adaptive_max_pool(rank: int, self: Tensor, output_size: Shape) -> tuple[Tensor, Tensor]:
     shape = _adapted_shape(rank, self, output_size, self.dim() - 1)
     memory_format = spatial_format(self, 2) if rank == 2 else contiguous_format
@@ -88,7 +89,7 @@ def adaptive_max_pool1d(self: Tensor, output_size: Shape) -> tuple[Tensor, ...]:
     return tuple(aten.squeeze.dim(each, -2) for each in pooled)
 
 
-@rule_per_rank("adaptive_max_pool{}d_backward", ranks=(2, 3))
+@rule_per_rank("adaptive_max_pool{}d_backward", ranks=(2, 3), tags=Tag.REDUCTION)
 def adaptive_max_pool_backward(rank: int, grad_output: Tensor, self: Tensor, indices: Tensor) -> Tensor:
     require_poolable(grad_output, rank, grad_output.dim() - 1)
     require_shape(grad_output, (*self.shape[:-rank], *grad_output.shape[-rank:]), "grad_output")
@@ -98,7 +99,7 @@ def adaptive_max_pool_backward(rank: int, grad_output: Tensor, self: Tensor, ind
     return gradient if rank == 2 else fresh(self)
 
 
-@rule_per_rank("max_unpool{}d", ranks=(2, 3))
+@rule_per_rank("max_unpool{}d", ranks=(2, 3), tags=Tag.OTHER)
 def max_unpool(rank: int, self: Tensor, indices: Tensor, output_size: Shape, *window: Shape) -> Tensor:
     shape = _adapted_shape(rank, self, output_size, self.dim() - 1)
     require_shape(indices, self.shape, "indices")
@@ -109,7 +110,7 @@ def max_unpool(rank: int, self: Tensor, indices: Tensor, output_size: Shape, *wi
     return fresh(self, shape, None, spatial_format(self, 2) if rank == 2 else contiguous_format)
 
 
-@rule_per_rank("fractional_max_pool{}d", ranks=(2, 3))
+@rule_per_rank("fractional_max_pool{}d", ranks=(2, 3), tags=Tag.REDUCTION)
 def fractional_max_pool(
     rank: int, self: Tensor, kernel_size: Shape, output_size: Shape, random_samples: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -129,7 +130,7 @@ def fractional_max_pool(
     return fresh(self, shape), fresh(self, shape, DType.int64)
 
 
-@rule_per_rank("fractional_max_pool{}d_backward", ranks=(2, 3))
+@rule_per_rank("fractional_max_pool{}d_backward", ranks=(2, 3), tags=Tag.REDUCTION)
 def fractional_max_pool_backward(
     rank: int, grad_output: Tensor, self: Tensor, kernel_size: Shape, output_size: Shape, indices: Tensor
 ) -> Tensor:

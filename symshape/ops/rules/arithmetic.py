@@ -23,16 +23,23 @@ from symshape.ops.mechanisms.scalars import (
 from symshape.ops.mechanisms.variants import elementwise_rule, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import Category, DType, promote_types
 
 
-@rule("result_type.Tensor", "result_type.Scalar", "result_type.Scalar_Tensor", mixes_devices=True)
+@rule(
+    "result_type.Tensor",
+    "result_type.Scalar",
+    "result_type.Scalar_Tensor",
+    mixes_devices=True,
+    tags=Tag.METADATA_ONLY,
+)
 def common_dtype(first: Tensor | Scalar, second: Tensor | Scalar) -> DType:
     return result_type(first, second)
 
 
-@elementwise_rule("add.Tensor", "add.Scalar", "add.out")
+@elementwise_rule("add.Tensor", "add.Scalar", "add.out", tags=Tag.PROMOTES)
 def add(self: Tensor | Scalar, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
     result = promoted(self, other)
     if type(alpha) is not int or alpha != 1:
@@ -47,7 +54,7 @@ def _require_scale(alpha: Scalar, dtype: DType) -> None:
     require_fits(alpha, dtype, "alpha")
 
 
-@elementwise_rule("sub.Tensor", "sub.Scalar", "sub.out")
+@elementwise_rule("sub.Tensor", "sub.Scalar", "sub.out", tags=Tag.PROMOTES)
 def sub(self: Tensor | Scalar, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
     require_kind(result_type(self), NUMBERS)
     require_kind(result_type(other), NUMBERS, "other")
@@ -57,17 +64,25 @@ def sub(self: Tensor | Scalar, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
     return result
 
 
-@rule("rsub.Tensor", "rsub.Scalar")
+@rule("rsub.Tensor", "rsub.Scalar", tags=Tag.ARITHMETIC)
 def rsub(self: Tensor, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
     return sub(other, self, alpha)
 
 
-@elementwise_rule("mul.Tensor", "mul.Scalar", "mul.out")
+@elementwise_rule("mul.Tensor", "mul.Scalar", "mul.out", tags=Tag.PROMOTES)
 def mul(self: Tensor, other: Tensor | Scalar) -> Tensor:
     return promoted(self, other)
 
 
-@elementwise_rule("div.Tensor", "div.Scalar", "div.out", "div.Tensor_mode", "div.Scalar_mode", "div.out_mode")
+@elementwise_rule(
+    "div.Tensor",
+    "div.Scalar",
+    "div.out",
+    "div.Tensor_mode",
+    "div.Scalar_mode",
+    "div.out_mode",
+    tags=Tag.PROMOTES,
+)
 def div(self: Tensor, other: Tensor | Scalar, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode is None:
         return promoted(self, other, floating=True)
@@ -76,42 +91,50 @@ def div(self: Tensor, other: Tensor | Scalar, rounding_mode: str | None = None) 
     return whole_division(self, other)
 
 
-@elementwise_rule("fmod.Tensor", "fmod.Scalar", "fmod.Tensor_out")
-@elementwise_rule("remainder.Tensor", "remainder.Scalar", "remainder.Scalar_Tensor", "remainder.Tensor_out")
-@rule("floor_divide", "floor_divide.Scalar", "floor_divide.out", casts=True)
-@rule("floor_divide_.Tensor", "floor_divide_.Scalar", casts=True)
+@elementwise_rule("fmod.Tensor", "fmod.Scalar", "fmod.Tensor_out", tags=Tag.PROMOTES)
+@elementwise_rule(
+    "remainder.Tensor",
+    "remainder.Scalar",
+    "remainder.Scalar_Tensor",
+    "remainder.Tensor_out",
+    tags=Tag.PROMOTES,
+)
+@rule("floor_divide", "floor_divide.Scalar", "floor_divide.out", casts=True, tags=Tag.ARITHMETIC)
+@rule("floor_divide_.Tensor", "floor_divide_.Scalar", casts=True, tags=Tag.ARITHMETIC)
 def whole_division(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
     return promoted(self, other, kinds=REAL_NUMBERS)
 
 
-@elementwise_rule(*with_out("atan2"), "copysign.Tensor", "copysign.Scalar", "copysign.out")
-@elementwise_rule("xlogy.Tensor", "xlogy.Scalar_Other", "xlogy.Scalar_Self", "special_xlog1py")
+@elementwise_rule(*with_out("atan2"), "copysign.Tensor", "copysign.Scalar", "copysign.out", tags=Tag.PROMOTES)
+@elementwise_rule(
+    "xlogy.Tensor", "xlogy.Scalar_Other", "xlogy.Scalar_Self", "special_xlog1py", tags=Tag.PROMOTES
+)
 def real_function(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
     return promoted(self, other, kinds=FLOATING, floating=True)
 
 
-@elementwise_rule(*with_out("hypot", "nextafter", "igamma", "igammac"))
+@elementwise_rule(*with_out("hypot", "nextafter", "igamma", "igammac"), tags=Tag.PROMOTES)
 def function_of_floats(self: Tensor, other: Tensor) -> Tensor:
     return promoted(self, other, kinds=FLOATING)
 
 
-@rule(*with_out("logaddexp", "logaddexp2"), casts=True)
+@rule(*with_out("logaddexp", "logaddexp2"), casts=True, tags=Tag.ARITHMETIC)
 def logaddexp(self: Tensor, other: Tensor) -> Tensor:
     return promoted(self, other, kinds=INEXACT)
 
 
-@elementwise_rule(*with_out("gcd", "lcm"))
+@elementwise_rule(*with_out("gcd", "lcm"), tags=Tag.PROMOTES)
 def function_of_integers(self: Tensor, other: Tensor) -> Tensor:
     return promoted(self, other, kinds=INTEGRAL & NUMBERS)
 
 
-@elementwise_rule("heaviside")
+@elementwise_rule("heaviside", tags=Tag.PROMOTES)
 def heaviside(self: Tensor, values: Tensor) -> Tensor:
     require_same_dtype(self=self, values=values)
     return promoted(self, values, kinds=REAL)
 
 
-@rule("complex", "polar")
+@rule("complex", "polar", tags=Tag.ARITHMETIC)
 def make_complex(first: Tensor, second: Tensor) -> Tensor:
     require_same_dtype(first=first, second=second)
     dtype = first.dtype.to_complex()
@@ -120,12 +143,12 @@ def make_complex(first: Tensor, second: Tensor) -> Tensor:
     return elementwise([first, second], dtype)
 
 
-@rule("pow.Tensor_Tensor", "pow.Tensor_Tensor_out", "pow_.Tensor", casts=True)
+@rule("pow.Tensor_Tensor", "pow.Tensor_Tensor_out", "pow_.Tensor", casts=True, tags=Tag.ARITHMETIC)
 def power(self: Tensor, exponent: Tensor) -> Tensor:
     return promoted(self, exponent, kinds=NUMBERS)
 
 
-@rule("pow.Tensor_Scalar", "pow.Tensor_Scalar_out", "pow_.Scalar", casts=True)
+@rule("pow.Tensor_Scalar", "pow.Tensor_Scalar_out", "pow_.Scalar", casts=True, tags=Tag.ARITHMETIC)
 def power_by_number(self: Tensor, exponent: Scalar) -> Tensor:
     if self.dtype.is_integral and scalar_dtype(exponent) is DType.int64:
         require(exponent >= 0, "the exponent of an integer must not be negative, got {}", exponent)
@@ -134,17 +157,17 @@ def power_by_number(self: Tensor, exponent: Scalar) -> Tensor:
     return elementwise([self], dtype, dtype)
 
 
-@rule("pow.Scalar")
+@rule("pow.Scalar", tags=Tag.ARITHMETIC)
 def power_of_number(self: Scalar, exponent: Tensor) -> Tensor:
     return fresh(exponent, dtype=result_type(self, exponent))
 
 
-@elementwise_rule(*with_out("addcmul"))
+@elementwise_rule(*with_out("addcmul"), tags=Tag.PROMOTES)
 def addcmul(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Scalar) -> Tensor:
     return with_parameters(promoted(self, tensor1, tensor2, kinds=NUMBERS), value)
 
 
-@elementwise_rule(*with_out("addcdiv"))
+@elementwise_rule(*with_out("addcdiv"), tags=Tag.PROMOTES)
 def addcdiv(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Scalar) -> Tensor:
     if tensor1.dtype.is_integral and tensor2.dtype.is_integral:
         message = "tensor1 and tensor2 must not both be integers, got {} and {}"
@@ -152,7 +175,7 @@ def addcdiv(self: Tensor, tensor1: Tensor, tensor2: Tensor, value: Scalar) -> Te
     return with_parameters(promoted(self, tensor1, tensor2), value)
 
 
-@elementwise_rule("lerp.Scalar", "lerp.Tensor", "lerp.Scalar_out")
+@elementwise_rule("lerp.Scalar", "lerp.Tensor", "lerp.Scalar_out", tags=Tag.PROMOTES)
 def lerp(self: Tensor, end: Tensor, weight: Tensor | Scalar) -> Tensor:
     if not isinstance(weight, Tensor):
         require_same_dtype(self=self, end=end)
@@ -161,12 +184,12 @@ def lerp(self: Tensor, end: Tensor, weight: Tensor | Scalar) -> Tensor:
     return promoted(self, end, weight, kinds=INEXACT)
 
 
-@rule("promote_types")
+@rule("promote_types", tags=Tag.METADATA_ONLY)
 def promoted_dtype(type1: DType, type2: DType) -> DType:
     return promote_types(type1, type2)
 
 
-@composite("float_power.Tensor_Tensor", "float_power.Tensor_Scalar")
+@composite("float_power.Tensor_Tensor", "float_power.Tensor_Scalar", tags=Tag.ARITHMETIC)
 def float_power(self: Tensor, exponent: Tensor | Scalar) -> Any:
     dtype = DType.complex128 if result_type(self, exponent).is_complex else DType.float64
     widened = aten.to.dtype(exponent, dtype) if isinstance(exponent, Tensor) else exponent
@@ -182,10 +205,12 @@ _POLYNOMIALS += [
 ]
 
 
-@rule(*with_out("special_zeta", *(f"special_{name}" for name in _POLYNOMIALS)), casts=True)
+@rule(
+    *with_out("special_zeta", *(f"special_{name}" for name in _POLYNOMIALS)), casts=True, tags=Tag.ARITHMETIC
+)
 def real_function_of_two(self: Tensor, other: Tensor) -> Tensor:
     return promoted(self, other, kinds=FLOATING, floating=True)
 
 
-register_aliases(__name__, subtract="sub", multiply="mul", divide="div", true_divide="div")
-register_aliases(__name__, arctan2="atan2", special_xlogy="xlogy")
+register_aliases(subtract="sub", multiply="mul", divide="div", true_divide="div")
+register_aliases(arctan2="atan2", special_xlogy="xlogy")

@@ -4,6 +4,7 @@ from typing import Any
 
 from symshape.devices import CPU
 from symshape.dims import Bool, known, sym_all, sym_any, sym_equal
+from symshape.ops.mechanisms import flops
 from symshape.ops.mechanisms.checks import (
     require,
     require_dtype,
@@ -13,6 +14,7 @@ from symshape.ops.mechanisms.checks import (
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
@@ -20,7 +22,7 @@ _NARROW = (DType.float16, DType.bfloat16)
 _MAX_FLASH_WIDTH = 256
 
 
-@composite("scaled_dot_product_attention")
+@composite("scaled_dot_product_attention", tags=Tag.ATTENTION, flops=flops.attention())
 def scaled_dot_product_attention(
     query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None, *settings: Any
 ) -> Tensor:
@@ -118,7 +120,7 @@ def _suits_efficient_kernel(query: Tensor, key: Tensor, value: Tensor) -> Bool:
     return query.dtype is not DType.float64 and _is_fusable(query, key, value, False) & is_aligned
 
 
-@composite("_scaled_dot_product_attention_math")
+@composite("_scaled_dot_product_attention_math", tags=Tag.ATTENTION, flops=flops.attention())
 def attention_by_parts(
     query: Tensor,
     key: Tensor,

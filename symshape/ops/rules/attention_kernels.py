@@ -4,6 +4,7 @@ from typing import Any
 
 from symshape.base import UnsupportedError
 from symshape.dims import Int
+from symshape.ops.mechanisms import flops
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
     require,
@@ -19,6 +20,7 @@ from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.mechanisms.stride_order import stride_order
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, contiguous_strides, promote_types
 
@@ -44,7 +46,7 @@ def _require_mask(mask: Tensor, query: Tensor, value: Tensor) -> None:
         require_broadcasts_to(mask.shape[:-2], query.shape[:2], "attn_mask's batch and heads")
 
 
-@rule("_scaled_dot_product_flash_attention_for_cpu")
+@rule("_scaled_dot_product_flash_attention_for_cpu", tags=Tag.ATTENTION, flops=flops.attention())
 def flash_attention_for_cpu(
     query: Tensor,
     key: Tensor,
@@ -62,7 +64,11 @@ def flash_attention_for_cpu(
     return fresh_like(query), _heads_second(query, query.shape[:3], promote_types(query.dtype, DType.float32))
 
 
-@rule("_scaled_dot_product_flash_attention_for_cpu_backward")
+@rule(
+    "_scaled_dot_product_flash_attention_for_cpu_backward",
+    tags=Tag.ATTENTION,
+    flops=flops.attention(is_backward=True),
+)
 def flash_attention_for_cpu_backward(
     grad_out: Tensor, query: Tensor, key: Tensor, value: Tensor, out: Tensor, logsumexp: Tensor, *rest: Any
 ) -> tuple[Tensor, ...]:
@@ -78,7 +84,7 @@ def flash_attention_for_cpu_backward(
     return tuple(_heads_second(each, each.shape, each.dtype) for each in (query, key, value))
 
 
-@rule("_scaled_dot_product_flash_attention")
+@rule("_scaled_dot_product_flash_attention", tags=Tag.ATTENTION, flops=flops.attention())
 def flash_attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> tuple[Any, ...]:
     _require_heads(query, key, value)
     _require_same_batch(query, key, value)
@@ -98,7 +104,7 @@ def flash_attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> tu
     )
 
 
-@rule("_scaled_dot_product_cudnn_attention")
+@rule("_scaled_dot_product_cudnn_attention", tags=Tag.ATTENTION, flops=flops.attention())
 def cudnn_attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> tuple[Any, ...]:
     _attn_bias, compute_log_sumexp, _dropout_p, _is_causal, return_debug_mask, _scale = rest
     _require_same_batch(query, key, value)
@@ -111,7 +117,7 @@ def cudnn_attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> tu
     return output, logsumexp, None, None, query.shape[2], key.shape[2], *_seed_and_offset(query), None
 
 
-@rule("_scaled_dot_product_efficient_attention")
+@rule("_scaled_dot_product_efficient_attention", tags=Tag.ATTENTION, flops=flops.attention())
 def efficient_attention(
     query: Tensor, key: Tensor, value: Tensor, attn_bias: Tensor | None, compute_log_sumexp: bool, *rest: Any
 ) -> tuple[Tensor, ...]:
@@ -126,7 +132,12 @@ def efficient_attention(
     return output, logsumexp, *_seed_and_offset(query)
 
 
-@rule("_scaled_dot_product_flash_attention_backward", "_scaled_dot_product_cudnn_attention_backward")
+@rule(
+    "_scaled_dot_product_flash_attention_backward",
+    "_scaled_dot_product_cudnn_attention_backward",
+    tags=Tag.ATTENTION,
+    flops=flops.attention(is_backward=True),
+)
 def attention_backward(
     grad_out: Tensor, query: Tensor, key: Tensor, value: Tensor, *rest: Any
 ) -> tuple[Tensor, ...]:
@@ -134,7 +145,11 @@ def attention_backward(
     return fresh_like(query), fresh_like(key), fresh_like(value)
 
 
-@rule("_scaled_dot_product_efficient_attention_backward")
+@rule(
+    "_scaled_dot_product_efficient_attention_backward",
+    tags=Tag.ATTENTION,
+    flops=flops.attention(is_backward=True),
+)
 def efficient_attention_backward(
     grad_out: Tensor, query: Tensor, key: Tensor, value: Tensor, attn_bias: Tensor, *rest: Any
 ) -> tuple[Tensor | None, ...]:

@@ -20,6 +20,7 @@ from symshape.ops.mechanisms.statistics import Gradients, Triple, statistics_dty
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import Category, DType, MemoryFormat, channels_last, channels_last_3d, contiguous_format
 
@@ -65,7 +66,7 @@ def _require_per_channel(
                 require(fits, message, name, channels, length, code="size-mismatch")
 
 
-@rule("native_batch_norm", "_native_batch_norm_legit")
+@rule("native_batch_norm", "_native_batch_norm_legit", tags=Tag.REDUCTION)
 def native_batch_norm(input: Tensor, *rest: Any) -> Triple:
     *parameters, training, _momentum, _eps = rest
     named = dict(zip(_PARAMETERS, parameters))
@@ -86,20 +87,20 @@ def native_batch_norm(input: Tensor, *rest: Any) -> Triple:
     return _like_input(input, is_vectorised), fresh(input, shape, dtype), fresh(input, shape, dtype)
 
 
-@rule("_native_batch_norm_legit.no_stats")
+@rule("_native_batch_norm_legit.no_stats", tags=Tag.REDUCTION)
 def batch_norm_without_statistics(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any
 ) -> Triple:
     return native_batch_norm(input, weight, bias, None, None, *rest)
 
 
-@rule("_native_batch_norm_legit_no_training")
+@rule("_native_batch_norm_legit_no_training", tags=Tag.REDUCTION)
 def batch_norm_without_training(*args: Any) -> Triple:
     *tensors, momentum, eps = args
     return native_batch_norm(*tensors, False, momentum, eps)
 
 
-@rule("native_batch_norm_backward")
+@rule("native_batch_norm_backward", tags=Tag.REDUCTION)
 def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> Gradients:
     weight, running_mean, running_var, save_mean, save_invstd, train, _eps, output_mask = rest
     used = {} if train else {"running_mean": running_mean, "running_var": running_var}
@@ -178,7 +179,7 @@ def _cudnn_results(input: Tensor, weight: Tensor) -> Triple:
     return like_input, fresh(weight, input.shape[1:2]), fresh(weight, input.shape[1:2])
 
 
-@rule("cudnn_batch_norm")
+@rule("cudnn_batch_norm", tags=Tag.REDUCTION)
 def cudnn_batch_norm(input: Tensor, weight: Tensor, *rest: Any) -> tuple[Tensor, ...]:
     *_, training, _momentum, _eps = rest
     output, mean, variance = _cudnn_results(input, weight)
@@ -187,19 +188,19 @@ def cudnn_batch_norm(input: Tensor, weight: Tensor, *rest: Any) -> tuple[Tensor,
     return output, mean, variance, fresh(input, (0,), DType.uint8)
 
 
-@rule("cudnn_batch_norm_backward")
+@rule("cudnn_batch_norm_backward", tags=Tag.REDUCTION)
 def cudnn_batch_norm_backward(input: Tensor, grad_output: Tensor, weight: Tensor, *rest: Any) -> Triple:
     require_shape(grad_output, input.shape, "grad_output")
     return _cudnn_results(input, weight)
 
 
-@rule("_batch_norm_with_update")
+@rule("_batch_norm_with_update", tags=Tag.REDUCTION)
 def batch_norm_with_update(*args: Any) -> tuple[Tensor, ...]:
     *tensors, momentum, eps = args
     return *native_batch_norm(*tensors, True, momentum, eps), fresh(tensors[0], (0,), DType.uint8)
 
 
-@rule("batch_norm_backward")
+@rule("batch_norm_backward", tags=Tag.REDUCTION)
 def batch_norm_backward(*args: Any) -> Gradients:
     return native_batch_norm_backward(*args[:-1])
 

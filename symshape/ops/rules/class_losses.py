@@ -17,6 +17,7 @@ from symshape.ops.mechanisms.losses import MEAN, NONE, reduced, require_reductio
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
@@ -29,7 +30,7 @@ def _require_class_weights(self: Tensor, weight: Tensor | None, classes: Int) ->
         require_same_dtype(self=self, weight=weight)
 
 
-@rule("nll_loss_forward")
+@rule("nll_loss_forward", tags=Tag.REDUCTION)
 def nll_loss_forward(
     self: Tensor, target: Tensor, weight: Tensor | None, reduction: Int, ignore_index: Int
 ) -> tuple[Tensor, Tensor]:
@@ -44,7 +45,7 @@ def nll_loss_forward(
     return fresh(self, self.shape[:-1] if reduction == NONE else ()), fresh(self, ())
 
 
-@rule("nll_loss2d_forward")
+@rule("nll_loss2d_forward", tags=Tag.REDUCTION)
 def nll_loss2d_forward(
     self: Tensor, target: Tensor, weight: Tensor | None, reduction: Int, ignore_index: Int
 ) -> tuple[Tensor, Tensor]:
@@ -71,7 +72,7 @@ def _class_loss_gradient(grad_output: Tensor, self: Tensor, loss: Tensor, total_
     return gradient
 
 
-@rule("nll_loss_backward")
+@rule("nll_loss_backward", tags=Tag.REDUCTION)
 def nll_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, *rest: Any) -> Tensor:
     if self.dim() == target.dim() == 1:
         # Unlike the forward, it wants such a target to be as long as the classes, and reads only its start.
@@ -80,7 +81,7 @@ def nll_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, *rest: 
     return _class_loss_gradient(grad_output, self, nll_loss_forward(self, target, *rest[:-1])[0], rest[-1])
 
 
-@rule("nll_loss2d_backward")
+@rule("nll_loss2d_backward", tags=Tag.REDUCTION)
 def nll_loss2d_backward(grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
     return _class_loss_gradient(grad_output, self, nll_loss2d_forward(self, *rest[:-1])[0], rest[-1])
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from symshape.dims import Int, known, product
+from symshape.ops.mechanisms import flops
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
@@ -23,6 +24,7 @@ from symshape.ops.mechanisms.scalars import INEXACT, Scalar, require_kind, with_
 from symshape.ops.mechanisms.windows import require_at_least
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, can_cast
 
@@ -62,7 +64,7 @@ def inner(self: Tensor, other: Tensor) -> Tensor:
     return aten.tensordot.default(self, other, (-1,), (-1,))
 
 
-@rule("linalg_multi_dot")
+@rule("linalg_multi_dot", tags=Tag.CONTRACTS)
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """The order in which PyTorch multiplies them does not show in the result."""
     require(len(tensors) > 1, "there must be at least 2 tensors, got {}", len(tensors))
@@ -77,7 +79,7 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     return fresh(first, (*first.shape[:-1], *last.shape[1:]))
 
 
-@rule("bilinear")
+@rule("bilinear", flops=flops.bilinear)
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     require_min_rank(input1, 1, "input1")
     require_rank(weight, 3, "weight")
@@ -104,7 +106,7 @@ def kron(self: Tensor, other: Tensor) -> Tensor:
     )
 
 
-@rule("addr")
+@rule("addr", tags=Tag.OTHER)
 def addr(self: Tensor, vec1: Tensor, vec2: Tensor, beta: Scalar, alpha: Scalar) -> Tensor:
     require_rank(vec1, 1, "vec1")
     require_rank(vec2, 1, "vec2")
@@ -125,7 +127,7 @@ def addr(self: Tensor, vec1: Tensor, vec2: Tensor, beta: Scalar, alpha: Scalar) 
     return with_parameters(result, beta, alpha)
 
 
-@rule("linalg_cross")
+@rule("linalg_cross", tags=Tag.OTHER)
 def linalg_cross(self: Tensor, other: Tensor, dim: int) -> Tensor:
     require_rank(other, self.dim(), "other")
     require_same_dtype(self=self, other=other)
@@ -156,7 +158,7 @@ def vecdot(x: Tensor, y: Tensor, dim: int) -> Tensor:
     return aten.sum.dim_IntList(aten.mul.Tensor(aten.conj.default(x), y), (dim,))
 
 
-@rule("_trilinear")
+@rule("_trilinear", tags=Tag.CONTRACTS)
 def trilinear(i1: Tensor, i2: Tensor, i3: Tensor, *rest: Any) -> Tensor:
     """Each operand gains dims of size 1, and their product is summed over `sumdim`."""
     *expands, sumdim, unroll_dim = rest

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from symshape.base import shorten
 from symshape.devices import CPU
 from symshape.dims import Bool, Int, known, sym_all, sym_any, sym_equal, sym_not
+from symshape.ops.mechanisms import flops
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -165,7 +166,7 @@ def _skipping_matters(input: Tensor, weight: Tensor, shape: Shape) -> bool:
     )
 
 
-@rule("convolution", "_convolution")
+@rule("convolution", "_convolution", flops=flops.either_convolution)
 def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
     call = _describe(input, weight, *settings[:6])
     shape = _output_shape(call)
@@ -177,7 +178,7 @@ def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, *settings: A
     return _result(call, shape, 1)
 
 
-@rule("convolution_backward")
+@rule("convolution_backward", flops=flops.convolution_backward(transposed=7))
 def convolution_backward(
     grad_output: Tensor, input: Tensor, weight: Tensor, bias_sizes: Shape | None, *rest: Any
 ) -> tuple[Tensor | None, ...]:
@@ -239,7 +240,7 @@ def _parts(tensor: Tensor | None) -> tuple[Any, Any]:
     return aten.select.int(pairs, -1, 0), aten.select.int(pairs, -1, 1)
 
 
-@rule_per_rank("conv{}d", ranks=(1, 2, 3), composite=True)
+@rule_per_rank("conv{}d", ranks=(1, 2, 3), composite=True, flops=flops.convolution)
 def conv(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> Tensor:
     stride, padding, dilation, groups = rest
     require_same_dtype(input=input, bias=bias)
@@ -247,22 +248,22 @@ def conv(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *rest: A
     return _batched(rank, aten.convolution.default, input, weight, bias, *settings)
 
 
-@rule_per_rank("conv_transpose{}d.input", ranks=(2, 3), composite=True)
+@rule_per_rank("conv_transpose{}d.input", ranks=(2, 3), composite=True, flops=flops.transposed_convolution)
 def conv_transpose(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> Tensor:
     stride, padding, output_padding, groups, dilation = rest
     settings = (stride, padding, dilation, True, output_padding, groups)
     return _batched(rank, aten.convolution.default, input, weight, bias, *settings)
 
 
-composite("conv_transpose1d")(lambda *args: conv_transpose(1, *args))
+composite("conv_transpose1d", flops=flops.transposed_convolution)(lambda *args: conv_transpose(1, *args))
 
 
-@rule_per_rank("conv{}d.padding", ranks=(1, 2, 3), composite=True)
+@rule_per_rank("conv{}d.padding", ranks=(1, 2, 3), composite=True, flops=flops.convolution)
 def conv_with_named_padding(rank: int, input: Tensor, *rest: Any) -> Tensor:
     return _batched(rank, aten._convolution_mode.default, input, *rest)
 
 
-@composite("_convolution_mode")
+@composite("_convolution_mode", flops=flops.convolution)
 def convolution_mode(
     input: Tensor,
     weight: Tensor,

@@ -9,11 +9,12 @@ from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_fo
 from symshape.ops.mechanisms.scalars import Scalar, require_fill_value
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Layout, MemoryFormat, preserve_format
 
 
-@rule("clone")
+@rule("clone", tags=Tag.COPY)
 def clone(self: Tensor, memory_format: MemoryFormat | None) -> Tensor:
     return fresh_like(self, memory_format=memory_format)
 
@@ -27,17 +28,17 @@ def contiguous(self: Tensor, memory_format: MemoryFormat) -> Tensor:
     return aten.clone.default(self, memory_format=memory_format)
 
 
-@rule("lift_fresh")
+@rule("lift_fresh", tags=Tag.METADATA_ONLY)
 def lift_fresh(self: Tensor) -> Tensor:
     return self
 
 
-@rule("lift_fresh_copy")
+@rule("lift_fresh_copy", tags=Tag.COPY)
 def lift_fresh_copy(self: Tensor) -> Tensor:
     return fresh(self)
 
 
-@rule("_to_copy")
+@rule("_to_copy", tags=Tag.COPY | Tag.CONVERTS)
 def to_copy(
     self: Tensor,
     dtype: DType | None,
@@ -58,7 +59,7 @@ def _require_data(source: Tensor, target: Device) -> None:
     require(has_data, "a meta tensor has no data to copy to {}", target, code="device")
 
 
-@composite("to.dtype_layout")
+@composite("to.dtype_layout", tags=Tag.CONVERTS)
 def to(
     self: Tensor,
     dtype: DType | None,
@@ -89,14 +90,14 @@ def _has_format(tensor: Tensor, memory_format: MemoryFormat | None) -> bool:
     return memory_format in (None, preserve_format) or suggest_memory_format(tensor) is memory_format
 
 
-@composite("to.dtype")
+@composite("to.dtype", tags=Tag.CONVERTS)
 def to_dtype(
     self: Tensor, dtype: DType, non_blocking: bool, copy: bool, memory_format: MemoryFormat | None
 ) -> Tensor:
     return to(self, dtype, None, None, None, non_blocking, copy, memory_format)
 
 
-@composite("to.device")
+@composite("to.device", tags=Tag.CONVERTS)
 def to_device(
     self: Tensor,
     device: Device,
@@ -108,19 +109,19 @@ def to_device(
     return to(self, dtype, None, device, None, non_blocking, copy, memory_format)
 
 
-@composite("to.other", mixes_devices=True)
+@composite("to.other", mixes_devices=True, tags=Tag.CONVERTS)
 def to_other(
     self: Tensor, other: Tensor, non_blocking: bool, copy: bool, memory_format: MemoryFormat | None
 ) -> Tensor:
     return to(self, other.dtype, other.layout, other.device, None, non_blocking, copy, memory_format)
 
 
-@composite("type_as", mixes_devices=True)
+@composite("type_as", mixes_devices=True, tags=Tag.CONVERTS)
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     return aten.to.dtype_layout(self, dtype=other.dtype, layout=other.layout, device=other.device)
 
 
-@rule("copy_", mixes_devices=True)
+@rule("copy_", mixes_devices=True, tags=Tag.COPY | Tag.IGNORES_SELF)
 def copy_in_place(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     require_broadcasts_to(src.shape, self.shape, "src")
     _require_data(src, self.device)
@@ -129,7 +130,7 @@ def copy_in_place(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     return self
 
 
-@rule("copy", mixes_devices=True, pure=False)
+@rule("copy", mixes_devices=True, pure=False, tags=Tag.COPY | Tag.IGNORES_SELF)
 def copy(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     """The result keeps self's strides and offset, gaps and all, unless self is expanded."""
     if sym_any((size > 1) & (stride == 0) for size, stride in zip(self.shape, self.stride())):
@@ -142,12 +143,12 @@ def copy(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     return copy_in_place(twin, src, non_blocking)
 
 
-@rule("fill.Scalar", "fill.Tensor", mixes_devices=True)
+@rule("fill.Scalar", "fill.Tensor", mixes_devices=True, tags=Tag.FACTORY | Tag.IGNORES_SELF)
 def fill(self: Tensor, value: Tensor | Scalar) -> Tensor:
     return fill_in_place(fresh_like(self), value)
 
 
-@rule("fill_.Scalar", "fill_.Tensor", mixes_devices=True)
+@rule("fill_.Scalar", "fill_.Tensor", mixes_devices=True, tags=Tag.FACTORY | Tag.IGNORES_SELF)
 def fill_in_place(self: Tensor, value: Tensor | Scalar) -> Tensor:
     if isinstance(value, Tensor):
         require_rank(value, 0, "value")
@@ -158,6 +159,6 @@ def fill_in_place(self: Tensor, value: Tensor | Scalar) -> Tensor:
     return self
 
 
-@rule("zero_")
+@rule("zero_", tags=Tag.FACTORY | Tag.IGNORES_SELF)
 def zero_in_place(self: Tensor) -> Tensor:
     return self

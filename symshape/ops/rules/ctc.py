@@ -17,6 +17,7 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import FLOATING, INTEGRAL, NUMBERS, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape
 
@@ -53,7 +54,7 @@ def _require_lengths(lengths: Lengths, batch: Int, longest: Int, name: str) -> N
         require(fit, "{} must be between 0 and {}, got {}", name, longest, lengths)
 
 
-@rule("_ctc_loss")
+@rule("_ctc_loss", tags=Tag.REDUCTION)
 def ctc_loss_kernel(
     log_probs: Tensor, targets: Tensor, input_lengths: Shape, target_lengths: Shape, blank: Int, _: bool
 ) -> tuple[Tensor, Tensor]:
@@ -63,7 +64,7 @@ def ctc_loss_kernel(
     return fresh(log_probs, (batch,)), fresh(log_probs, (batch, steps, 2 * longest + 1))
 
 
-@rule("ctc_loss.IntList", "ctc_loss.Tensor", mixes_devices=True)
+@rule("ctc_loss.IntList", "ctc_loss.Tensor", mixes_devices=True, tags=Tag.REDUCTION)
 def ctc_loss(log_probs: Tensor, targets: Tensor, *rest: Any) -> Tensor:
     *lengths_and_blank, reduction, _zero_infinity = rest
     batched = log_probs if log_probs.dim() == 3 else aten.unsqueeze.default(log_probs, 1)
@@ -72,7 +73,7 @@ def ctc_loss(log_probs: Tensor, targets: Tensor, *rest: Any) -> Tensor:
     return fresh(log_probs, () if is_reduced else log_probs.shape[1:-1])
 
 
-@rule("_ctc_loss_backward", "_ctc_loss_backward.Tensor", mixes_devices=True)
+@rule("_ctc_loss_backward", "_ctc_loss_backward.Tensor", mixes_devices=True, tags=Tag.REDUCTION)
 def ctc_loss_backward(grad: Tensor, log_probs: Tensor, targets: Tensor, *rest: Any) -> Tensor:
     input_lengths, target_lengths, losses, log_alpha, blank, _zero_infinity = rest
     _require_alignable(log_probs, targets, input_lengths, target_lengths, blank)

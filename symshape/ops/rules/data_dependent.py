@@ -20,6 +20,7 @@ from symshape.ops.mechanisms.scalars import integer_range
 from symshape.ops.mechanisms.shapes import inserted, replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, checked_sizes, contiguous_format, wrap_index
 
@@ -30,7 +31,7 @@ def _value_range(dtype: DType) -> tuple[int | None, int | None]:
     return (low, high) if dtype.itemsize < 8 else (None if low else 0, None)
 
 
-@rule("_local_scalar_dense", pure=False)
+@rule("_local_scalar_dense", pure=False, tags=Tag.READS_VALUES)
 def first_value(self: Tensor) -> Int | Bool | SymFloat:
     require(self.numel() > 0, "self must have an element, got shape {}", self.shape, code="size-mismatch")
     if self.dtype.is_complex:
@@ -42,13 +43,13 @@ def first_value(self: Tensor) -> Int | Bool | SymFloat:
     return value == 1 if self.dtype is DType.bool else value
 
 
-@composite("item")
+@composite("item", tags=Tag.READS_VALUES)
 def item(self: Tensor) -> Int | Bool | SymFloat:
     require_one_element(self, "self")
     return aten._local_scalar_dense.default(self)
 
 
-@rule("nonzero", pure=False)
+@rule("nonzero", pure=False, tags=Tag.OTHER)
 def nonzero(self: Tensor) -> Tensor:
     count = read_from(self, 0, self.numel())
     return allocate((count, self.dim()), (1, count), DType.int64, self.device)
@@ -64,12 +65,12 @@ def nonzero_by_dim(self: Tensor) -> list[Tensor]:
     return aten.unbind.int(aten.nonzero.default(self if self.dim() else aten.unsqueeze.default(self, 0)), 1)
 
 
-@rule("nonzero_static")
+@rule("nonzero_static", tags=Tag.OTHER)
 def nonzero_static(self: Tensor, size: Int, fill_value: Int) -> Tensor:
     return fresh(self, checked_sizes((size, self.dim())), DType.int64)
 
 
-@rule("one_hot", pure=False)
+@rule("one_hot", pure=False, tags=Tag.OTHER)
 def one_hot(self: Tensor, num_classes: Int) -> Tensor:
     require_dtype(self, DType.int64, "self")
     if num_classes == -1:
@@ -79,7 +80,7 @@ def one_hot(self: Tensor, num_classes: Int) -> Tensor:
     return fresh(self, (*self.shape, num_classes))
 
 
-@rule("masked_select", pure=False)
+@rule("masked_select", pure=False, tags=Tag.OTHER)
 def masked_select(self: Tensor, mask: Tensor) -> Tensor:
     require_dtype(mask, DType.bool, "mask")
     shape = broadcast_shapes(mask.shape, self.shape)
@@ -113,29 +114,29 @@ def _kinds(dtype: DType, elements: Int = 1) -> int | None:
     return 1 << bits if bits <= 32 else None
 
 
-@rule("_unique2", pure=False)
+@rule("_unique2", pure=False, tags=Tag.OTHER)
 def unique_with_counts(self: Tensor, sorted: bool, inverse: bool, counts: bool) -> tuple[Tensor, ...]:
     return _unique_values(self, _kinds(self.dtype), inverse, counts)
 
 
-@rule("_unique", pure=False)
+@rule("_unique", pure=False, tags=Tag.OTHER)
 def unique(self: Tensor, sorted: bool, inverse: bool) -> tuple[Tensor, ...]:
     return unique_with_counts(self, sorted, inverse, counts=False)[:2]
 
 
-@rule("unique_consecutive", pure=False)
+@rule("unique_consecutive", pure=False, tags=Tag.OTHER)
 def unique_consecutive(self: Tensor, inverse: bool, counts: bool, dim: int | None) -> tuple[Tensor, ...]:
     if dim is None or (dim == 0 and self.dim() == 1):
         return _unique_values(self, None, inverse, counts)
     return _unique_slices(self, dim, consecutive=True)
 
 
-@rule("unique_dim", pure=False)
+@rule("unique_dim", pure=False, tags=Tag.OTHER)
 def unique_dim(self: Tensor, dim: int, *flags: bool) -> tuple[Tensor, ...]:
     return _unique_slices(self, dim, consecutive=False)
 
 
-@rule("unique_dim_consecutive", pure=False)
+@rule("unique_dim_consecutive", pure=False, tags=Tag.OTHER)
 def unique_dim_consecutive(self: Tensor, dim: int, *flags: bool) -> tuple[Tensor, ...]:
     return _unique_slices(self, dim, consecutive=True)
 
@@ -152,7 +153,7 @@ def _unique_slices(self: Tensor, dim: int, consecutive: bool) -> tuple[Tensor, .
     return values, fresh(self, [size], DType.int64), fresh(self, [count], DType.int64)
 
 
-@rule("bincount", pure=False)
+@rule("bincount", pure=False, tags=Tag.OTHER)
 def bincount(self: Tensor, weights: Tensor | None, minlength: Int) -> Tensor:
     require(minlength >= 0, "minlength must not be negative, got {}", minlength)
     require_rank(self, 1, "self")
@@ -170,7 +171,7 @@ def bincount(self: Tensor, weights: Tensor | None, minlength: Int) -> Tensor:
     return fresh(self, [read_from(self, fewest, largest and sym_max(minlength, largest + 1))], dtype)
 
 
-@rule("repeat_interleave.Tensor", pure=False)
+@rule("repeat_interleave.Tensor", pure=False, tags=Tag.OTHER)
 def repeated_positions(repeats: Tensor, output_size: Int | None) -> Tensor:
     require_rank(repeats, 1, "repeats")
     require_dtype(repeats, (DType.int64, DType.int32), "repeats")

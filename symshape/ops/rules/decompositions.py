@@ -25,34 +25,35 @@ from symshape.ops.mechanisms.matrices import (
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
 
 
-@rule("_linalg_check_errors")
+@rule("_linalg_check_errors", tags=Tag.OTHER)
 def check_errors(info: Tensor, api_name: str, is_matrix: bool) -> None:
     require_dtype(info, DType.int32, "info")
     require_contiguous(info, "info")
 
 
-@rule("linalg_cholesky_ex")
+@rule("linalg_cholesky_ex", tags=Tag.CONTRACTS)
 def cholesky(self: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, Tensor]:
     require_square(self, "self")
     return by_columns(self), status_codes(self)
 
 
-@rule("linalg_lu_factor_ex")
+@rule("linalg_lu_factor_ex", tags=Tag.CONTRACTS)
 def lu_factor(a: Tensor, pivot: bool = True, check_errors: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     require_matrices(a, "A")
     require(pivot or a.device != CPU, "the CPU always pivots")
     return by_columns(a), fresh(a, (*a.shape[:-2], sym_min(*a.shape[-2:])), DType.int32), status_codes(a)
 
 
-register_checked(__name__, "linalg_cholesky")
-register_checked(__name__, "linalg_lu_factor")
+register_checked("linalg_cholesky")
+register_checked("linalg_lu_factor")
 
 
-@rule("lu_unpack")
+@rule("lu_unpack", tags=Tag.OTHER)
 def lu_unpack(data: Tensor, pivots: Tensor, unpack_data: bool, unpack_pivots: bool) -> tuple[Tensor, ...]:
     require_min_rank(data, 2, "LU_data")
     *batch, rows, columns = data.shape
@@ -66,13 +67,13 @@ def lu_unpack(data: Tensor, pivots: Tensor, unpack_data: bool, unpack_pivots: bo
     return tuple(fresh(data, (*batch, *shape) if keep else (0,)) for shape, keep in zip(shapes, wanted))
 
 
-@rule("linalg_lu")
+@rule("linalg_lu", tags=Tag.CONTRACTS)
 def lu(a: Tensor, pivot: bool) -> tuple[Tensor, ...]:
     factors, pivots, _ = lu_factor(a, pivot)
     return lu_unpack(factors, pivots, True, pivot)
 
 
-@rule("geqrf")
+@rule("geqrf", tags=Tag.CONTRACTS)
 def reflectors(self: Tensor) -> tuple[Tensor, Tensor]:
     require_matrices(self, "self")
     return by_columns(self), fresh(self, (*self.shape[:-2], sym_min(*self.shape[-2:])))
@@ -83,7 +84,7 @@ def legacy_qr(self: Tensor, some: bool) -> Any:
     return aten.linalg_qr.default(self, "reduced" if some else "complete")
 
 
-@rule("linalg_qr")
+@rule("linalg_qr", tags=Tag.CONTRACTS)
 def qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
     require_matrices(a, "A")
     require(mode in ("reduced", "complete", "r"), "mode must be reduced, complete or r, got {!r}", mode)
@@ -93,7 +94,7 @@ def qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
     return q, by_columns(a, (*batch, inner, columns))
 
 
-@rule("linalg_householder_product")
+@rule("linalg_householder_product", tags=Tag.CONTRACTS)
 def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     require_matrices(input, "input")
     require_same_dtype(input=input, tau=tau)
@@ -105,7 +106,7 @@ def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     return by_columns(input)
 
 
-@rule("_linalg_svd")
+@rule("_linalg_svd", tags=Tag.CONTRACTS)
 def svd_kernel(a: Tensor, full_matrices: bool, compute_uv: bool, driver: str | None) -> tuple[Tensor, ...]:
     require_matrices(a, "A")
     if a.device != CPU:
@@ -130,7 +131,7 @@ def svdvals(a: Tensor, driver: str | None) -> Any:
     return aten._linalg_svd.default(a, False, False, driver=driver)[1]
 
 
-@rule("svd")
+@rule("svd", tags=Tag.CONTRACTS)
 def legacy_svd(self: Tensor, some: bool, compute_uv: bool) -> tuple[Tensor, ...]:
     """It gives V and not Vh, and square zeros for vectors that are not computed."""
     u, values, vh = svd_kernel(self, compute_uv and not some, compute_uv, None)
@@ -139,7 +140,7 @@ def legacy_svd(self: Tensor, some: bool, compute_uv: bool) -> tuple[Tensor, ...]
     return u, values, aten.transpose.int(vh, -2, -1)
 
 
-@rule("_linalg_eigh")
+@rule("_linalg_eigh", tags=Tag.CONTRACTS)
 def eigh_kernel(a: Tensor, triangle: str, compute_v: bool) -> tuple[Tensor, Tensor]:
     require_square(a, "A")
     require(triangle.upper() in ("L", "U"), "UPLO must be L or U, got {!r}", triangle)
@@ -156,12 +157,12 @@ def eigvalsh(self: Tensor, triangle: str) -> Any:
     return aten._linalg_eigh.default(self, triangle, False)[0]
 
 
-@rule("linalg_eig")
+@rule("linalg_eig", tags=Tag.CONTRACTS)
 def eig(self: Tensor) -> tuple[Tensor, Tensor]:
     return eigvals(self), by_columns(self, dtype=promote_types(self.dtype, DType.complex64))
 
 
-@rule("linalg_eigvals")
+@rule("linalg_eigvals", tags=Tag.CONTRACTS)
 def eigvals(self: Tensor) -> Tensor:
     require_square(self, "self")
     return fresh(self, self.shape[:-1], promote_types(self.dtype, DType.complex64))

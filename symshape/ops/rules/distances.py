@@ -17,6 +17,7 @@ from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 
 
@@ -25,7 +26,7 @@ def _require_points(points: Tensor, name: str, p: float) -> None:
     require(p >= 0, "p must not be negative, got {}", p)
 
 
-@rule("_cdist_forward", "cdist")
+@rule("_cdist_forward", "cdist", tags=Tag.CONTRACTS)
 def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: Int | None) -> Tensor:
     for name, points in (("x1", x1), ("x2", x2)):
         require_min_rank(points, 2, name)
@@ -41,7 +42,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: Int | None) -> Tensor:
     return fresh(x1, shape)
 
 
-@rule("_pdist_forward")
+@rule("_pdist_forward", tags=Tag.CONTRACTS)
 def pdist_kernel(self: Tensor, p: float) -> Tensor:
     require_rank(self, 2, "self")
     require_contiguous(self, "self")
@@ -74,7 +75,7 @@ def pairwise_distance(x1: Tensor, x2: Tensor, p: float, eps: float, keepdim: boo
     return aten.norm.ScalarOpt_dim(aten.add.Scalar(aten.sub.Tensor(x1, x2), eps), p, (-1,), keepdim)
 
 
-@rule("_cdist_backward")
+@rule("_cdist_backward", tags=Tag.CONTRACTS)
 def cdist_backward(grad: Tensor, x1: Tensor, x2: Tensor, p: float, distances: Tensor) -> Tensor:
     with trusted():
         shape = cdist(x1, x2, p, None).shape
@@ -86,7 +87,7 @@ def cdist_backward(grad: Tensor, x1: Tensor, x2: Tensor, p: float, distances: Te
     return fresh(x1, (*shape[:-1], x1.shape[-1]))
 
 
-@rule("_pdist_backward")
+@rule("_pdist_backward", tags=Tag.CONTRACTS)
 def pdist_backward(grad: Tensor, self: Tensor, p: float, distances: Tensor) -> Tensor:
     with trusted():
         require_shape(grad, pdist_kernel(self, p).shape, "grad")

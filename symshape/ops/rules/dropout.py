@@ -7,36 +7,37 @@ from symshape.ops.mechanisms.scalars import INEXACT
 from symshape.ops.namespace import OpPacket, aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.rules.random import require_probability
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
 
-@composite("dropout")
+@composite("dropout", tags=Tag.POINTWISE)
 def dropout(self: Tensor, p: float, train: bool) -> Tensor:
     if self.device.type == "cuda" and train and 0 < p < 1 and self.numel() > 0:
         return aten.native_dropout.default(self, p, train)[0]
     return _drop(aten.mul, self, p, train, by_channel=False)
 
 
-@rule("alpha_dropout")
+@rule("alpha_dropout", tags=Tag.POINTWISE)
 def alpha_dropout(self: Tensor, p: float, train: bool) -> Tensor:
     return _drop(aten.mul, self, p, train, by_channel=False)
 
 
-@composite("dropout_")
-@rule("alpha_dropout_")
+@composite("dropout_", tags=Tag.POINTWISE)
+@rule("alpha_dropout_", tags=Tag.POINTWISE)
 def dropout_in_place(self: Tensor, p: float, train: bool) -> Tensor:
     return _drop(aten.mul_, self, p, train, by_channel=False)
 
 
-@composite("feature_dropout")
-@rule("feature_alpha_dropout")
+@composite("feature_dropout", tags=Tag.POINTWISE)
+@rule("feature_alpha_dropout", tags=Tag.POINTWISE)
 def feature_dropout(self: Tensor, p: float, train: bool) -> Tensor:
     return _drop(aten.mul, self, p, train, by_channel=True)
 
 
-@composite("feature_dropout_")
-@rule("feature_alpha_dropout_")
+@composite("feature_dropout_", tags=Tag.POINTWISE)
+@rule("feature_alpha_dropout_", tags=Tag.POINTWISE)
 def feature_dropout_in_place(self: Tensor, p: float, train: bool) -> Tensor:
     return _drop(aten.mul_, self, p, train, by_channel=True)
 
@@ -58,7 +59,7 @@ def _channel_noise(self: Tensor) -> Tensor:
     return aten.new_empty.default(self, (*self.shape[:2], *[1] * (self.dim() - 2)))
 
 
-@rule("native_dropout")
+@rule("native_dropout", tags=Tag.POINTWISE)
 def native_dropout(self: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
     if self.numel() == 0:
         return self, fresh_like(self)
@@ -69,6 +70,6 @@ def native_dropout(self: Tensor, p: float, train: bool | None) -> tuple[Tensor, 
     return promoted(self, mask, kinds=INEXACT), mask
 
 
-@rule("native_dropout_backward")
+@rule("native_dropout_backward", tags=Tag.POINTWISE)
 def native_dropout_backward(grad_output: Tensor, mask: Tensor, scale: float) -> Tensor:
     return promoted(promoted(grad_output, mask), scale)

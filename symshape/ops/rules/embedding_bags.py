@@ -19,13 +19,14 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, checked_sizes, promote_types
 
 _SUM, _MEAN, _MAX = range(3)
 
 
-@rule("_embedding_bag")
+@rule("_embedding_bag", tags=Tag.BAG)
 def embedding_bag(
     weight: Tensor,
     indices: Tensor,
@@ -67,7 +68,7 @@ def _sums_directly(weight: Tensor, per_sample_weights: Tensor | None, padding_id
     return (weight.stride(1) == 1) & (padding_idx < 0) & has_packed_scales
 
 
-@rule("_embedding_bag_forward_only")
+@rule("_embedding_bag_forward_only", tags=Tag.BAG)
 def embedding_bag_forward_only(
     weight: Tensor, indices: Tensor, offsets: Tensor, *rest: Any
 ) -> tuple[Tensor, ...]:
@@ -78,7 +79,7 @@ def embedding_bag_forward_only(
     return results
 
 
-@composite("embedding_bag", "embedding_bag.padding_idx")
+@composite("embedding_bag", "embedding_bag.padding_idx", tags=Tag.BAG)
 def embedding_bag_with_padding(weight: Tensor, indices: Tensor, offsets: Tensor, *rest: Any) -> Any:
     require_rank(weight, 2, "weight")
     settings, padding_idx, rows = rest[:5], (*rest, None)[5], weight.shape[0]
@@ -90,7 +91,7 @@ def embedding_bag_with_padding(weight: Tensor, indices: Tensor, offsets: Tensor,
     return aten._embedding_bag_forward_only.default(weight, *packed, *settings)
 
 
-@rule("_embedding_bag_backward")
+@rule("_embedding_bag_backward", tags=Tag.OTHER)
 def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest: Any) -> Tensor:
     offset2bag, bag_size, maximum_indices, num_weights, _by_frequency, mode, sparse, scales, _ = rest
     if sparse:
@@ -113,7 +114,7 @@ def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest
     return fresh(grad, checked_sizes((num_weights, grad.shape[1])))
 
 
-@rule("_embedding_bag_per_sample_weights_backward")
+@rule("_embedding_bag_per_sample_weights_backward", tags=Tag.OTHER)
 def per_sample_weights_backward(
     grad: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, offset2bag: Tensor, mode: Int, _: Int
 ) -> Tensor:

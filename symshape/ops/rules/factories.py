@@ -18,16 +18,18 @@ from symshape.ops.mechanisms.scalars import (
     require_kind,
 )
 from symshape.ops.registry import overload_names, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Layout, MemoryFormat, Shape, checked_sizes, contiguous_strides
 
 
-@rule("empty.memory_format", "zeros", "ones")
+@rule("empty.memory_format", tags=Tag.METADATA_ONLY)
+@rule("zeros", "ones", tags=Tag.FACTORY)
 def empty(size: Shape, *options: Any) -> Tensor:
     return create(size, *options)
 
 
-@rule("full")
+@rule("full", tags=Tag.FACTORY)
 def full(size: Shape, fill_value: Scalar, dtype: DType | None, *options: Any) -> Tensor:
     return _filled(create(size, dtype or default_dtype_of(fill_value), *options), fill_value)
 
@@ -37,12 +39,12 @@ def _filled(tensor: Tensor, value: Scalar) -> Tensor:
     return tensor
 
 
-@rule("scalar_tensor")
+@rule("scalar_tensor", tags=Tag.FACTORY)
 def scalar_tensor(value: Scalar, *options: Any) -> Tensor:
     return _filled(create((), *options), value)
 
 
-@rule("empty_strided")
+@rule("empty_strided", tags=Tag.METADATA_ONLY)
 def empty_strided(
     size: Shape,
     stride: Shape,
@@ -67,7 +69,7 @@ def _usable_strides(shape: Shape, strides: Shape) -> Shape:
     return tuple(usable)
 
 
-@rule("empty_permuted")
+@rule("empty_permuted", tags=Tag.METADATA_ONLY)
 def empty_permuted(size: Shape, physical_layout: tuple[int, ...], *options: Any) -> Tensor:
     order = [int(dim) for dim in physical_layout]
     message = "physical_layout must list each of the {} dims once, got {}"
@@ -76,7 +78,8 @@ def empty_permuted(size: Shape, physical_layout: tuple[int, ...], *options: Any)
     return empty_strided(size, tuple(strides[dim] for dim in range(len(size))), *options)
 
 
-@rule("empty_like", "zeros_like", "ones_like")
+@rule("empty_like", tags=Tag.METADATA_ONLY)
+@rule("zeros_like", "ones_like", tags=Tag.FACTORY | Tag.IGNORES_SELF)
 def empty_like(
     self: Tensor,
     dtype: DType | None,
@@ -88,22 +91,23 @@ def empty_like(
     return fresh_like(self, dtype, memory_format, placement(layout, device, self.device))
 
 
-@rule("full_like")
+@rule("full_like", tags=Tag.FACTORY | Tag.IGNORES_SELF)
 def full_like(self: Tensor, fill_value: Scalar, *options: Any) -> Tensor:
     return _filled(empty_like(self, *options), fill_value)
 
 
-@rule("new_empty", "new_zeros", "new_ones")
+@rule("new_empty", tags=Tag.METADATA_ONLY)
+@rule("new_zeros", "new_ones", tags=Tag.FACTORY | Tag.IGNORES_SELF)
 def new_empty(self: Tensor, size: Shape, *options: Any) -> Tensor:
     return create(size, *_inherited(self, *options))
 
 
-@rule("new_full")
+@rule("new_full", tags=Tag.FACTORY | Tag.IGNORES_SELF)
 def new_full(self: Tensor, size: Shape, fill_value: Scalar, *options: Any) -> Tensor:
     return full(size, fill_value, *_inherited(self, *options))
 
 
-@rule("new_empty_strided")
+@rule("new_empty_strided", tags=Tag.METADATA_ONLY)
 def new_empty_strided(self: Tensor, size: Shape, stride: Shape, *options: Any) -> Tensor:
     return empty_strided(size, stride, *_inherited(self, *options))
 
@@ -114,27 +118,27 @@ def _inherited(
     return dtype or like.dtype, layout, device or like.device, pin_memory
 
 
-@rule("eye")
+@rule("eye", tags=Tag.FACTORY)
 def eye(n: Int, *options: Any) -> Tensor:
     return create((n, n), *options)
 
 
-@rule("eye.m")
+@rule("eye.m", tags=Tag.FACTORY)
 def rectangular_eye(n: Int, m: Int, *options: Any) -> Tensor:
     return create((n, m), *options)
 
 
-@rule("arange")
+@rule("arange", tags=Tag.FACTORY)
 def arange_to(end: Scalar, *options: Any) -> Tensor:
     return arange(0, end, 1, *options)
 
 
-@rule("arange.start")
+@rule("arange.start", tags=Tag.FACTORY)
 def arange_between(start: Scalar, end: Scalar, *options: Any) -> Tensor:
     return arange(start, end, 1, *options)
 
 
-@rule("arange.start_step")
+@rule("arange.start_step", tags=Tag.FACTORY)
 def arange(start: Scalar, end: Scalar, step: Scalar, dtype: DType | None, *options: Any) -> Tensor:
     numbers: tuple[Scalar, ...] = (start, end, step)
     require(not any(type(each) is complex for each in numbers), "a range must be real, got {}", numbers)
@@ -152,7 +156,7 @@ def arange(start: Scalar, end: Scalar, step: Scalar, dtype: DType | None, *optio
     return create((_range_length(*numbers),), dtype, *options)
 
 
-@rule("arange.start_out", sees_out=True)
+@rule("arange.start_out", sees_out=True, tags=Tag.FACTORY)
 def arange_into(start: Scalar, end: Scalar, step: Scalar, out: Tensor) -> Tensor:
     """An `out` with as many elements as the range keeps its shape."""
     result = arange(start, end, step, out.dtype, None, out.device, None)
@@ -176,7 +180,7 @@ def _range_length(start: Scalar, end: Scalar, step: Scalar) -> Int:
     return math.ceil(min((end - start) / step, 2.0**63))
 
 
-@rule("linspace")
+@rule("linspace", tags=Tag.FACTORY)
 def linspace(start: Scalar, end: Scalar, steps: Int, dtype: DType | None, *options: Any) -> Tensor:
     inferred = result_type(0.0, start, end)
     if dtype and inferred.is_complex and not dtype.is_complex:
@@ -184,17 +188,17 @@ def linspace(start: Scalar, end: Scalar, steps: Int, dtype: DType | None, *optio
     return create((steps,), dtype or inferred, *options)
 
 
-@rule("logspace")
+@rule("logspace", tags=Tag.FACTORY)
 def logspace(start: Scalar, end: Scalar, steps: Int, base: float, *options: Any) -> Tensor:
     return linspace(start, end, steps, *options)
 
 
-@rule("tril_indices")
+@rule("tril_indices", tags=Tag.FACTORY)
 def tril_indices(row: Int, col: Int, offset: Int, dtype: DType | None, *options: Any) -> Tensor:
     return _coordinates(_lower_triangle_size(row, col, offset), dtype, *options)
 
 
-@rule("triu_indices")
+@rule("triu_indices", tags=Tag.FACTORY)
 def triu_indices(row: Int, col: Int, offset: Int, dtype: DType | None, *options: Any) -> Tensor:
     return _coordinates(_lower_triangle_size(col, row, -offset), dtype, *options)
 
@@ -218,7 +222,10 @@ def _coordinates(count: Int, dtype: DType | None, *options: Any) -> Tensor:
 def _register_window(name: str) -> None:
     """The overloads differ in the parameters that come before the options."""
 
-    @rule(*[each for each in overload_names(f"aten::{name}_window") if not each.endswith("out")])
+    @rule(
+        *[each for each in overload_names(f"aten::{name}_window") if not each.endswith("out")],
+        tags=Tag.FACTORY,
+    )
     def window(window_length: Int, *rest: Any) -> Tensor:
         result = create((window_length,), *rest[-4:])
         require_kind(result.dtype, INEXACT, "a window")
@@ -229,14 +236,14 @@ for _name in ("bartlett", "blackman", "hamming", "hann", "kaiser"):
     _register_window(_name)
 
 
-@rule("fft_fftfreq")
+@rule("fft_fftfreq", tags=Tag.FACTORY)
 def frequencies(n: Int, spacing: float, *options: Any) -> Tensor:
     result = create((n,), *options)
     require_kind(result.dtype, INEXACT, "frequencies")
     return result
 
 
-@rule("fft_rfftfreq")
+@rule("fft_rfftfreq", tags=Tag.FACTORY)
 def one_sided_frequencies(n: Int, spacing: float, *options: Any) -> Tensor:
     if n < 0:
         unmodelled("a negative n")

@@ -9,6 +9,7 @@ from symshape.ops.mechanisms.scalars import Scalar
 from symshape.ops.namespace import OpPacket, aten
 from symshape.ops.registry import composite
 from symshape.ops.schema import pytorch_schemas
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, MemoryFormat
 
@@ -59,11 +60,11 @@ def _require_lone_tensor(step: Step, args: tuple[Any, ...]) -> None:
             require_rank(arg, 0, "other")
 
 
-def _register(name: str, step: Step, applied: str, in_place: bool = False) -> None:
+def _register(name: str, step: Step, applied: str, in_place: bool = False, also: Tag = Tag.NONE) -> None:
     overloads = pytorch_schemas().get(f"aten::_foreach_{name}", ())
     names = [f"_foreach_{name}.{each or 'default'}" for each in overloads if not each.endswith("out")]
 
-    @composite(*names, mixes_devices=True)
+    @composite(*names, mixes_devices=True, tags=Tag.PROMOTES | also)
     def foreach(*args: Any) -> list[Tensor] | None:
         _require_lone_tensor(step, args)
         results = _along_lists(partial(step, getattr(aten, applied)), *args)
@@ -79,8 +80,8 @@ for _name, _step, _applied in [
 ]:
     _register(_name, _step, _applied)
     _register(f"{_name}_", _step, f"{_applied}_", in_place=True)
-_register("zero_", _plain, "zero_", in_place=True)
-_register("copy_", _plain, "copy_", in_place=True)
+_register("zero_", _plain, "zero_", in_place=True, also=Tag.IGNORES_SELF)
+_register("copy_", _plain, "copy_", in_place=True, also=Tag.IGNORES_SELF)
 
 
 @composite("_foreach_norm.Scalar", mixes_devices=True)

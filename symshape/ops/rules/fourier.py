@@ -9,6 +9,7 @@ from symshape.ops.mechanisms.outputs import allocate, dense_strides, fresh_like
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape
 
@@ -41,7 +42,7 @@ def _transformed(self: Tensor, shape: Shape, dims: Sequence[int], dtype: DType) 
     return allocate(shape, dense_strides(shape, order[::-1]), dtype, self.device)
 
 
-@rule("_fft_r2c")
+@rule("_fft_r2c", tags=Tag.CONTRACTS)
 def real_to_complex(self: Tensor, dim: Shape, normalization: Int, onesided: bool) -> Tensor:
     require_kind(self.dtype, FLOATING)
     *others, last = _checked_dims(self, dim)
@@ -49,7 +50,7 @@ def real_to_complex(self: Tensor, dim: Shape, normalization: Int, onesided: bool
     return _transformed(self, shape, [*_slowest_first(self, others), last], self.dtype.to_complex())
 
 
-@rule("_fft_c2c")
+@rule("_fft_c2c", tags=Tag.CONTRACTS)
 def complex_to_complex(self: Tensor, dim: Shape, normalization: Int, forward: bool) -> Tensor:
     require(self.dtype.is_complex, "self must be complex, got {}", self.dtype, code="dtype")
     if not dim:
@@ -57,7 +58,7 @@ def complex_to_complex(self: Tensor, dim: Shape, normalization: Int, forward: bo
     return _transformed(self, self.shape, _slowest_first(self, _checked_dims(self, dim)), self.dtype)
 
 
-@rule("_fft_c2r")
+@rule("_fft_c2r", tags=Tag.CONTRACTS)
 def complex_to_real(self: Tensor, dim: Shape, normalization: Int, last_dim_size: Int) -> Tensor:
     *others, last = _checked_dims(self, dim)
     require(self.dtype.is_complex, "self must be complex, got {}", self.dtype, code="dtype")

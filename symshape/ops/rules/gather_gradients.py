@@ -7,6 +7,7 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, checked_sizes
 
@@ -46,21 +47,21 @@ def masked_select_backward(grad: Tensor, input: Tensor, mask: Tensor) -> Tensor:
     return aten.masked_scatter_.default(aten.zeros_like.default(expanded), mask, grad)
 
 
-@rule("masked_scatter_backward")
+@rule("masked_scatter_backward", tags=Tag.COPY)
 def masked_scatter_backward(grad_output: Tensor, mask: Tensor, sizes: Shape) -> Tensor:
     require_dtype(mask, DType.bool, "mask")
     broadcast_shapes(grad_output.shape, mask.shape)
     return fresh(grad_output, checked_sizes(sizes))
 
 
-@rule("trace_backward")
+@rule("trace_backward", tags=Tag.COPY)
 def trace_backward(grad: Tensor, sizes: Shape) -> Tensor:
     require_rank(grad, 0, "grad")
     require_length(sizes, 2, "sizes")
     return fresh(grad, checked_sizes(sizes))
 
 
-@rule("unfold_backward")
+@rule("unfold_backward", tags=Tag.OTHER)
 def unfold_backward(grad_in: Tensor, input_sizes: Shape, dim: int, size: Int, step: Int) -> Tensor:
     result = fresh(grad_in, checked_sizes(input_sizes))
     with trusted():

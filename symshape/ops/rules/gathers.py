@@ -20,6 +20,7 @@ from symshape.ops.mechanisms.scalars import INEXACT, require_fits, require_kind
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, checked_sizes
 
@@ -61,13 +62,13 @@ def _check_full_index(self: Tensor, dim: int, index: Tensor) -> None:
     _require_something_to_index(_extent(self)[dim], index)
 
 
-@rule("gather", "gather.out")
+@rule("gather", "gather.out", tags=Tag.GATHER)
 def gather(self: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
     _check_full_index(self, dim, index)
     return fresh(self, index.shape)
 
 
-@rule("index_select", "index_select.out")
+@rule("index_select", "index_select.out", tags=Tag.GATHER)
 def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
     dim = _check_flat_index(self, dim, index, _INDEX_DTYPES)
     _require_something_to_index(_extent(self)[dim], index)
@@ -84,7 +85,7 @@ def _check_flat_index(self: Tensor, dim: int, index: Tensor, dtypes: tuple[DType
     return dim
 
 
-@rule("embedding")
+@rule("embedding", tags=Tag.GATHER)
 def embedding(weight: Tensor, indices: Tensor, *options: object) -> Tensor:
     require_rank(weight, 2, "weight")
     require_dtype(indices, _INDEX_DTYPES, "indices")
@@ -92,7 +93,7 @@ def embedding(weight: Tensor, indices: Tensor, *options: object) -> Tensor:
     return fresh(weight, (*indices.shape, weight.shape[1]))
 
 
-@rule("embedding_dense_backward")
+@rule("embedding_dense_backward", tags=Tag.OTHER)
 def embedding_dense_backward(
     grad_output: Tensor, indices: Tensor, num_weights: Int, *options: object
 ) -> Tensor:
@@ -113,14 +114,14 @@ def embedding_backward(
     return op.default(grad, indices, num_weights, padding_idx, scale_grad_by_freq)
 
 
-@rule("take")
+@rule("take", tags=Tag.GATHER)
 def take(self: Tensor, index: Tensor) -> Tensor:
     require_dtype(index, DType.int64, "index")
     _require_something_to_index(self.numel(), index)
     return fresh(self, index.shape)
 
 
-@composite("take_along_dim")
+@composite("take_along_dim", tags=Tag.GATHER)
 def take_along_dim(self: Tensor, indices: Tensor, dim: int | None) -> Tensor:
     if dim is None:
         return aten.gather.default(aten.view.default(self, (-1,)), 0, aten.view.default(indices, (-1,)))
@@ -135,15 +136,8 @@ def take_along_dim(self: Tensor, indices: Tensor, dim: int | None) -> Tensor:
     return aten.gather.default(source, dim, index)
 
 
-@rule(
-    "scatter.value",
-    "scatter.src",
-    "scatter_add",
-    "scatter_.value",
-    "scatter_.src",
-    "scatter_add_",
-    casts=True,
-)
+@rule("scatter.src", "scatter_.src", "scatter_add", "scatter_add_", casts=True, tags=Tag.SCATTER)
+@rule("scatter.value", "scatter_.value", casts=True, tags=Tag.COPY)
 def scatter(self: Tensor, dim: int, index: Tensor, src: object) -> Tensor:
     _check_full_index(self, dim, index)
     if isinstance(src, Tensor):
@@ -156,13 +150,14 @@ def _require_reduction(reduce: str, allowed: tuple[str, ...]) -> None:
     require(reduce in allowed, "reduce must be one of {}, got {!r}", ", ".join(allowed), reduce)
 
 
-@rule("scatter.reduce", "scatter.value_reduce", "scatter_.reduce", "scatter_.value_reduce", casts=True)
+@rule("scatter.reduce", "scatter_.reduce", casts=True, tags=Tag.SCATTER)
+@rule("scatter.value_reduce", "scatter_.value_reduce", casts=True, tags=Tag.OTHER)
 def scatter_combining(self: Tensor, dim: int, index: Tensor, src: object, reduce: str) -> Tensor:
     _require_reduction(reduce, ("add", "multiply"))
     return scatter(self, dim, index, src)
 
 
-@rule("scatter_reduce.two", "scatter_reduce_.two", casts=True)
+@rule("scatter_reduce.two", "scatter_reduce_.two", casts=True, tags=Tag.SCATTER)
 def scatter_reduce(
     self: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, include_self: bool
 ) -> Tensor:
@@ -183,7 +178,7 @@ def _check_source(self: Tensor, dim: int, index: Tensor, source: Tensor) -> None
     require_equal(index.numel(), _extent(source)[dim], "the counts of indices and of source's slices")
 
 
-@rule("index_add", "index_add_", casts=True)
+@rule("index_add", "index_add_", casts=True, tags=Tag.SCATTER)
 def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, alpha: object) -> Tensor:
     require_rank(source, self.dim(), "source")
     if self.dim() == 1:  # with more dims, PyTorch returns an empty self before it reads an index
@@ -192,7 +187,7 @@ def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, alpha: obje
     return fresh(self)
 
 
-@rule("index_copy", "index_copy_", casts=True)
+@rule("index_copy", "index_copy_", casts=True, tags=Tag.SCATTER)
 def index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     dim = _check_flat_index(self, dim, index, (DType.int64,))
     _check_source(self, dim, index, source)
@@ -200,7 +195,13 @@ def index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     return fresh(self)
 
 
-@rule("index_fill.int_Scalar", "index_fill.int_Tensor", "index_fill_.int_Scalar", "index_fill_.int_Tensor")
+@rule(
+    "index_fill.int_Scalar",
+    "index_fill.int_Tensor",
+    "index_fill_.int_Scalar",
+    "index_fill_.int_Tensor",
+    tags=Tag.COPY,
+)
 def index_fill(self: Tensor, dim: int, index: Tensor, value: object) -> Tensor:
     dim = _check_flat_index(self, dim, index, (DType.int64,))
     _require_something_to_write(self, dim, index)
@@ -213,7 +214,7 @@ def index_fill(self: Tensor, dim: int, index: Tensor, value: object) -> Tensor:
     return fresh_like(self)
 
 
-@rule("index_reduce", "index_reduce_", casts=True)
+@rule("index_reduce", "index_reduce_", casts=True, tags=Tag.SCATTER)
 def index_reduce(
     self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool
 ) -> Tensor:
@@ -225,7 +226,7 @@ def index_reduce(
     return result
 
 
-@rule("put", "put_", casts=True)
+@rule("put", "put_", casts=True, tags=Tag.SCATTER)
 def put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor:
     take(self, index)
     require_same_dtype(self=self, source=source)
@@ -233,7 +234,7 @@ def put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool) -> Tensor
     return fresh_like(self)
 
 
-@rule("embedding_renorm_")
+@rule("embedding_renorm_", tags=Tag.OTHER)
 def embedding_renorm(self: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
     require_kind(self.dtype, INEXACT)
     embedding(self, indices)

@@ -12,6 +12,7 @@ from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import MASK_DTYPES, DType, Shape, has_contiguous_strides
 
@@ -70,13 +71,13 @@ def _select(self: Tensor, by_dim: dict[int, Tensor]) -> _Selection:
     return _Selection(others[:place], shape, others[place:])
 
 
-@rule("_unsafe_index.Tensor", mixes_devices=True)
+@rule("_unsafe_index.Tensor", mixes_devices=True, tags=Tag.GATHER)
 def index_without_masks(self: Tensor, indices: Indices) -> Tensor:
     require(not any(map(_is_mask, indices)), "the indices must be int64 or int32, not masks", code="dtype")
     return index_with_tensors(self, indices)
 
 
-@rule("index.Tensor", mixes_devices=True)
+@rule("index.Tensor", mixes_devices=True, tags=Tag.GATHER)
 def index_with_tensors(self: Tensor, indices: Indices) -> Tensor:
     require(len(indices) > 0, "the list of indices must not be empty")
     by_dim = _by_dim(self, indices)
@@ -112,7 +113,7 @@ def _aligned(self: Tensor, index: Tensor, selection: _Selection) -> Tensor:
     return aten.view.default(expanded, selection.arranged((1,) * self.dim(), selection.index_shape))
 
 
-@rule("index_put", "index_put_", "_index_put_impl_", "_unsafe_index_put", mixes_devices=True)
+@rule("index_put", "index_put_", "_index_put_impl_", "_unsafe_index_put", mixes_devices=True, tags=Tag.COPY)
 def index_put(
     self: Tensor, indices: Indices, values: Tensor, accumulate: bool, unsafe: bool = False
 ) -> Tensor:
@@ -141,7 +142,7 @@ def _selected_count(masks: Sequence[Tensor], given: Int) -> Int:
     return given
 
 
-@rule("masked_scatter", "masked_scatter_", casts=True)
+@rule("masked_scatter", "masked_scatter_", casts=True, tags=Tag.COPY)
 def masked_scatter(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     require_dtype(mask, DType.bool, "mask")
     require_same_dtype(self=self, source=source)

@@ -22,6 +22,7 @@ from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.mechanisms.windows import rule_per_rank
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape
 
@@ -30,7 +31,7 @@ def _require_some(tensors: Sequence[Tensor]) -> None:
     require(len(tensors) > 0, "the list of tensors must not be empty")
 
 
-@rule("cat", "cat.out", casts=True)
+@rule("cat", "cat.out", casts=True, tags=Tag.COPY | Tag.PROMOTES)
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     _require_some(tensors)
     for each in tensors:
@@ -59,7 +60,7 @@ def _joined_shape(tensors: Sequence[Tensor], dim: int) -> Shape:
     return replaced(first, dim, sum(lengths))
 
 
-@rule("stack")
+@rule("stack", tags=Tag.COPY | Tag.PROMOTES)
 def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     _require_some(tensors)
     shape = tensors[0].shape
@@ -71,7 +72,7 @@ def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return cat([aten.unsqueeze.default(each, dim) for each in tensors], dim)
 
 
-@rule("stack.out", casts=True)
+@rule("stack.out", casts=True, tags=Tag.COPY | Tag.PROMOTES)
 def stack_into(tensors: Sequence[Tensor], dim: int) -> Tensor:
     result = stack(tensors, dim)
     return result if dim in (-1, result.dim() - 1) else fresh(result)
@@ -91,30 +92,30 @@ def at_least(rank: int, self: Tensor | Sequence[Tensor]) -> Tensor | list[Tensor
     return _at_least(rank, self) if isinstance(self, Tensor) else [_at_least(rank, each) for each in self]
 
 
-@composite("hstack")
+@composite("hstack", tags=Tag.PROMOTES)
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     _require_some(tensors)
     return aten.cat.default([_at_least(1, each) for each in tensors], int(tensors[0].dim() > 1))
 
 
-@composite("vstack")
+@composite("vstack", tags=Tag.PROMOTES)
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     return aten.cat.default([_at_least(2, each) for each in tensors])
 
 
-@composite("dstack")
+@composite("dstack", tags=Tag.PROMOTES)
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
     return aten.cat.default([_at_least(3, each) for each in tensors], 2)
 
 
-@composite("column_stack")
+@composite("column_stack", tags=Tag.PROMOTES)
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     return aten.hstack.default(
         [each if each.dim() > 1 else aten.reshape.default(each, (each.numel(), 1)) for each in tensors]
     )
 
 
-@rule("block_diag")
+@rule("block_diag", tags=Tag.COPY | Tag.PROMOTES)
 def block_diag(tensors: Sequence[Tensor]) -> Tensor:
     if not tensors:
         return create((1, 0), None, None, None, None)
@@ -124,7 +125,7 @@ def block_diag(tensors: Sequence[Tensor]) -> Tensor:
     return fresh(blocks[0], map(sum, zip(*[block.shape for block in blocks])), result_type(*blocks))
 
 
-@rule("_chunk_cat")
+@rule("_chunk_cat", tags=Tag.COPY)
 def chunk_cat(tensors: Sequence[Tensor], dim: int, num_chunks: Int) -> Tensor:
     """Each tensor is padded and cut into chunks along the dim, and like chunks are joined end to end."""
     _require_some(tensors)
@@ -155,7 +156,7 @@ def cartesian_prod(tensors: Sequence[Tensor]) -> Tensor:
     return aten.stack.default([aten.flatten.using_ints(grid) for grid in aten.meshgrid.default(tensors)], 1)
 
 
-@rule("pad_sequence")
+@rule("pad_sequence", tags=Tag.COPY)
 def pad_sequence(sequences: Sequence[Tensor], batch_first: bool, padding_value: float, side: str) -> Tensor:
     _require_some(sequences)
     require(side in ("left", "right"), "padding_side must be left or right, got {!r}", side)
@@ -190,7 +191,7 @@ def unflatten_dense_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> list[Ten
     return pieces
 
 
-@composite("diff")
+@composite("diff", tags=Tag.PROMOTES)
 def diff(self: Tensor, n: Int, dim: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
     require_min_rank(self, 1, "self")
     require(n >= 0, "n must not be negative, got {}", n)
@@ -211,4 +212,4 @@ def diff(self: Tensor, n: Int, dim: int, prepend: Tensor | None, append: Tensor 
     return result
 
 
-register_aliases(__name__, concat="cat", concatenate="cat", row_stack="vstack")
+register_aliases(concat="cat", concatenate="cat", row_stack="vstack")

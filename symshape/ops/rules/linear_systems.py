@@ -25,17 +25,18 @@ from symshape.ops.mechanisms.matrices import (
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape
 
 
-@rule("linalg_inv_ex")
+@rule("linalg_inv_ex", tags=Tag.CONTRACTS)
 def inverse(a: Tensor, check_errors: bool) -> tuple[Tensor, Tensor]:
     require_square(a, "A")
     return by_columns(a), status_codes(a)
 
 
-@rule("_linalg_det")
+@rule("_linalg_det", tags=Tag.CONTRACTS)
 def determinant_kernel(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     require_square(a, "A")
     return fresh(a, a.shape[:-2]), by_columns(a), fresh(a, a.shape[:-1], DType.int32)
@@ -46,7 +47,7 @@ def determinant(a: Tensor) -> Any:
     return aten._linalg_det.default(a)[0]
 
 
-@rule("_linalg_slogdet")
+@rule("_linalg_slogdet", tags=Tag.CONTRACTS)
 def log_determinant_kernel(a: Tensor) -> tuple[Tensor, ...]:
     sign, *factors = determinant_kernel(a)
     return sign, fresh(sign, dtype=a.dtype.to_real()), *factors
@@ -78,7 +79,7 @@ def _solution_shape(a: Tensor, b: Tensor, left: bool) -> Shape:
     return (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:])
 
 
-@rule("_linalg_solve_ex")
+@rule("_linalg_solve_ex", tags=Tag.CONTRACTS)
 def solve_kernel(a: Tensor, b: Tensor, left: bool, check_errors: bool) -> tuple[Tensor, ...]:
     _, *factors = determinant_kernel(a)
     if b.dim() == 1 or sym_equal(b.shape, a.shape[:-1]):
@@ -95,18 +96,18 @@ def solve(a: Tensor, b: Tensor, left: bool, check_errors: bool) -> tuple[Tensor,
     return solution, info
 
 
-register_checked(__name__, "linalg_inv")
-register_checked(__name__, "linalg_solve")
+register_checked("linalg_inv")
+register_checked("linalg_solve")
 
 
-@rule("linalg_solve_triangular")
+@rule("linalg_solve_triangular", tags=Tag.CONTRACTS)
 def solve_triangular(self: Tensor, b: Tensor, upper: bool, left: bool, unitriangular: bool) -> Tensor:
     if self.dtype is not b.dtype:
         unmodelled("operands of two dtypes")
     return by_columns(b, _solution_shape(self, b, left))
 
 
-@rule("linalg_lu_solve")
+@rule("linalg_lu_solve", tags=Tag.CONTRACTS)
 def lu_solve(factors: Tensor, pivots: Tensor, b: Tensor, left: bool, adjoint: bool) -> Tensor:
     shape = _solution_shape(factors, b, left)
     require_dtype(pivots, DType.int32, "pivots")
@@ -114,17 +115,17 @@ def lu_solve(factors: Tensor, pivots: Tensor, b: Tensor, left: bool, adjoint: bo
     return (by_columns if left else fresh)(b, shape)
 
 
-@rule("cholesky_solve")
+@rule("cholesky_solve", tags=Tag.CONTRACTS)
 def cholesky_solve(self: Tensor, factor: Tensor, upper: bool) -> Tensor:
     return by_columns(self, _solution_shape(factor, self, left=True))
 
 
-@rule("cholesky_inverse")
+@rule("cholesky_inverse", tags=Tag.CONTRACTS)
 def cholesky_inverse(self: Tensor, upper: bool) -> Tensor:
     return inverse(self, False)[0]
 
 
-@rule("linalg_matrix_power", "matrix_power")
+@rule("linalg_matrix_power", "matrix_power", tags=Tag.CONTRACTS)
 def matrix_power(self: Tensor, n: Int) -> Tensor:
     require_min_rank(self, 2, "self")
     require_equal(self.shape[-2], self.shape[-1], "the rows and columns of self")
@@ -132,7 +133,7 @@ def matrix_power(self: Tensor, n: Int) -> Tensor:
     return result if n == -1 else fresh(self)
 
 
-@rule("linalg_pinv.atol_rtol_tensor", "linalg_pinv.atol_rtol_float")
+@rule("linalg_pinv.atol_rtol_tensor", "linalg_pinv.atol_rtol_float", tags=Tag.CONTRACTS)
 def pseudo_inverse(
     self: Tensor, atol: Tensor | float | None, rtol: Tensor | float | None, hermitian: bool
 ) -> Tensor:
@@ -140,7 +141,7 @@ def pseudo_inverse(
     return fresh(self, (*self.shape[:-2], self.shape[-1], self.shape[-2]))
 
 
-@rule("linalg_matrix_rank.atol_rtol_tensor", "linalg_matrix_rank.atol_rtol_float")
+@rule("linalg_matrix_rank.atol_rtol_tensor", "linalg_matrix_rank.atol_rtol_float", tags=Tag.CONTRACTS)
 def matrix_rank(
     self: Tensor, atol: Tensor | float | None, rtol: Tensor | float | None, hermitian: bool
 ) -> Tensor:
@@ -156,4 +157,4 @@ def _require_thresholds(self: Tensor, hermitian: bool, *thresholds: Tensor | flo
         unmodelled("a tolerance that is not one real number")
 
 
-register_aliases(__name__, det="linalg_det", slogdet="linalg_slogdet", inverse="linalg_inv")
+register_aliases(det="linalg_det", slogdet="linalg_slogdet", inverse="linalg_inv")

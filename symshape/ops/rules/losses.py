@@ -17,11 +17,12 @@ from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.scalars import FLOATING, INEXACT, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import can_cast
 
 
-@rule("mse_loss", "smooth_l1_loss")
+@rule("mse_loss", "smooth_l1_loss", tags=Tag.REDUCTION)
 def mse_loss(self: Tensor, target: Tensor, reduction: Int, beta: float = 0.0) -> Tensor:
     require(beta >= 0, "beta must not be negative, got {}", beta)
     dtype = result_type(self, target)
@@ -32,7 +33,7 @@ def mse_loss(self: Tensor, target: Tensor, reduction: Int, beta: float = 0.0) ->
     return fresh(self, (), dtype)
 
 
-@rule("mse_loss_backward", "smooth_l1_loss_backward")
+@rule("mse_loss_backward", "smooth_l1_loss_backward", tags=Tag.REDUCTION)
 def mse_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, *settings: object) -> Tensor:
     dtype = result_type(self, target, grad_output)
     message = "a {} gradient cannot be cast to self's {}"
@@ -58,7 +59,7 @@ def kl_div(self: Tensor, target: Tensor, reduction: Int, log_target: bool) -> Te
     )
 
 
-@rule("binary_cross_entropy_with_logits")
+@rule("binary_cross_entropy_with_logits", tags=Tag.REDUCTION)
 def binary_cross_entropy_with_logits(
     self: Tensor, target: Tensor, weight: Tensor | None, pos_weight: Tensor | None, reduction: Int
 ) -> Tensor:
@@ -68,7 +69,7 @@ def binary_cross_entropy_with_logits(
     return reduced(losses if weight is None else aten.mul_.Tensor(losses, weight), reduction)
 
 
-@rule("binary_cross_entropy")
+@rule("binary_cross_entropy", tags=Tag.REDUCTION)
 def binary_cross_entropy(self: Tensor, target: Tensor, weight: Tensor | None, reduction: Int) -> Tensor:
     require_same_dtype(self=self, target=target)
     if not sym_equal(self.shape, target.shape):
@@ -77,7 +78,7 @@ def binary_cross_entropy(self: Tensor, target: Tensor, weight: Tensor | None, re
     return reduced(losses if weight is None else aten.mul_.Tensor(losses, weight), reduction)
 
 
-@rule("binary_cross_entropy_backward")
+@rule("binary_cross_entropy_backward", tags=Tag.REDUCTION)
 def binary_cross_entropy_backward(
     grad_output: Tensor, self: Tensor, target: Tensor, weight: Tensor | None, reduction: Int
 ) -> Tensor:
@@ -88,7 +89,7 @@ def binary_cross_entropy_backward(
     return binary_cross_entropy(self, target, weight, NONE)
 
 
-@rule("huber_loss")
+@rule("huber_loss", tags=Tag.REDUCTION)
 def huber_loss(self: Tensor, target: Tensor, reduction: Int, delta: float) -> Tensor:
     require(delta > 0, "delta must be positive, got {}", delta)
     dtype = result_type(self, target)
@@ -100,19 +101,19 @@ def huber_loss(self: Tensor, target: Tensor, reduction: Int, delta: float) -> Te
     return reduced(elementwise([self, target], self.dtype, computed_in=dtype), reduction)
 
 
-@rule("huber_loss_backward")
+@rule("huber_loss_backward", tags=Tag.REDUCTION)
 def huber_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, *settings: object) -> Tensor:
     require_same_dtype(grad_output=grad_output, self=self, target=target)
     return mse_loss_backward(grad_output, self, target)
 
 
-@rule("soft_margin_loss")
+@rule("soft_margin_loss", tags=Tag.REDUCTION)
 def soft_margin_loss(self: Tensor, target: Tensor, reduction: Int) -> Tensor:
     losses = aten.exp_.default(aten.mul_.Tensor(aten.neg.default(self), target))
     return losses if reduction == NONE else fresh(losses, ())
 
 
-@rule("soft_margin_loss_backward")
+@rule("soft_margin_loss_backward", tags=Tag.REDUCTION)
 def soft_margin_loss_backward(grad_output: Tensor, self: Tensor, target: Tensor, reduction: Int) -> Tensor:
     require_kind(self.dtype, INEXACT)
     odds = aten.exp.default(aten.mul.Tensor(aten.neg.default(target), self))

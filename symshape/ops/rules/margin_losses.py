@@ -16,6 +16,7 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import Scalar
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, contiguous_format
 
@@ -66,7 +67,7 @@ def _require_scores(self: Tensor) -> None:
     require(sym_all(size > 0 for size in self.shape[-1:]), "self must have a class, got shape {}", self.shape)
 
 
-@rule("multi_margin_loss")
+@rule("multi_margin_loss", tags=Tag.REDUCTION)
 def multi_margin_loss(
     self: Tensor, target: Tensor, p: Scalar, margin: Scalar, weight: Tensor | None, reduction: Int
 ) -> Tensor:
@@ -82,14 +83,14 @@ def multi_margin_loss(
     return fresh(self, target.shape if reduction == NONE else ())
 
 
-@rule("multi_margin_loss_backward")
+@rule("multi_margin_loss_backward", tags=Tag.REDUCTION)
 def multi_margin_loss_backward(grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
     require_shape(grad_output, multi_margin_loss(self, *rest).shape, "grad_output")
     require_same_dtype(grad_output=grad_output, self=self)
     return fresh(self)
 
 
-@rule("multilabel_margin_loss_forward")
+@rule("multilabel_margin_loss_forward", tags=Tag.REDUCTION)
 def multilabel_margin_loss_forward(self: Tensor, target: Tensor, reduction: Int) -> tuple[Tensor, Tensor]:
     _require_scores(self)
     require_dtype(target, DType.int64, "target")
@@ -110,7 +111,7 @@ def multilabel_margin_loss(*args: Any) -> Any:
     return aten.multilabel_margin_loss_forward.default(*args)[0]
 
 
-@rule("multilabel_margin_loss_backward")
+@rule("multilabel_margin_loss_backward", tags=Tag.REDUCTION)
 def multilabel_margin_loss_backward(
     grad_output: Tensor, self: Tensor, target: Tensor, reduction: Int, is_target: Tensor
 ) -> Tensor:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from symshape.dims import Bool, SymBool, known, product, sym_all, sym_any, sym_equal, sym_max
+from symshape.ops.mechanisms import flops
 from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
@@ -42,21 +43,21 @@ def _require_batches_of_one_dtype(**operands: Tensor) -> None:
         require_same_dtype(**operands)
 
 
-@rule("mm", "mm.out")
+@rule("mm", "mm.out", flops=flops.contraction(0))
 def mm(self: Tensor, mat2: Tensor) -> Tensor:
     shape = _product_shape(2, self=self, mat2=mat2)
     require_same_dtype(self=self, mat2=mat2)
     return fresh(self, shape)
 
 
-@rule("bmm", "bmm.out")
+@rule("bmm", "bmm.out", flops=flops.contraction(0))
 def bmm(self: Tensor, mat2: Tensor) -> Tensor:
     shape = _product_shape(3, self=self, mat2=mat2)
     _require_batches_of_one_dtype(self=self, mat2=mat2)
     return fresh(mat2, shape)
 
 
-@rule("addmm", "addmm_", "addmm.out")
+@rule("addmm", "addmm_", "addmm.out", flops=flops.contraction(1))
 def addmm(self: Tensor, mat1: Tensor, mat2: Tensor, beta: object, alpha: object) -> Tensor:
     shape = _product_shape(2, mat1=mat1, mat2=mat2)
     require_same_dtype(self=self, mat1=mat1, mat2=mat2)
@@ -64,7 +65,7 @@ def addmm(self: Tensor, mat1: Tensor, mat2: Tensor, beta: object, alpha: object)
     return fresh(mat1, shape)
 
 
-@rule("baddbmm", "baddbmm_", "baddbmm.out")
+@rule("baddbmm", "baddbmm_", "baddbmm.out", flops=flops.contraction(1))
 def baddbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: object) -> Tensor:
     shape = _product_shape(3, batch1=batch1, batch2=batch2)
     require_same_dtype(self=self, batch1=batch1)
@@ -73,7 +74,7 @@ def baddbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: o
     return fresh(batch2, shape)
 
 
-@rule("mv", "mv.out")
+@rule("mv", "mv.out", flops=flops.contraction(0))
 def mv(self: Tensor, vec: Tensor) -> Tensor:
     require_rank(self, 2, "self")
     require_rank(vec, 1, "vec")
@@ -82,7 +83,7 @@ def mv(self: Tensor, vec: Tensor) -> Tensor:
     return fresh(vec, self.shape[:1])
 
 
-@rule("addmv", "addmv_", "addmv.out")
+@rule("addmv", "addmv_", "addmv.out", flops=flops.contraction(1))
 def addmv(self: Tensor, mat: Tensor, vec: Tensor, beta: object, alpha: object) -> Tensor:
     result = mv(mat, vec)
     require_same_dtype(self=self, mat=mat)
@@ -92,7 +93,7 @@ def addmv(self: Tensor, mat: Tensor, vec: Tensor, beta: object, alpha: object) -
     return result
 
 
-@rule("addbmm")
+@rule("addbmm", flops=flops.summed_batches)
 def addbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: object) -> Tensor:
     shape = _product_shape(3, batch1=batch1, batch2=batch2)
     require_same_dtype(self=self, batch1=batch1, batch2=batch2)
@@ -100,14 +101,14 @@ def addbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: ob
     return fresh(self, shape[1:])
 
 
-@rule("addbmm_")
+@rule("addbmm_", flops=flops.summed_batches)
 def addbmm_in_place(self: Tensor, *rest: Any) -> Tensor:
     """Unlike other in-place operators, it resizes self."""
     result = addbmm(self, *rest)
     return self if sym_equal(self.shape, result.shape) else view(self, result.shape, result.stride())
 
 
-@rule("_grouped_mm")
+@rule("_grouped_mm", flops=flops.grouped)
 def grouped_mm(
     self: Tensor, mat2: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: DType | None
 ) -> Tensor:
@@ -146,7 +147,7 @@ def _require_aligned(matrix: Tensor, alignment: int, name: str) -> None:
     require(by_rows | by_columns, message, name, _ALIGNMENT_BYTES, matrix.stride(), code="memory-format")
 
 
-@rule("dot", "vdot")
+@rule("dot", "vdot", flops=flops.contraction(0))
 def dot(self: Tensor, other: Tensor) -> Tensor:
     require_rank(self, 1, "self")
     require_rank(other, 1, "the other vector")
@@ -162,7 +163,7 @@ def outer(self: Tensor, vec2: Tensor) -> Tensor:
     return aten.mul.Tensor(aten.reshape.default(self, (self.shape[0], 1)), vec2)
 
 
-@composite("matmul")
+@composite("matmul", flops=flops.contraction(0))
 def matmul(self: Tensor, other: Tensor) -> Tensor:
     require_min_rank(self, 1, "self")
     require_min_rank(other, 1, "other")
@@ -221,7 +222,7 @@ def _as_one_batch(tensor: Tensor, batch: Shape, matrix: Shape) -> Tensor:
     return aten.reshape.default(aten.expand.default(tensor, (*batch, *matrix)), (product(batch), *matrix))
 
 
-@composite("linear")
+@composite("linear", flops=flops.contraction(0))
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     require_min_rank(input, 1, "input")
     require_min_rank(weight, 1, "weight")
@@ -248,4 +249,4 @@ def _fuses_bias(input: Tensor, weight: Tensor, bias: Tensor) -> bool:
     return is_vector and bias.is_contiguous() and input.is_contiguous()
 
 
-register_aliases(__name__, linalg_matmul="matmul")
+register_aliases(linalg_matmul="matmul")

@@ -16,6 +16,7 @@ from symshape.ops.mechanisms.statistics import Gradients, Triple, statistics_dty
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, MemoryFormat, Shape, checked_sizes, contiguous_format, promote_types
 
@@ -35,7 +36,7 @@ def _normalized_from(input: Tensor, normalized_shape: Shape, **parameters: Tenso
     return axis
 
 
-@rule("native_layer_norm")
+@rule("native_layer_norm", tags=Tag.REDUCTION)
 def native_layer_norm(
     input: Tensor, normalized_shape: Shape, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Triple:
@@ -50,7 +51,7 @@ def layer_norm(input: Tensor, *rest: Any) -> Any:
     return aten.native_layer_norm.default(input, *rest[:-1])[0]
 
 
-@rule("native_layer_norm_backward")
+@rule("native_layer_norm_backward", tags=Tag.REDUCTION)
 def native_layer_norm_backward(
     grad_out: Tensor,
     input: Tensor,
@@ -91,7 +92,7 @@ def _require_groups(channels: Int, groups: Int, **parameters: Tensor | None) -> 
             require_shape(parameter, (channels,), name)
 
 
-@rule("native_group_norm")
+@rule("native_group_norm", tags=Tag.REDUCTION)
 def native_group_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -136,7 +137,7 @@ def group_norm(
     ]
 
 
-@rule("native_group_norm_backward")
+@rule("native_group_norm_backward", tags=Tag.REDUCTION)
 def native_group_norm_backward(
     grad_out: Tensor, input: Tensor, mean: Tensor, rstd: Tensor, weight: Tensor | None, *rest: Any
 ) -> Gradients:

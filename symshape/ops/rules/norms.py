@@ -12,11 +12,12 @@ from symshape.ops.mechanisms.scalars import INEXACT, REAL, Scalar, require_kind
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
 
 
-@rule("linalg_vector_norm", "linalg_vector_norm.out")
+@rule("linalg_vector_norm", "linalg_vector_norm.out", tags=Tag.REDUCTION)
 def vector_norm(self: Tensor, order: Scalar, dim: Dims, keepdim: bool, dtype: DType | None) -> Tensor:
     require_kind(self.dtype, INEXACT)
     require(not isinstance(order, complex), "ord must be real, got {}", order)
@@ -30,7 +31,7 @@ def vector_norm(self: Tensor, order: Scalar, dim: Dims, keepdim: bool, dtype: DT
     return reduce(self, dim, keepdim, (dtype or self.dtype).to_real())
 
 
-@rule("norm.Scalar", "norm.ScalarOpt_dim")
+@rule("norm.Scalar", "norm.ScalarOpt_dim", tags=Tag.REDUCTION)
 def norm(self: Tensor, p: Scalar, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return vector_norm(self, 2 if p is None else p, dim, keepdim, None)
 
@@ -40,7 +41,7 @@ def dist(self: Tensor, other: Tensor, p: Scalar) -> Tensor:
     return aten.norm.Scalar(aten.sub.Tensor(self, other), p)
 
 
-@rule("linalg_matrix_norm", "linalg_matrix_norm.str_ord")
+@rule("linalg_matrix_norm", "linalg_matrix_norm.str_ord", tags=Tag.REDUCTION)
 def matrix_norm(
     self: Tensor, order: Scalar, dim: tuple[int, ...], keepdim: bool, dtype: DType | None
 ) -> Tensor:
@@ -73,7 +74,7 @@ def linalg_norm(
     return aten.linalg_vector_norm.default(self, 2 if order is None else order, dim, keepdim, dtype=dtype)
 
 
-@rule("renorm", "renorm_", casts=True)
+@rule("renorm", "renorm_", casts=True, tags=Tag.REDUCTION)
 def renorm(self: Tensor, p: Scalar, dim: int, maxnorm: Scalar) -> Tensor:
     require_kind(result_type(p, maxnorm), REAL, "p and maxnorm")
     require(p > 0 and maxnorm >= 0, "p must be positive and maxnorm not negative, got {} and {}", p, maxnorm)

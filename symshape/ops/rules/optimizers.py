@@ -13,6 +13,7 @@ from symshape.ops.mechanisms.checks import (
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
@@ -42,7 +43,12 @@ def _require_scaling(*tensors: Tensor | None) -> None:
 
 
 @rule(
-    "_fused_adam_", "_fused_adam_.tensor_lr", "_fused_adamw_", "_fused_adamw_.tensor_lr", mixes_devices=True
+    "_fused_adam_",
+    "_fused_adam_.tensor_lr",
+    "_fused_adamw_",
+    "_fused_adamw_.tensor_lr",
+    mixes_devices=True,
+    tags=Tag.OTHER,
 )
 def fused_adam(self: Tensors, grads: Tensors, exp_avgs: Tensors, exp_avg_sqs: Tensors, *rest: Any) -> None:
     maxima, state_steps, lr, *_, amsgrad, _maximize, grad_scale, found_inf = rest
@@ -53,7 +59,7 @@ def fused_adam(self: Tensors, grads: Tensors, exp_avgs: Tensors, exp_avg_sqs: Te
     _require_scaling(grad_scale, found_inf)
 
 
-@rule("_fused_adagrad_", "_fused_adagrad_.tensor_lr", mixes_devices=True)
+@rule("_fused_adagrad_", "_fused_adagrad_.tensor_lr", mixes_devices=True, tags=Tag.OTHER)
 def fused_adagrad(
     self: Tensors, grads: Tensors, state_sums: Tensors, state_steps: Tensors, *rest: Any
 ) -> None:
@@ -63,7 +69,7 @@ def fused_adagrad(
     _require_scaling(*rest[-2:])
 
 
-@rule("_fused_sgd_", "_fused_sgd_.tensor_lr", mixes_devices=True)
+@rule("_fused_sgd_", "_fused_sgd_.tensor_lr", mixes_devices=True, tags=Tag.OTHER)
 def fused_sgd(
     self: Tensors, grads: Tensors, buffers: Tensors, decay: float, momentum: float, *rest: Any
 ) -> None:
@@ -73,7 +79,7 @@ def fused_sgd(
     _require_scaling(*rest[-2:])
 
 
-@rule("_amp_foreach_non_finite_check_and_unscale_")
+@rule("_amp_foreach_non_finite_check_and_unscale_", tags=Tag.OTHER)
 def unscale(self: Tensors, found_inf: Tensor, inv_scale: Tensor) -> None:
     _require_scaling(found_inf, inv_scale)
     for gradient in self:
@@ -81,7 +87,7 @@ def unscale(self: Tensors, found_inf: Tensor, inv_scale: Tensor) -> None:
         require_distinct_elements(gradient)
 
 
-@rule("_amp_update_scale_")
+@rule("_amp_update_scale_", tags=Tag.OTHER)
 def update_scale(self: Tensor, growth_tracker: Tensor, found_inf: Tensor, *settings: object) -> Tensor:
     _require_scaling(self, found_inf)
     require_one_element(growth_tracker, "growth_tracker")

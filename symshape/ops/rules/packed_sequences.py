@@ -14,6 +14,7 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import Scalar, require_fits
 from symshape.ops.namespace import aten
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, checked_sizes
 
@@ -27,7 +28,7 @@ def require_counts(counts: Tensor, total: Int, name: str) -> None:
     require((count > 0) & (count <= total), "{} must have 1 to {} values, got {}", name, total, count)
 
 
-@rule("_pack_padded_sequence", pure=False, mixes_devices=True)
+@rule("_pack_padded_sequence", pure=False, mixes_devices=True, tags=Tag.COPY)
 def pack(input: Tensor, lengths: Tensor, batch_first: bool) -> tuple[Tensor, Tensor]:
     require_min_rank(input, 2, "input")
     require(input.numel() > 0, "input must not be empty, got shape {}", input.shape)
@@ -38,7 +39,7 @@ def pack(input: Tensor, lengths: Tensor, batch_first: bool) -> tuple[Tensor, Ten
     return fresh(input, (rows, *input.shape[2:])), fresh(lengths, (longest,))
 
 
-@rule("_pack_padded_sequence_backward", mixes_devices=True)
+@rule("_pack_padded_sequence_backward", mixes_devices=True, tags=Tag.COPY)
 def pack_backward(grad: Tensor, input_size: Shape, batch_sizes: Tensor, batch_first: bool) -> Tensor:
     require(len(input_size) >= 2, "input_size must have at least 2 values, got {}", input_size, code="rank")
     require_min_rank(grad, 1, "grad")
@@ -48,7 +49,7 @@ def pack_backward(grad: Tensor, input_size: Shape, batch_sizes: Tensor, batch_fi
     return _padded(grad, steps, batch, batch_first)
 
 
-@rule("_pad_packed_sequence", pure=False, mixes_devices=True)
+@rule("_pad_packed_sequence", pure=False, mixes_devices=True, tags=Tag.COPY)
 def unpack(
     data: Tensor, batch_sizes: Tensor, batch_first: bool, value: Scalar, total_length: Int
 ) -> tuple[Tensor, Tensor]:

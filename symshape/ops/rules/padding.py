@@ -13,6 +13,7 @@ from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_fo
 from symshape.ops.mechanisms.windows import require_at_least
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import Shape, contiguous_format
 
@@ -34,7 +35,7 @@ def _padded_shape(self: Tensor, pad: Shape) -> Shape:
     return shape
 
 
-@rule("constant_pad_nd")
+@rule("constant_pad_nd", tags=Tag.COPY)
 def constant_pad(self: Tensor, pad: Shape, value: object) -> Tensor:
     cropped = _padded_shape(self, tuple(sym_min(amount, 0) for amount in pad))
     if sym_all(amount <= 0 for amount in pad):
@@ -62,11 +63,11 @@ def _edge_pad(self: Tensor, pad: Shape, spatial: int, reflects: bool) -> Tensor:
 
 
 def _register_edge_pad(name: str, spatial: int) -> None:
-    @rule(f"{name}{spatial}d")
+    @rule(f"{name}{spatial}d", tags=Tag.COPY)
     def edge_pad(self: Tensor, padding: Shape) -> Tensor:
         return _edge_pad(self, padding, spatial, reflects=name == "reflection_pad")
 
-    @rule(f"{name}{spatial}d_backward")
+    @rule(f"{name}{spatial}d_backward", tags=Tag.COPY)
     def edge_pad_backward(grad_output: Tensor, self: Tensor, padding: Shape) -> Tensor:
         with trusted():
             require_shape(grad_output, edge_pad(self, padding).shape, "grad_output")
@@ -80,7 +81,7 @@ for _name in _OPERATOR_FOR_MODE.values():
         _register_edge_pad(_name, _spatial)
 
 
-@rule("_pad_circular")
+@rule("_pad_circular", tags=Tag.COPY)
 def circular_pad(self: Tensor, pad: Shape) -> Tensor:
     require_rank(self, (len(pad) // 2 + 1, len(pad) // 2 + 2), "self")
     for size, before, after in _margins(self, pad):

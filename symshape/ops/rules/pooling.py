@@ -25,6 +25,7 @@ from symshape.ops.mechanisms.windows import (
 )
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, channels_last, channels_last_3d, strides_for
 
@@ -83,7 +84,7 @@ def input_gradient(grad_output: Tensor, self: Tensor) -> Tensor:
     return fresh(self, memory_format=spatial_format(self, 2))
 
 
-@rule_per_rank("max_pool{}d_with_indices", ranks=(2, 3))
+@rule_per_rank("max_pool{}d_with_indices", ranks=(2, 3), tags=Tag.REDUCTION)
 def max_pool_with_indices(rank: int, self: Tensor, *window: Any) -> tuple[Tensor, Tensor]:
     values = _like_max_pooled(rank, self, _pooled_shape(rank, self, *window))
     return values, allocate(values.shape, values.stride(), DType.int64, self.device)
@@ -94,7 +95,7 @@ def max_pool(rank: int, self: Tensor, *window: Any) -> Any:
     return getattr(aten, f"max_pool{rank}d_with_indices").default(self, *window)[0]
 
 
-@rule_per_rank("max_pool{}d_with_indices_backward", ranks=(2, 3))
+@rule_per_rank("max_pool{}d_with_indices_backward", ranks=(2, 3), tags=Tag.REDUCTION)
 def max_pool_backward(rank: int, grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
     *window, indices = rest
     with trusted() if rank == 3 else nullcontext():
@@ -128,17 +129,17 @@ def _averaged_shape(
     return shape
 
 
-@rule("avg_pool2d")
+@rule("avg_pool2d", tags=Tag.REDUCTION)
 def avg_pool2d(self: Tensor, *window: Any) -> Tensor:
     return fresh(self, _averaged_shape(2, self, *window), None, spatial_format(self, 2))
 
 
-@rule("avg_pool3d")
+@rule("avg_pool3d", tags=Tag.REDUCTION)
 def avg_pool3d(self: Tensor, *window: Any) -> Tensor:
     return fresh(self, _averaged_shape(3, self, *window))
 
 
-@rule("avg_pool2d_backward")
+@rule("avg_pool2d_backward", tags=Tag.REDUCTION)
 def avg_pool2d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tensor:
     require_rank(grad_output, self.dim(), "grad_output")
     # PyTorch does not compare the batch sizes.
@@ -148,7 +149,7 @@ def avg_pool2d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tens
     return input_gradient(grad_output, self)
 
 
-@rule("avg_pool3d_backward")
+@rule("avg_pool3d_backward", tags=Tag.REDUCTION)
 def avg_pool3d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tensor:
     with trusted():
         require_shape(grad_output, _averaged_shape(3, self, *window), "grad_output")
@@ -182,7 +183,7 @@ def max_pool1d_with_indices(
     return tuple(aten.squeeze.dim(each, -2) for each in aten.max_pool2d_with_indices.default(rows, *window))
 
 
-@rule("max_pool1d")
+@rule("max_pool1d", tags=Tag.REDUCTION)
 def max_pool1d(self: Tensor, *window: Any) -> Tensor:
     """The CPU has a kernel of its own, for when no gradient is needed."""
     if self.device != CPU:

@@ -5,6 +5,7 @@ from typing import Any
 
 from symshape.dims import sym_equal
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 
 _QUERIES: dict[str, Callable[..., Any]] = {
@@ -38,7 +39,7 @@ _QUERIES: dict[str, Callable[..., Any]] = {
 
 
 def _register(name: str, query: Callable[..., Any]) -> None:
-    @rule(name, any_layout=True, mixes_devices=True)
+    @rule(name, any_layout=True, mixes_devices=True, tags=Tag.METADATA_ONLY)
     def answer(*args: Any) -> Any:
         return query(*args)
 

@@ -15,6 +15,7 @@ from symshape.ops.mechanisms.scalars import Scalar, require_fits
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import (
     MemoryFormat,
@@ -26,7 +27,7 @@ from symshape.tensor import (
 )
 
 
-@rule("flip")
+@rule("flip", tags=Tag.COPY)
 def flip(self: Tensor, dims: tuple[int, ...]) -> Tensor:
     wrap_dims(dims, self.dim())
     return fresh_like(self)
@@ -54,7 +55,7 @@ def rot90(self: Tensor, k: Int, dims: tuple[int, ...]) -> Tensor:
     return aten.transpose_.default(aten.flip.default(self, (second if k % 4 == 1 else first,)), first, second)
 
 
-@rule("roll")
+@rule("roll", tags=Tag.COPY)
 def roll(self: Tensor, shifts: Shape, dims: tuple[int, ...]) -> Tensor:
     message = "there must be one shift for each dim, or one and no dims, got {} and {}"
     require(len(shifts) == (len(dims) or 1), message, shifts, dims)
@@ -80,7 +81,7 @@ def _rolled(self: Tensor, shift: Int, dim: int) -> Tensor:
     return fresh(self, memory_format=common_memory_format(parts))
 
 
-@rule("repeat")
+@rule("repeat", tags=Tag.COPY)
 def repeat(self: Tensor, repeats: Shape) -> Tensor:
     added = len(repeats) - self.dim()
     require(added >= 0, "each dim of shape {} needs a count, got {}", self.shape, repeats, code="rank")
@@ -92,13 +93,13 @@ def tile(self: Tensor, dims: Shape) -> Tensor:
     return aten.repeat.default(self, (1,) * (self.dim() - len(dims)) + dims)
 
 
-@rule("tril", "tril_", "tril.out", "triu", "triu_", "triu.out")
+@rule("tril", "tril_", "tril.out", "triu", "triu_", "triu.out", tags=Tag.COPY)
 def triangle(self: Tensor, diagonal: Int) -> Tensor:
     require_min_rank(self, 2, "self")
     return fresh(self)
 
 
-@rule("diag_embed")
+@rule("diag_embed", tags=Tag.COPY)
 def diag_embed(self: Tensor, offset: Int, dim1: int, dim2: int) -> Tensor:
     require_min_rank(self, 1, "self")
     *sizes, length = self.shape
@@ -118,7 +119,7 @@ def diagflat(self: Tensor, offset: Int) -> Tensor:
     return aten.diag.default(aten.view.default(aten.contiguous.default(self), (-1,)), offset)
 
 
-@rule("fill_diagonal_")
+@rule("fill_diagonal_", tags=Tag.COPY)
 def fill_diagonal(self: Tensor, fill_value: Scalar, wrap: bool) -> Tensor:
     require_min_rank(self, 2, "self")
     if self.dim() > 2:
@@ -129,7 +130,7 @@ def fill_diagonal(self: Tensor, fill_value: Scalar, wrap: bool) -> Tensor:
     return self
 
 
-@rule("channel_shuffle")
+@rule("channel_shuffle", tags=Tag.COPY)
 def channel_shuffle(self: Tensor, groups: Int) -> Tensor:
     require_min_rank(self, 3, "self")
     require(groups > 0, "groups must be positive, got {}", groups)
@@ -139,7 +140,7 @@ def channel_shuffle(self: Tensor, groups: Int) -> Tensor:
     return fresh(self, memory_format=suggest_memory_format(self))
 
 
-@rule("pixel_shuffle")
+@rule("pixel_shuffle", tags=Tag.COPY)
 def pixel_shuffle(self: Tensor, factor: int) -> Tensor:
     *batch, channels, height, width = _image_shape(self, factor)
     message = "the channels must be a multiple of the factor's square, got {} and {}"
@@ -148,7 +149,7 @@ def pixel_shuffle(self: Tensor, factor: int) -> Tensor:
     return fresh(self, shape, memory_format=_image_format(self))
 
 
-@rule("pixel_unshuffle")
+@rule("pixel_unshuffle", tags=Tag.COPY)
 def pixel_unshuffle(self: Tensor, factor: int) -> Tensor:
     *batch, channels, height, width = _image_shape(self, factor)
     message = "height and width must be multiples of {}, got {} and {}"

@@ -5,6 +5,7 @@ from typing import Any
 
 from symshape.devices import CPU
 from symshape.dims import Int
+from symshape.ops.mechanisms import flops
 from symshape.ops.mechanisms.checks import (
     require,
     require_dtype,
@@ -35,7 +36,7 @@ def _states(hx: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 
 def _register(name: str, gates: int) -> None:
-    @rule(f"{name}.input")
+    @rule(f"{name}.input", flops=flops.recurrent(slice(2, 3)))
     def padded(input: Tensor, hx: Any, *rest: Any) -> tuple[Tensor, ...]:
         """The output is stored one step after another, even if its batch dim comes first."""
         *settings, batch_first = rest
@@ -48,7 +49,7 @@ def _register(name: str, gates: int) -> None:
         output = allocate((*input.shape[:2], width), strides, input.dtype, input.device)
         return output, *map(fresh, _states(hx))
 
-    @rule(f"{name}.data", mixes_devices=True)
+    @rule(f"{name}.data", mixes_devices=True, flops=flops.recurrent(slice(3, 4)))
     def packed(data: Tensor, batch_sizes: Tensor, hx: Any, *settings: Any) -> tuple[Tensor, ...]:
         require_rank(data, 2, "data")
         require_counts(batch_sizes, data.shape[0], "batch_sizes")
@@ -62,7 +63,7 @@ def _register(name: str, gates: int) -> None:
             fresh, states
         )
 
-    @rule(f"{name}_cell")
+    @rule(f"{name}_cell", flops=flops.recurrent(slice(2, 4)))
     def cell(input: Tensor, hx: Any, *params: Tensor | None) -> Tensor | tuple[Tensor, Tensor]:
         states = _states(hx)
         _require_cell(gates, input, states, params)
@@ -143,7 +144,7 @@ def _cell_shapes(rows: Int, features: Int, width: Int, hidden: Int, has_biases: 
     return shapes if width is hidden or width == hidden else [*shapes, (width, hidden)]
 
 
-@rule("mkldnn_rnn_layer_backward")
+@rule("mkldnn_rnn_layer_backward", flops=flops.recurrent(slice(1, 3), passes=2))
 def lstm_layer_backward(input: Tensor, *rest: Any) -> tuple[Tensor, ...]:
     """Both biases get the same gradient, even if the layer has none."""
     w_ih, w_hh, b_ih, b_hh, hx, cx, *results = rest[:12]

@@ -23,6 +23,7 @@ from symshape.ops.mechanisms.windows import (
 )
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import INT64_MAX, Shape, contiguous_format
 
@@ -71,7 +72,7 @@ def _scaled(size: Int, factor: float) -> Int:
 
 
 def _register_upsampling(name: str, rank: int) -> None:
-    @rule(name)
+    @rule(name, tags=Tag.OTHER)
     def upsample(self: Tensor, output_size: Shape, *settings: object) -> Tensor:
         shape = _upsampled_shape(rank, self.shape, output_size)
         require_at_least(shape[1:2], 1, "the input's channels")
@@ -87,7 +88,7 @@ def _register_upsampling(name: str, rank: int) -> None:
             output_size = tuple(map(_scaled, input.shape[2:], factors))
         return getattr(aten, name).default(input, output_size, *align_corners, *(factors or ()))
 
-    @rule(f"{name}_backward")
+    @rule(f"{name}_backward", tags=Tag.OTHER)
     def upsample_backward(
         grad_output: Tensor, output_size: Shape, input_size: Shape, *settings: object
     ) -> Tensor:
@@ -106,7 +107,7 @@ for _rank, _names in _UPSAMPLINGS.items():
         _register_upsampling(_name, _rank)
 
 
-@rule_per_rank("grid_sampler_{}d", ranks=(2, 3))
+@rule_per_rank("grid_sampler_{}d", ranks=(2, 3), tags=Tag.OTHER)
 def grid_sampler_kernel(
     rank: int, input: Tensor, grid: Tensor, interpolation_mode: Int, *settings: object
 ) -> Tensor:
@@ -122,7 +123,7 @@ def grid_sampler_kernel(
     return result
 
 
-@rule_per_rank("grid_sampler_{}d_backward", ranks=(2, 3))
+@rule_per_rank("grid_sampler_{}d_backward", ranks=(2, 3), tags=Tag.OTHER)
 def grid_sampler_backward(
     rank: int, grad_output: Tensor, input: Tensor, grid: Tensor, *rest: Any
 ) -> tuple[Tensor | None, Tensor]:
@@ -145,7 +146,7 @@ def _grid_shape(size: Shape) -> Shape:
     return (size[0], *size[2:], len(size) - 2)
 
 
-@rule("affine_grid_generator")
+@rule("affine_grid_generator", tags=Tag.OTHER)
 def affine_grid(theta: Tensor, size: Shape, align_corners: bool) -> Tensor:
     shape = _grid_shape(size)
     require_kind(theta.dtype, NUMBERS, "theta")
@@ -153,7 +154,7 @@ def affine_grid(theta: Tensor, size: Shape, align_corners: bool) -> Tensor:
     return fresh(theta, shape)
 
 
-@rule("affine_grid_generator_backward")
+@rule("affine_grid_generator_backward", tags=Tag.OTHER)
 def affine_grid_backward(grad: Tensor, size: Shape, align_corners: bool) -> Tensor:
     require_kind(grad.dtype, NUMBERS, "grad")
     require_shape(grad, _grid_shape(size), "grad")
@@ -173,7 +174,7 @@ def _block_count(image: Shape, kernel_size: Shape, dilation: Shape, padding: Sha
     return product(window_count(size, 2 * pad - span, step) for size, span, pad, step in settings)
 
 
-@rule("im2col")
+@rule("im2col", tags=Tag.OTHER)
 def im2col(self: Tensor, kernel_size: Shape, *window: Shape) -> Tensor:
     require_rank(self, (3, 4), "self")
     require_at_least(self.shape[-3:], 1, "self's last three sizes")
@@ -181,7 +182,7 @@ def im2col(self: Tensor, kernel_size: Shape, *window: Shape) -> Tensor:
     return fresh(self, (*self.shape[:-3], self.shape[-3] * product(kernel_size), blocks))
 
 
-@rule("col2im")
+@rule("col2im", tags=Tag.OTHER)
 def col2im(self: Tensor, output_size: Shape, kernel_size: Shape, *window: Shape) -> Tensor:
     require_rank(self, (2, 3), "self")
     require_at_least(self.shape[-2:], 1, "self's last two sizes")

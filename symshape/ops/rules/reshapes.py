@@ -7,11 +7,12 @@ from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.mechanisms.view_strides import infer_shape, view_strides
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, checked_sizes, contiguous_format
 
 
-@rule("view", "_unsafe_view")
+@rule("view", "_unsafe_view", tags=Tag.METADATA_ONLY)
 def view_at_shape(self: Tensor, size: Shape) -> Tensor:
     shape = infer_shape(size, self.shape)
     strides = view_strides(self.shape, self.stride(), shape)
@@ -21,7 +22,7 @@ def view_at_shape(self: Tensor, size: Shape) -> Tensor:
     return view(self, shape, strides)
 
 
-@rule("_reshape_alias")
+@rule("_reshape_alias", tags=Tag.METADATA_ONLY)
 def reshape_alias(self: Tensor, size: Shape, stride: Shape) -> Tensor:
     is_forward = all(type(step) is not int or step >= 0 for step in stride)
     require(is_forward, "strides must not be negative, got {}", stride, code="negative-stride")
@@ -75,7 +76,7 @@ def unflatten(self: Tensor, dim: int, sizes: Shape) -> Tensor:
     return aten.view.default(self, replaced(self.shape, dim, *infer_shape(sizes, (self.shape[dim],))))
 
 
-@rule("view.dtype")
+@rule("view.dtype", tags=Tag.METADATA_ONLY)
 def view_dtype(self: Tensor, dtype: DType) -> Tensor:
     old, new = self.dtype.itemsize, dtype.itemsize
     sizes, strides = self.shape, self.stride()
@@ -86,14 +87,14 @@ def view_dtype(self: Tensor, dtype: DType) -> Tensor:
     return view(self, (*sizes[:-1], last), (*outer, 1), offset, dtype)
 
 
-@rule("view_as_real")
+@rule("view_as_real", tags=Tag.METADATA_ONLY)
 def view_as_real(self: Tensor) -> Tensor:
     require(self.dtype.is_complex, "self must be complex, got {}", self.dtype, code="dtype")
     strides = [2 * stride for stride in self.stride()]
     return view(self, (*self.shape, 2), (*strides, 1), 2 * self.storage_offset(), self.dtype.to_real())
 
 
-@rule("view_as_complex")
+@rule("view_as_complex", tags=Tag.METADATA_ONLY)
 def view_as_complex(self: Tensor) -> Tensor:
     require_dtype(self, (DType.float16, DType.float32, DType.float64), "self")
     _require_packed_last_dim(self)

@@ -14,29 +14,30 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.scalars import REAL_NUMBERS, Scalar, require_kind
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
 
-@rule("isin.Tensor_Tensor", "isin.Tensor_Scalar")
+@rule("isin.Tensor_Tensor", "isin.Tensor_Scalar", tags=Tag.OTHER)
 def isin(elements: Tensor, test_elements: Tensor | Scalar, assume_unique: bool, invert: bool) -> Tensor:
     require_kind(elements.dtype, REAL_NUMBERS, "elements")
     require_kind(result_type(test_elements), REAL_NUMBERS, "test_elements")
     return fresh(elements, dtype=DType.bool)
 
 
-@rule("bucketize.Tensor")
+@rule("bucketize.Tensor", tags=Tag.OTHER)
 def bucketize(self: Tensor, boundaries: Tensor, out_int32: bool, right: bool) -> Tensor:
     require_rank(boundaries, 1, "boundaries")
     return searchsorted(boundaries, self, out_int32, right, None, None)
 
 
-@rule("searchsorted.Scalar")
+@rule("searchsorted.Scalar", tags=Tag.OTHER)
 def search_for_number(sorted_sequence: Tensor, self: Scalar, *options: Any) -> Tensor:
     return searchsorted(sorted_sequence, fresh(sorted_sequence, ()), *options)
 
 
-@rule("searchsorted.Tensor")
+@rule("searchsorted.Tensor", tags=Tag.OTHER)
 def searchsorted(
     sorted_sequence: Tensor,
     self: Tensor,

@@ -9,27 +9,28 @@ from symshape.ops.mechanisms.scalars import REAL, Scalar, require_fits, require_
 from symshape.ops.mechanisms.variants import elementwise_rule, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
 
-@rule(*with_out("maximum", "minimum", "fmax", "fmin"), "max.out", "min.out", casts=True)
-@elementwise_rule("clamp_min.Tensor", "clamp_max.Tensor")
+@rule(*with_out("maximum", "minimum", "fmax", "fmin"), "max.out", "min.out", casts=True, tags=Tag.ARITHMETIC)
+@elementwise_rule("clamp_min.Tensor", "clamp_max.Tensor", tags=Tag.PROMOTES)
 def extremum(self: Tensor, other: Tensor) -> Tensor:
     return promoted(self, other, kinds=REAL)
 
 
-@composite("max.other")
+@composite("max.other", tags=Tag.ARITHMETIC)
 def larger(self: Tensor, other: Tensor) -> Tensor:
     return aten.maximum.default(self, other)
 
 
-@composite("min.other")
+@composite("min.other", tags=Tag.ARITHMETIC)
 def smaller(self: Tensor, other: Tensor) -> Tensor:
     return aten.minimum.default(self, other)
 
 
-@elementwise_rule(*with_out("clamp", "clamp_min", "clamp_max", "clip"), casts_out=False)
+@elementwise_rule(*with_out("clamp", "clamp_min", "clamp_max", "clip"), casts_out=False, tags=Tag.PROMOTES)
 def clamp_to_numbers(self: Tensor, *bounds: Scalar) -> Tensor:
     given = _given_bounds(bounds)
     dtype = result_type(self, *given)
@@ -39,7 +40,7 @@ def clamp_to_numbers(self: Tensor, *bounds: Scalar) -> Tensor:
     return elementwise([self], dtype, dtype)
 
 
-@elementwise_rule("clamp.Tensor", "clip.Tensor")
+@elementwise_rule("clamp.Tensor", "clip.Tensor", tags=Tag.PROMOTES)
 def clamp_to_tensors(self: Tensor, *bounds: Tensor | None) -> Tensor:
     return promoted(self, *_given_bounds(bounds), kinds=REAL)
 
@@ -50,7 +51,7 @@ def _given_bounds(bounds: tuple[Scalar, ...]) -> list[Scalar]:
     return given
 
 
-@rule("where.self", "where.self_out")
+@rule("where.self", "where.self_out", tags=Tag.ARITHMETIC)
 def where(condition: Tensor, self: Tensor, other: Tensor) -> Tensor:
     require_dtype(condition, (DType.bool, DType.uint8), "condition")
     dtype = result_type(self, other)
@@ -61,7 +62,7 @@ def _cast(tensor: Tensor, dtype: DType) -> Tensor:
     return tensor if tensor.dtype is dtype else fresh_like(tensor, dtype)
 
 
-@composite("where.ScalarOther", "where.ScalarSelf", "where.Scalar")
+@composite("where.ScalarOther", "where.ScalarSelf", "where.Scalar", tags=Tag.ARITHMETIC)
 def where_with_numbers(condition: Tensor, *choices: Tensor | Scalar) -> Tensor:
     dtype = result_type(*choices)
     device = common_device([each for each in (condition, *choices) if isinstance(each, Tensor)])
@@ -72,13 +73,13 @@ def where_with_numbers(condition: Tensor, *choices: Tensor | Scalar) -> Tensor:
     return aten.where.self(condition, *tensors)
 
 
-@rule("masked_fill.Scalar", "masked_fill.Tensor")
+@rule("masked_fill.Scalar", "masked_fill.Tensor", tags=Tag.POINTWISE)
 def masked_fill(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     _require_mask_and_value(self, mask, value)
     return fresh(self, broadcast_shapes(self.shape, mask.shape))
 
 
-@rule("masked_fill_.Scalar", "masked_fill_.Tensor")
+@rule("masked_fill_.Scalar", "masked_fill_.Tensor", tags=Tag.POINTWISE)
 def masked_fill_in_place(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     _require_mask_and_value(self, mask, value)
     require_broadcasts_to(mask.shape, self.shape, "mask")

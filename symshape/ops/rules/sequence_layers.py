@@ -13,6 +13,7 @@ from symshape.ops.mechanisms.checks import (
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 
 
@@ -34,7 +35,7 @@ def _require_linear(input: Tensor, name: str, weight: Tensor, bias: Tensor, colu
     require_same_dtype(input=input, weight=weight, bias=bias)
 
 
-@rule("_native_multi_head_attention")
+@rule("_native_multi_head_attention", tags=Tag.CONTRACTS)
 def multi_head_attention(
     query: Tensor, key: Tensor, value: Tensor, embed_dim: Int, num_head: Int, *rest: Any
 ) -> tuple[Tensor, Tensor | None]:
@@ -50,7 +51,7 @@ def multi_head_attention(
     return fresh(query), fresh(query, (batch, *heads, length, length)) if need_weights else None
 
 
-@rule("_transformer_encoder_layer_fwd")
+@rule("_transformer_encoder_layer_fwd", tags=Tag.CONTRACTS)
 def transformer_encoder_layer(src: Tensor, embed_dim: Int, num_heads: Int, *rest: Any) -> Tensor:
     if src.numel() == 0:
         return fresh_like(src)

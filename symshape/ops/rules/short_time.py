@@ -17,6 +17,7 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import INEXACT, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
 
@@ -30,7 +31,7 @@ def _hop_length(n_fft: Int, hop_length: Int | None, win_length: Int | None, wind
     return hop
 
 
-@rule("stft")
+@rule("stft", tags=Tag.CONTRACTS)
 def stft(
     self: Tensor,
     n_fft: Int,
@@ -59,7 +60,7 @@ def stft(
     return aten.view_as_real.default(spectrum) if return_complex is False else spectrum
 
 
-@rule("stft.center")
+@rule("stft.center", tags=Tag.CONTRACTS)
 def centred_stft(self: Tensor, n_fft: Int, *rest: Any) -> Tensor:
     *window, center, pad_mode, normalized, onesided, return_complex, align_to_window = rest
     if center:
@@ -71,7 +72,7 @@ def centred_stft(self: Tensor, n_fft: Int, *rest: Any) -> Tensor:
     return aten.stft.default(self, n_fft, *window, normalized, onesided, return_complex, align_to_window)
 
 
-@rule("istft")
+@rule("istft", tags=Tag.CONTRACTS)
 def istft(
     self: Tensor,
     n_fft: Int,

@@ -10,6 +10,7 @@ from symshape.ops.mechanisms.outputs import view
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import INT64_MAX, Shape
 
@@ -22,7 +23,7 @@ def _dim_and_size(self: Tensor, dim: int) -> tuple[int, Int]:
     return dim, self.shape[dim]
 
 
-@rule("slice.Tensor")
+@rule("slice.Tensor", tags=Tag.METADATA_ONLY)
 def slice_dim(self: Tensor, dim: int, start: Int | None, end: Int | None, step: Int) -> Tensor:
     dim, size = _dim_and_size(self, dim)
     require(step > 0, "step must be positive, got {}", step)
@@ -40,7 +41,7 @@ def _clamped(bound: Int, size: Int) -> Int:
     return sym_max(bound + size, 0) if bound < 0 else sym_min(bound, size)
 
 
-@rule("select.int")
+@rule("select.int", tags=Tag.METADATA_ONLY)
 def select(self: Tensor, dim: int, index: Int) -> Tensor:
     dim, size = _dim_and_size(self, dim)
     message = "index {} must be within dim {} of shape {}"
@@ -78,7 +79,7 @@ def _pieces(self: Tensor, dim: int, lengths: Iterable[Int]) -> list[Tensor]:
     return pieces
 
 
-@rule("split.Tensor", "unsafe_split.Tensor")
+@rule("split.Tensor", "unsafe_split.Tensor", tags=Tag.METADATA_ONLY)
 def split(self: Tensor, split_size: Int, dim: int) -> list[Tensor]:
     dim, size = _dim_and_size(self, dim)
     message = "split_size must be positive, or 0 for a size of 0, got {} for a size of {}"
@@ -87,7 +88,7 @@ def split(self: Tensor, split_size: Int, dim: int) -> list[Tensor]:
     return _pieces(self, dim, [split_size] * (count - 1) + [size - (count - 1) * split_size])
 
 
-@rule("split_with_sizes", "unsafe_split_with_sizes")
+@rule("split_with_sizes", "unsafe_split_with_sizes", tags=Tag.METADATA_ONLY)
 def split_with_sizes(self: Tensor, split_sizes: Shape, dim: int) -> list[Tensor]:
     dim, size = _dim_and_size(self, dim)
     message = "split_sizes must not be negative, got {}"
@@ -128,7 +129,7 @@ def tensor_split_at(self: Tensor, indices: Shape, dim: int) -> list[Tensor]:
     return [aten.slice.Tensor(self, dim, start, end) for start, end in zip((0, *indices), (*indices, size))]
 
 
-@rule("unbind.int")
+@rule("unbind.int", tags=Tag.METADATA_ONLY)
 def unbind(self: Tensor, dim: int) -> list[Tensor]:
     dim, size = _dim_and_size(self, dim)
     return [select(self, dim, index) for index in range(_piece_count(size))]

@@ -6,11 +6,12 @@ from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.scalars import REAL, require_kind
 from symshape.ops.namespace import OpPacket, aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
 
-@rule("_softmax", "_log_softmax")
+@rule("_softmax", "_log_softmax", tags=Tag.REDUCTION)
 def softmax_kernel(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
     wrap_dim(dim, self.dim())
     if half_to_float:
@@ -39,20 +40,20 @@ def _in_dtype(kernel: OpPacket, self: Tensor, dim: int, dtype: DType | None) -> 
     return kernel.default(self if dtype is None else aten.to.dtype(self, dtype), dim, False)
 
 
-@rule("_safe_softmax")
+@rule("_safe_softmax", tags=Tag.REDUCTION)
 def safe_softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
     wrap_dim(dim, self.dim())
     require_kind(self.dtype, REAL)
     return fresh(self, dtype=dtype)
 
 
-@rule("_softmax_backward_data")
+@rule("_softmax_backward_data", tags=Tag.REDUCTION)
 def softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
     require_shape(output, grad_output.shape, "output")
     return log_softmax_backward(grad_output, output, dim, input_dtype)
 
 
-@rule("_log_softmax_backward_data")
+@rule("_log_softmax_backward_data", tags=Tag.REDUCTION)
 def log_softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dtype: DType) -> Tensor:
     """PyTorch does not compare the two shapes here."""
     wrap_dim(dim, grad_output.dim())
@@ -64,4 +65,4 @@ def log_softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dt
     return result
 
 
-register_aliases(__name__, special_softmax="softmax", special_log_softmax="log_softmax")
+register_aliases(special_softmax="softmax", special_log_softmax="log_softmax")

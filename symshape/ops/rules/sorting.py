@@ -14,6 +14,7 @@ from symshape.ops.mechanisms.reduction import accumulator_dtype, reduce, require
 from symshape.ops.mechanisms.scalars import REAL, REAL_NUMBERS, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
@@ -22,14 +23,14 @@ def _with_indices(values: Tensor) -> tuple[Tensor, Tensor]:
     return values, allocate(values.shape, values.stride(), DType.int64, values.device)
 
 
-@rule("sort", "sort.values")
+@rule("sort", "sort.values", tags=Tag.REDUCTION)
 def sort(self: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, REAL)
     wrap_dim(dim, self.dim())
     return _with_indices(fresh_like(self))
 
 
-@rule("sort.stable")
+@rule("sort.stable", tags=Tag.REDUCTION)
 def stable_sort(self: Tensor, stable: bool | None, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
     return sort(self, dim, descending)
 
@@ -49,14 +50,14 @@ def msort(self: Tensor) -> Tensor:
     return aten.sort.default(self, 0)[0]
 
 
-@rule("topk", "topk.values")
+@rule("topk", "topk.values", tags=Tag.REDUCTION)
 def topk(self: Tensor, k: Int, dim: int, largest: bool, is_sorted: bool) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, REAL_NUMBERS)
     dim = _require_rank_within(self, k, dim, lowest=0)
     return _with_indices(fresh(self, [k if index == dim else size for index, size in enumerate(self.shape)]))
 
 
-@rule("kthvalue")
+@rule("kthvalue", tags=Tag.REDUCTION)
 def kthvalue(self: Tensor, k: Int, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     _require_rank_within(self, k, dim, lowest=1)
     return median(self, dim, keepdim)
@@ -71,18 +72,18 @@ def _require_rank_within(tensor: Tensor, k: Int, dim: int, lowest: int) -> int:
     return dim
 
 
-@rule("median.dim", "nanmedian.dim", "mode")
+@rule("median.dim", "nanmedian.dim", "mode", tags=Tag.REDUCTION)
 def median(self: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     require_elements(self, dim)
     return _with_indices(reduce(self, dim, keepdim))
 
 
-@rule("median", "nanmedian")
+@rule("median", "nanmedian", tags=Tag.REDUCTION)
 def median_of_all(self: Tensor) -> Tensor:
     return fresh(self, ())
 
 
-@rule("quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar")
+@rule("quantile", "quantile.scalar", "nanquantile", "nanquantile.scalar", tags=Tag.REDUCTION)
 def quantile(self: Tensor, q: Tensor | float, dim: int | None, keepdim: bool, interpolation: str) -> Tensor:
     modes = ("linear", "lower", "higher", "midpoint", "nearest")
     require(interpolation in modes, "interpolation must be one of {}, got {!r}", modes, interpolation)
@@ -97,29 +98,29 @@ def quantile(self: Tensor, q: Tensor | float, dim: int | None, keepdim: bool, in
     return aten.movedim.int(result, -1, 0) if q.dim() else result
 
 
-@rule("cumsum", "cumprod")
+@rule("cumsum", "cumprod", tags=Tag.REDUCTION)
 def running_total(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
     wrap_dim(dim, self.dim())
     return fresh(self, dtype=accumulator_dtype(self, dtype))
 
 
-@rule("cumsum.out", "cumprod.out", sees_out=True)
+@rule("cumsum.out", "cumprod.out", sees_out=True, tags=Tag.REDUCTION)
 def running_total_into(self: Tensor, dim: int, dtype: DType | None, out: Tensor) -> Tensor:
     return running_total(self, dim, dtype or out.dtype)
 
 
-@rule("cumsum_", "cumprod_")
+@rule("cumsum_", "cumprod_", tags=Tag.REDUCTION)
 def running_total_in_place(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
     require_distinct_elements(self)
     return running_total(self, dim, dtype or self.dtype)
 
 
-@rule("logcumsumexp")
+@rule("logcumsumexp", tags=Tag.REDUCTION)
 def logcumsumexp(self: Tensor, dim: int) -> Tensor:
     return running_total(self, dim, self.dtype)
 
 
-@rule("cummax", "cummin")
+@rule("cummax", "cummin", tags=Tag.REDUCTION)
 def running_extreme(self: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     if self.numel() != 0:
         wrap_dim(dim, self.dim())

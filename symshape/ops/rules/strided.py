@@ -4,6 +4,7 @@ from symshape.dims import Int, sym_all, sym_equal
 from symshape.ops.mechanisms.checks import require
 from symshape.ops.mechanisms.outputs import suggest_memory_format, view
 from symshape.ops.registry import rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import (
     MemoryFormat,
@@ -15,7 +16,7 @@ from symshape.tensor import (
 )
 
 
-@rule("as_strided", "as_strided_", pure=False)
+@rule("as_strided", "as_strided_", pure=False, tags=Tag.METADATA_ONLY)
 def as_strided(self: Tensor, size: Shape, stride: Shape, storage_offset: Int | None) -> Tensor:
     result = view(self, checked_sizes(size), stride, storage_offset)
     offset = result.storage_offset()
@@ -29,7 +30,7 @@ def as_strided(self: Tensor, size: Shape, stride: Shape, storage_offset: Int | N
     return result
 
 
-@rule("resize_")
+@rule("resize_", tags=Tag.METADATA_ONLY)
 def resize(self: Tensor, size: Shape, memory_format: MemoryFormat | None) -> Tensor:
     shape = checked_sizes(size)
     if memory_format is None and sym_equal(shape, self.shape):
@@ -37,7 +38,7 @@ def resize(self: Tensor, size: Shape, memory_format: MemoryFormat | None) -> Ten
     return view(self, shape, strides_for(shape, memory_format or contiguous_format))
 
 
-@rule("resize_as_", mixes_devices=True)
+@rule("resize_as_", mixes_devices=True, tags=Tag.METADATA_ONLY)
 def resize_as(self: Tensor, template: Tensor, memory_format: MemoryFormat | None) -> Tensor:
     chosen = suggest_memory_format(template) if memory_format is preserve_format else memory_format
     return resize(self, template.shape, chosen)

@@ -11,6 +11,7 @@ from symshape.ops.mechanisms.scalars import FLOATING, INTEGRAL, NUMBERS, REAL, R
 from symshape.ops.mechanisms.variants import elementwise_rule, with_out
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
@@ -76,19 +77,19 @@ def logical_not(self: Tensor) -> Tensor:
     return elementwise([self], DType.bool)
 
 
-@rule("abs")
+@rule("abs", tags=Tag.POINTWISE)
 def absolute_value(self: Tensor) -> Tensor:
     if self.dtype.is_complex:
         return fresh_like(self, self.dtype.to_real())
     return promoted(self, kinds=REAL_NUMBERS)
 
 
-@rule("abs_", casts=True)
+@rule("abs_", casts=True, tags=Tag.POINTWISE)
 def absolute_value_in_place(self: Tensor) -> Tensor:
     return promoted(self, kinds=REAL_NUMBERS)
 
 
-@rule("angle")
+@rule("angle", tags=Tag.POINTWISE)
 def angle(self: Tensor) -> Tensor:
     if self.dtype.is_complex:
         return fresh(self, dtype=self.dtype.to_real())
@@ -101,59 +102,57 @@ def convert_angle(self: Tensor) -> Tensor:
     return fresh_like(self, to_floating(self.dtype))
 
 
-@rule("nan_to_num")
+@rule("nan_to_num", tags=Tag.POINTWISE)
 def nan_to_num(self: Tensor, *_: float | None) -> Tensor:
     return fresh_like(self)
 
 
-@rule("nan_to_num_")
+@rule("nan_to_num_", tags=Tag.POINTWISE)
 def nan_to_num_in_place(self: Tensor, *_: float | None) -> Tensor:
     if not self.dtype.is_integral:
         require_distinct_elements(self)
     return self
 
 
-@rule(*with_out("polygamma"), casts=True)
+@rule(*with_out("polygamma"), casts=True, tags=Tag.POINTWISE)
 def polygamma(n: int, self: Tensor) -> Tensor:
     require(n >= 0, "n must not be negative, got {}", n)
     return promoted(self, kinds=FLOATING, floating=True)
 
 
-@composite("square")
+@composite("square", tags=Tag.POINTWISE)
 def square(self: Tensor) -> Tensor:
     return aten.pow.Tensor_Scalar(self, 2)
 
 
-@composite("square_")
+@composite("square_", tags=Tag.POINTWISE)
 def square_in_place(self: Tensor) -> Tensor:
     return aten.pow_.Scalar(self, 2)
 
 
-@composite("special_ndtr")
+@composite("special_ndtr", tags=Tag.POINTWISE)
 def normal_distribution(self: Tensor) -> Tensor:
     return ((self * math.sqrt(0.5)).erf() + 1) * 0.5
 
 
-@rule("frexp.Tensor")
+@rule("frexp.Tensor", tags=Tag.POINTWISE)
 def frexp(self: Tensor) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, FLOATING)
     return fresh_like(self), fresh_like(self, DType.int32)
 
 
-@rule("_conj_physical")
+@rule("_conj_physical", tags=Tag.POINTWISE)
 def conjugate_kernel(self: Tensor) -> Tensor:
     return fresh_like(self)
 
 
-@composite("conj_physical")
+@composite("conj_physical", tags=Tag.POINTWISE)
 def conj_physical(self: Tensor) -> Tensor:
     return aten._conj_physical.default(self) if self.dtype.is_complex else self
 
 
 _SPECIAL = ("digamma", "erf", "erfc", "erfinv", "exp2", "expm1", "i0", "log1p", "logit", "polygamma", "sinc")
-register_aliases(__name__, **{f"special_{name}": name for name in _SPECIAL})
-register_aliases(__name__, special_expit="sigmoid", special_gammaln="lgamma", special_psi="digamma")
-register_aliases(
-    __name__, **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
-)
-register_aliases(__name__, absolute="abs", negative="neg", fix="trunc")
+register_aliases(**{f"special_{name}": name for name in _SPECIAL})
+register_aliases(special_expit="sigmoid", special_gammaln="lgamma", special_psi="digamma")
+register_aliases(**{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")})
+register_aliases(absolute="abs", negative="neg", fix="trunc")

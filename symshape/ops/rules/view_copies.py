@@ -8,6 +8,7 @@ from symshape.ops.mechanisms.checks import require_shape
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.namespace import aten
 from symshape.ops.registry import find_op, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor, new_tensor
 from symshape.tensor import Shape, Storage, checked_sizes
 
@@ -21,7 +22,7 @@ _COPIED_VIEWS = """
 def _register_copy(view_name: str) -> None:
     base_name, dot, overload = view_name.partition(".")
 
-    @rule(f"{base_name}_copy{dot}{overload}")
+    @rule(f"{base_name}_copy{dot}{overload}", tags=Tag.COPY)
     def copy_of_view(*args: Any) -> Tensor | list[Tensor]:
         result = find_op(view_name)(*args)
         return [fresh(each) for each in result] if isinstance(result, list) else fresh(result)
@@ -31,12 +32,12 @@ for _name in _COPIED_VIEWS.split():
     _register_copy(_name)
 
 
-@rule("expand_copy")
+@rule("expand_copy", tags=Tag.COPY)
 def expand_copy(self: Tensor, size: Shape, implicit: bool) -> Tensor:
     return fresh(aten.expand.default(self, size))
 
 
-@rule("view_copy")
+@rule("view_copy", tags=Tag.COPY)
 def view_copy(self: Tensor, size: Shape) -> Tensor:
     return aten.view.default(fresh(self), size)
 
@@ -51,23 +52,23 @@ def _with_part_replaced(self: Tensor, src: Tensor, part: Tensor) -> Tensor:
     return new_tensor(meta, Storage(self.impl.storage.extent))
 
 
-@rule("select_scatter", pure=False)
+@rule("select_scatter", pure=False, tags=Tag.COPY)
 def select_scatter(self: Tensor, src: Tensor, dim: int, index: Int) -> Tensor:
     return _with_part_replaced(self, src, aten.select.int(self, dim, index))
 
 
-@rule("slice_scatter", pure=False)
+@rule("slice_scatter", pure=False, tags=Tag.COPY)
 def slice_scatter(self: Tensor, src: Tensor, *where: Int | None) -> Tensor:
     return _with_part_replaced(self, src, aten.slice.Tensor(self, *where))
 
 
-@rule("diagonal_scatter", pure=False)
+@rule("diagonal_scatter", pure=False, tags=Tag.COPY)
 def diagonal_scatter(self: Tensor, src: Tensor, *where: int) -> Tensor:
     return _with_part_replaced(self, src, aten.diagonal.default(self, *where))
 
 
 def _register_backward(view_name: str) -> None:
-    @rule(f"{view_name.partition('.')[0]}_backward")
+    @rule(f"{view_name.partition('.')[0]}_backward", tags=Tag.COPY)
     def view_backward(grad_output: Tensor, input_sizes: Shape, *where: Int) -> Tensor:
         grad_input = fresh(grad_output, checked_sizes(input_sizes))
         require_broadcasts_to(grad_output.shape, find_op(view_name)(grad_input, *where).shape, "grad_output")

@@ -16,6 +16,7 @@ from symshape.ops.mechanisms.outputs import view
 from symshape.ops.mechanisms.shapes import inserted, replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape
 
@@ -25,12 +26,12 @@ def _with_dims(self: Tensor, dims: Iterable[int]) -> Tensor:
     return view(self, [sizes[dim] for dim in dims], [strides[dim] for dim in dims])
 
 
-@rule("alias", "detach")
+@rule("alias", "detach", tags=Tag.METADATA_ONLY)
 def alias(self: Tensor) -> Tensor:
     return view(self, self.shape, self.stride())
 
 
-@rule("detach_", "resolve_conj", "resolve_neg", any_layout=True)
+@rule("detach_", "resolve_conj", "resolve_neg", any_layout=True, tags=Tag.METADATA_ONLY)
 def unchanged(self: Tensor) -> Tensor:
     return self
 
@@ -41,14 +42,14 @@ def positive(self: Tensor) -> Tensor:
     return self
 
 
-@rule("permute")
+@rule("permute", tags=Tag.METADATA_ONLY)
 def permute(self: Tensor, dims: tuple[int, ...]) -> Tensor:
     message = "dims must name each dim of shape {} once, got {}"
     require(len(dims) == self.dim(), message, self.shape, dims, code="rank")
     return _with_dims(self, wrap_dims(dims, len(dims)))
 
 
-@rule("transpose.int", "transpose_")
+@rule("transpose.int", "transpose_", tags=Tag.METADATA_ONLY)
 def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
     rank = self.dim()
     first, second = wrap_dim(dim0, rank), wrap_dim(dim1, rank)
@@ -56,13 +57,13 @@ def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
     return _with_dims(self, [swapped.get(dim, dim) for dim in range(rank)])
 
 
-@rule("t", "t_")
+@rule("t", "t_", tags=Tag.METADATA_ONLY)
 def t(self: Tensor) -> Tensor:
     require_rank(self, (0, 1, 2), "self")
     return transpose(self, 0, -1)
 
 
-@composite("swapaxes", "swapdims")
+@composite("swapaxes", "swapdims", tags=Tag.METADATA_ONLY)
 def swapaxes(self: Tensor, dim0: int, dim1: int) -> Tensor:
     return aten.transpose.int(self, dim0, dim1)
 
@@ -100,7 +101,7 @@ def move_one_dim(self: Tensor, source: int, destination: int) -> Tensor:
     return movedim(self, (source,), (destination,))
 
 
-@rule("unsqueeze", "unsqueeze_")
+@rule("unsqueeze", "unsqueeze_", tags=Tag.METADATA_ONLY)
 def unsqueeze(self: Tensor, dim: int) -> Tensor:
     sizes, strides = self.shape, self.stride()
     dim = wrap_dim(dim, len(sizes) + 1)
@@ -108,23 +109,23 @@ def unsqueeze(self: Tensor, dim: int) -> Tensor:
     return view(self, inserted(sizes, dim, 1), inserted(strides, dim, stride))
 
 
-@rule("squeeze.dims", "squeeze_.dims")
+@rule("squeeze.dims", "squeeze_.dims", tags=Tag.METADATA_ONLY)
 def squeeze_dims(self: Tensor, dims: Iterable[int]) -> Tensor:
     named = wrap_dims(dims, self.dim())
     return _with_dims(self, [dim for dim, size in enumerate(self.shape) if dim not in named or size != 1])
 
 
-@rule("squeeze.dim", "squeeze_.dim")
+@rule("squeeze.dim", "squeeze_.dim", tags=Tag.METADATA_ONLY)
 def squeeze_dim(self: Tensor, dim: int) -> Tensor:
     return squeeze_dims(self, [dim])
 
 
-@rule("squeeze", "squeeze_")
+@rule("squeeze", "squeeze_", tags=Tag.METADATA_ONLY)
 def squeeze(self: Tensor) -> Tensor:
     return squeeze_dims(self, range(self.dim()))
 
 
-@rule("expand")
+@rule("expand", tags=Tag.METADATA_ONLY)
 def expand(self: Tensor, size: Shape, implicit: bool) -> Tensor:
     added = len(size) - self.dim()
     require(added >= 0, "shape {} cannot expand to fewer dims, got {}", self.shape, size, code="rank")
@@ -186,7 +187,7 @@ def meshgrid(tensors: tuple[Tensor, ...], indexing: str = "ij") -> list[Tensor]:
     return [aten.expand.default(line, shape) for line in lines]
 
 
-@rule("diagonal")
+@rule("diagonal", tags=Tag.METADATA_ONLY)
 def diagonal(self: Tensor, offset: Int, dim1: int, dim2: int) -> Tensor:
     require_min_rank(self, 2, "self")
     sizes, strides = self.shape, self.stride()
@@ -202,7 +203,7 @@ def diagonal(self: Tensor, offset: Int, dim1: int, dim2: int) -> Tensor:
     )
 
 
-@rule("unfold")
+@rule("unfold", tags=Tag.METADATA_ONLY)
 def unfold(self: Tensor, dimension: int, size: Int, step: Int) -> Tensor:
     sizes, strides = self.shape, self.stride()
     dim = wrap_dim(dimension, len(sizes))
@@ -216,7 +217,7 @@ def unfold(self: Tensor, dimension: int, size: Int, step: Int) -> Tensor:
     return view(self, (*windows, size), (*replaced(strides, dim, step * strides[dim]), strides[dim]))
 
 
-@rule("_conj")
+@rule("_conj", tags=Tag.METADATA_ONLY)
 def lazy_conjugate(self: Tensor) -> Tensor:
     require(self.dtype.is_complex, "self must be complex, got {}", self.dtype, code="dtype")
     return view(self, self.shape, self.stride())

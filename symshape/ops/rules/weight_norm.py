@@ -16,6 +16,7 @@ from symshape.ops.mechanisms.outputs import allocate, fresh
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
+from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
 
@@ -28,13 +29,13 @@ def _require_lengths(v: Tensor, g: Tensor, dim: int) -> None:
     require(v.shape[dim] > 0, "v must not be empty in dim {}, got shape {}", dim, v.shape)
 
 
-@rule("_weight_norm_interface")
+@rule("_weight_norm_interface", tags=Tag.REDUCTION)
 def weight_norm_kernel(v: Tensor, g: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     _require_lengths(v, g, dim)
     return fresh(v), allocate(g.shape, g.stride(), promote_types(g.dtype, DType.float32), g.device)
 
 
-@rule("_weight_norm_interface_backward")
+@rule("_weight_norm_interface_backward", tags=Tag.REDUCTION)
 def weight_norm_backward(
     grad_w: Tensor, v: Tensor, g: Tensor, norms: Tensor, dim: int
 ) -> tuple[Tensor, Tensor]:

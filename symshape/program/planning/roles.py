@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from symshape.ops import OpOverload, Schema
+from symshape.ops import OpOverload, Schema, Tag
 from symshape.program.ir import Call, OpaqueCall
 
 # These place their result by one argument, and read no data of the others, or copy it themselves.
@@ -11,7 +11,6 @@ _PLACED_BY = {
     **dict.fromkeys(("copy_", "copy", "expand_as", "view_as", "reshape_as", "resize_as_"), "self"),
     **dict.fromkeys(("type_as", "to"), "other"),
 }
-_ELEMENTWISE_FAMILIES = ("arithmetic", "logic", "selection")
 
 
 class Role(NamedTuple):
@@ -23,8 +22,7 @@ class Role(NamedTuple):
 
 def is_elementwise(op: OpOverload | None) -> bool:
     """Whether even its first operand may be a 0-d CPU tensor, while the result is elsewhere."""
-    family = op.rule.family if op is not None and op.rule is not None else None
-    return op is not None and family in _ELEMENTWISE_FAMILIES and op.base_name != "aten::masked_fill"
+    return op is not None and Tag.ARITHMETIC in op.tags
 
 
 def roles(call: Call | OpaqueCall, schemas: Sequence[Schema], op: OpOverload | None) -> dict[int | str, Role]:
