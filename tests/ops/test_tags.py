@@ -6,7 +6,7 @@ import symshape as ss
 from profiler.costs.flops import flops_of
 from profiler.costs.workload import Call, Label, UncostableError
 from symshape.ops import Tag, supported_ops, work_of
-from tests.program.support import copies, plan, signature
+from tests.program.support import GPU_FIRST, copies, parse, plan, refusal
 from tests.report.support import report_of
 
 FURTHER_FACTS = Tag.ATTENTION | Tag.PROMOTES | Tag.IGNORES_SELF | Tag.CONVERTS
@@ -72,16 +72,14 @@ def test_bytes_follow_the_tags(call, moved):
     assert report.bytes_moved == moved
 
 
-@pytest.mark.parametrize(
-    ("call", "expected"),
-    [("add(n, g)", []), ("add_(g, n)", []), ("masked_fill(n, g > 0, 1)", ["n: cpu -> cuda"])],
-)
-def test_a_0d_operand_of_arithmetic_may_stay_on_the_cpu(call, expected):
-    text = f"""def main(n: f32[](device="cpu"), g: f32[](device="cuda")):\n    return aten.{call}"""
-    assert copies(plan(text)) == expected
+ON_TWO_DEVICES = 'def main(n: f32[()](device="cpu"), g: f32[()](device="cuda")):\n    return aten.{}'
 
 
-@pytest.mark.parametrize("call", ["add_(n, g)", "add(g, g, out=n)"])
-def test_a_0d_operand_that_is_written_does_not_stay_on_the_cpu(call):
-    text = f"""def main(g: f32[](device="cuda")):\n    n = aten.zeros([])\n    aten.{call}\n    return n"""
-    assert signature(plan(text, ss.CompilationConfig(["cpu", "cuda"], default="cpu"))) == "cuda cuda"
+@pytest.mark.parametrize("call", ["add(n, g)", "add_(g, n)"])
+def test_a_0d_operand_of_arithmetic_may_stay_on_the_cpu(call):
+    assert copies(plan(ON_TWO_DEVICES.format(call))) == []
+
+
+@pytest.mark.parametrize("call", ["add_(n, g)", "add(g, g, out=n)", "masked_fill(n, g > 0, 1)"])
+def test_one_that_is_written_or_that_places_the_result_may_not(call):
+    assert refusal(ss.plan_program, parse(ON_TWO_DEVICES.format(call)), GPU_FIRST).code == "device-conflict"
