@@ -1,7 +1,7 @@
 """How the observer turns arguments and results into a trace's values, under either check."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from profiler.trace import DeviceValue, Dim, OpaqueValue, SymbolicValue, TensorValue, Value
 from profiler.trace.values import UNKNOWN
@@ -9,9 +9,8 @@ from symshape.base import UndecidableError
 from symshape.devices import Device
 from symshape.dims import Int, SymBool, SymFloat, SymInt, forbid_guards
 from symshape.ops import UNDEFINED, Argument, Tensor
-from symshape.tensor import DType, Layout, MemoryFormat, TensorImpl
+from symshape.tensor import DType, Layout, MemoryFormat, TensorImpl, read_safely, take_snapshot
 
-Answer = TypeVar("Answer")
 Dims = tuple[Dim, ...]
 
 
@@ -75,31 +74,23 @@ class ThreeStateRecorder(Recorder):
     def _tensor(self, impl: TensorImpl) -> TensorValue:
         if impl.does_not_have_symbolic_sizes_strides():
             return self._from_int_accessors(impl)
-        shape = _attempt(lambda: _dims(impl.sym_sizes()))
-        if shape is None or any(isinstance(size, int) and size < 0 for size in shape):
-            # What else is stored belongs to a placeholder, and would mislead.
-            return self._with_storage(impl, None, None, UNKNOWN, UNKNOWN)
-        strides = _attempt(lambda: _dims(impl.sym_strides()))
-        (offset,) = _attempt(lambda: _dims([impl.sym_storage_offset()])) or [UNKNOWN]
-        (numel,) = _attempt(lambda: _dims([impl.sym_numel()])) or [UNKNOWN]
-        fits = strides is not None and len(strides) == len(shape)
-        return self._with_storage(impl, shape, strides if fits else None, offset, numel)
+        seen = take_snapshot(impl)
+        numel = None if seen.sizes is None else read_safely(impl.sym_numel)
+        return self._with_storage(
+            impl, _dims(seen.sizes), _dims(seen.strides), _dim(seen.offset), _dim(numel)
+        )
 
     def _symbolic(self, value: SymInt | SymBool | SymFloat) -> Value:
-        kind, text = type(value).__name__, _attempt(lambda: str(value))
+        kind, text = type(value).__name__, read_safely(lambda: str(value))
         return OpaqueValue(kind) if text is None else SymbolicValue(text, kind)
 
 
-def _dims(values: Sequence[Int]) -> Dims:
-    return tuple(str(value) if isinstance(value, SymInt) else int(value) for value in values)
+def _dims(values: Sequence[Int] | None) -> Dims | None:
+    return None if values is None else tuple(map(_dim, values))
 
 
-def _attempt(read: Callable[[], Answer]) -> Answer | None:
-    try:
-        with forbid_guards():
-            return read()
-    except Exception:  # An override may raise anything.
-        return None
+def _dim(value: Int | None) -> Dim:
+    return value if isinstance(value, int) else UNKNOWN if value is None else str(value)
 
 
 class BitOnlyRecorder(Recorder):

@@ -1,10 +1,9 @@
 """Between types and tensors: make an input, check an annotation, describe a result."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
-from symshape.base import InputError, RejectedError, SymshapeError, shorten
+from symshape.base import InputError, RejectedError, shorten
 from symshape.devices import CPU, VirtualDevice
 from symshape.dims import (
     Int,
@@ -13,7 +12,6 @@ from symshape.dims import (
     SymFloat,
     SymInt,
     expect,
-    forbid_guards,
     form_of,
     instantiate,
     known,
@@ -22,7 +20,7 @@ from symshape.dims import (
 from symshape.ops import Tensor, leaves
 from symshape.program.spelling import Speller
 from symshape.program.types import OpenType, TensorType, Type
-from symshape.tensor import Shape, Storage, contiguous_strides
+from symshape.tensor import Shape, Storage, contiguous_strides, take_snapshot
 
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "Any": (object,),
@@ -123,11 +121,10 @@ def is_on(tensor: Tensor, device: VirtualDevice) -> bool:
 
 def reported_geometry(tensor: Tensor) -> tuple[Shape, Shape, Int]:
     """Sizes, strides and offset as the overrides give them, or as stored if those fail. Adds no guard."""
-    meta = tensor.impl.meta
-    if tensor.impl.policy.python or tensor.impl.policy.custom:
-        with suppress(SymshapeError), forbid_guards():
-            return tensor.shape, tensor.stride(), tensor.storage_offset()
-    return meta.sizes, meta.strides, meta.offset
+    seen, stored = take_snapshot(tensor.impl), tensor.impl.meta
+    if seen.sizes is None or seen.strides is None or seen.offset is None:
+        return stored.sizes, stored.strides, stored.offset
+    return seen.sizes, seen.strides, seen.offset
 
 
 def type_of(tensor: Tensor) -> TensorType:

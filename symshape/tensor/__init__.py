@@ -21,6 +21,7 @@ from symshape.tensor.impl import TensorImpl, forbid_redefining
 from symshape.tensor.meta import INT64_MAX, MAX_RANK, Storage, TensorMeta, as_int, checked_sizes, make_meta
 from symshape.tensor.policy import CONCRETE, SYMBOLIC, PolicyState, SizesStridesPolicy, SymbolicStatus
 from symshape.tensor.queries import Query
+from symshape.tensor.snapshot import Snapshot, read_safely, take_snapshot
 
 __all__ = [
     "CHANNELS_LAST_ORDER",
@@ -37,6 +38,7 @@ __all__ = [
     "Query",
     "Shape",
     "SizesStridesPolicy",
+    "Snapshot",
     "Storage",
     "SymbolicStatus",
     "TensorImpl",
@@ -54,7 +56,9 @@ __all__ = [
     "packed_strides",
     "preserve_format",
     "promote_types",
+    "read_safely",
     "strided",
     "strides_for",
+    "take_snapshot",
     "wrap_index",
 ]

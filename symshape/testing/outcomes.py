@@ -1,7 +1,7 @@
 """What a run gave, as plain data, and the ways in which two runs differ."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -20,22 +20,30 @@ from symshape.dims import (
     symbols_of,
 )
 from symshape.ops import Tensor, leaves
-from symshape.tensor import DType
+from symshape.tensor import DType, Shape, Snapshot
 
 CODING_MISTAKES = (NameError, AttributeError, ImportError)
 """No code raises these to refuse its input."""
 
 
-@attrs.frozen(eq=False)
-class Seen:
-    """A tensor's metadata. `aliases` names the arguments whose storage it shares."""
+@attrs.frozen(eq=False, repr=False)
+class Seen(Snapshot):
+    """A tensor of any library, read in full: an accessor that fails is a finding, not an unknown."""
 
-    sizes: tuple[Int, ...]
-    strides: tuple[Int, ...]
-    offset: Int
-    dtype: DType
-    device: str
-    aliases: tuple[str, ...]
+    if TYPE_CHECKING:
+        sizes: Shape
+        strides: Shape
+        offset: Int
+    storage: object = None
+    """Something that is equal exactly for aliases."""
+    aliases: tuple[str, ...] = ()
+    """The arguments whose storage it shares."""
+
+    @classmethod
+    def of(cls, geometry: tuple[Shape, Shape, Int], dtype: DType, device: object, storage: object) -> "Seen":
+        sizes, strides, offset = geometry
+        kind = dtype.name, dtype.itemsize, str(device)
+        return cls(*kind, sizes=sizes, strides=strides, offset=offset, storage=storage)
 
     def __repr__(self) -> str:
         storage = f"aliases {' and '.join(self.aliases)}" if self.aliases else "new storage"
@@ -60,43 +68,35 @@ class Outcome:
         return f"raises {type(self.error).__name__}: {str(self.error).partition(chr(10))[0][:300]}"
 
 
-@attrs.frozen(eq=False)
-class Reading:
-    """A tensor of any library: its metadata, and something that is equal exactly for aliases."""
-
-    seen: Seen
-    storage: object
-
-
 def read_symshape(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
-    seen = Seen(value.shape, value.stride(), value.storage_offset(), value.dtype, str(value.device), ())
-    return Reading(seen, value.untyped_storage())
+    geometry = value.shape, value.stride(), value.storage_offset()
+    return Seen.of(geometry, value.dtype, value.device, value.untyped_storage())
 
 
 def observe(
     run: Callable[[], Any], arguments: Mapping[str, Any], read: Callable[[Any], Any] = read_symshape
 ) -> Outcome:
-    """Run something that uses the arguments. `read` turns each tensor into a `Reading`."""
+    """Run something that uses the arguments. `read` turns each tensor into a `Seen`."""
     try:
         result = run()
     except Exception as error:
         return Outcome(error=error)
     after = {name: read(value) for name, value in _flattened(arguments)}
-    readings = {name: each for name, each in after.items() if isinstance(each, Reading)}
+    readings = {name: each for name, each in after.items() if isinstance(each, Seen)}
 
     def describe(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [describe(item) for item in value]
         if isinstance(value, Mapping):
             return {key: describe(item) for key, item in value.items()}
-        if not isinstance(reading := read(value), Reading):
+        if not isinstance(reading := read(value), Seen):
             return reading
         aliases = tuple(name for name, each in readings.items() if each.storage == reading.storage)
-        return attrs.evolve(reading.seen, aliases=aliases)
+        return attrs.evolve(reading, aliases=aliases)
 
-    return Outcome(describe(result), None, {name: each.seen for name, each in readings.items()})
+    return Outcome(describe(result), None, readings)
 
 
 def _flattened(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -173,7 +173,7 @@ class _Comparison:
             yield "strides"
         if not self._same([a.offset], [b.offset]):
             yield "offset"
-        if a.dtype is not b.dtype:
+        if a.dtype != b.dtype:
             yield "dtype"
         if a.device != b.device:
             yield "device"

@@ -16,7 +16,7 @@ from symshape.ops.results import map_values
 from symshape.pytorch import TorchKind
 from symshape.pytorch.tensors import Exporter, geometry, import_value, storage_identity
 from symshape.tensor import DType
-from symshape.testing.outcomes import Outcome, Reading, Seen, observe
+from symshape.testing.outcomes import Outcome, Seen, observe
 
 _HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter")
 _NO_KERNEL = re.compile(r"not implemented for '")
@@ -56,5 +56,4 @@ def read_torch(value: Any) -> Any:
     """For `observe`."""
     if not isinstance(value, torch.Tensor):
         return import_value(value)
-    seen = Seen(*geometry(value), import_value(value.dtype), str(value.device), ())
-    return Reading(seen, storage_identity(value))
+    return Seen.of(geometry(value), import_value(value.dtype), value.device, storage_identity(value))
