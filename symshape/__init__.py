@@ -19,6 +19,7 @@ from symshape.ops import (
     SparseTensor,
     Tensor,
     record_function,
+    register_cost,
     register_op,
 )
 from symshape.ops.spellings.functions import (
@@ -150,6 +151,7 @@ __all__ = [
     "randn_like",
     "read_program",
     "record_function",
+    "register_cost",
     "register_op",
     "run_program",
     "stack",

@@ -16,7 +16,12 @@ from symshape.ops.hooks import (
 )
 from symshape.ops.jagged import JaggedTensor, PlaceholderJaggedTensor
 from symshape.ops.namespace import Namespace, OpPacket, aten
+<<<<<<< ours
 from symshape.ops.registry import find_op, overload_names, register_op, supported_ops, work_of
+=======
+from symshape.ops.registered_costs import Cost, has_registered_cost, register_cost, registered_cost
+from symshape.ops.registry import find_op, overload_names, register_op, supported_ops
+>>>>>>> theirs
 from symshape.ops.results import leaves, tensors_in
 from symshape.ops.schema import Argument, Schema, parse_schema, pytorch_schemas
 from symshape.ops.sparse import SparseTensor
@@ -36,6 +41,7 @@ __all__ = [
     "DEFAULT_UNOBSERVED",
     "UNDEFINED",
     "Argument",
+    "Cost",
     "JaggedTensor",
     "Namespace",
     "Observer",
@@ -50,6 +56,7 @@ __all__ = [
     "aten",
     "describe",
     "find_op",
+    "has_registered_cost",
     "leaves",
     "limited_to",
     "memo_disabled",
@@ -58,7 +65,9 @@ __all__ = [
     "parse_schema",
     "pytorch_schemas",
     "record_function",
+    "register_cost",
     "register_op",
+    "registered_cost",
     "supported_ops",
     "tensors_in",
     "unobserved_operators",
