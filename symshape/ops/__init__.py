@@ -16,12 +16,8 @@ from symshape.ops.hooks import (
 )
 from symshape.ops.jagged import JaggedTensor, PlaceholderJaggedTensor
 from symshape.ops.namespace import Namespace, OpPacket, aten
-<<<<<<< ours
-from symshape.ops.registry import find_op, overload_names, register_op, supported_ops, work_of
-=======
 from symshape.ops.registered_costs import Cost, has_registered_cost, register_cost, registered_cost
-from symshape.ops.registry import find_op, overload_names, register_op, supported_ops
->>>>>>> theirs
+from symshape.ops.registry import find_op, overload_names, register_op, supported_ops, work_of
 from symshape.ops.results import leaves, tensors_in
 from symshape.ops.schema import Argument, Schema, parse_schema, pytorch_schemas
 from symshape.ops.sparse import SparseTensor
