@@ -5,9 +5,8 @@ from typing import Any
 
 from profiler.trace import DeviceValue, Dim, OpaqueValue, SymbolicValue, TensorValue, Value
 from profiler.trace.values import UNKNOWN
-from symshape.base import UndecidableError
 from symshape.devices import Device
-from symshape.dims import Int, SymBool, SymFloat, SymInt, forbid_guards
+from symshape.dims import ForbiddenGuardError, Int, SymBool, SymFloat, SymInt, forbid_guards
 from symshape.ops import UNDEFINED, Argument, Tensor
 from symshape.tensor import DType, Layout, MemoryFormat, TensorImpl, read_safely, take_snapshot
 
@@ -106,10 +105,8 @@ class BitOnlyRecorder(Recorder):
         try:
             with forbid_guards():
                 return self._from_int_accessors(impl)
-        except UndecidableError as error:
-            if error.code != "guard-forbidden":
-                raise
-            assumption = error.message.partition(" is forbidden")[0]
+        except ForbiddenGuardError as error:
+            assumption = error.change
         # The first try only served to notice the guard, which PyTorch adds without a word.
         value = self._from_int_accessors(impl)
         self._on_guard(assumption)

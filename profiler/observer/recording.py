@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from profiler.observer.recorders import BitOnlyRecorder, Recorder, ThreeStateRecorder
-from profiler.observer.templates import HOLE, Ids, Stencils, as_stencil, keep
+from profiler.observer.templates import Ids, OperandFormatter
 from profiler.trace import LABEL_SCOPE, OPERATOR_SCOPE
 from profiler.trace.model import (
     ERROR_ATTR,
@@ -28,7 +28,6 @@ from symshape.ops import (
     Argument,
     Observer,
     OpOverload,
-    Repeat,
     Tag,
     Tensor,
     record_function,
@@ -92,8 +91,7 @@ class Recording(Observer):
         self.warnings: list[str] = []
         self._header = new_header()
         self._ids = Ids()
-        self._stencils = Stencils(self._ids, self._recorder)
-        self._node_stencils: dict[object, str] = {}
+        self._operands = OperandFormatter(self._ids, self._recorder)
         self._rf_ids = itertools.count(1)
         self._threads: dict[int, _Thread] = {}
         self._nodes: list[str] = []
@@ -121,33 +119,6 @@ class Recording(Observer):
         else:
             self._exit(token, token.op.schema.results_as_list(result))
 
-    def repeat_call(self, call: Repeat, result: Any) -> None:
-        thread = self._local.thread
-        if thread is None or not thread.parents:
-            return super().repeat_call(call, result)
-        key = call.recipe, thread
-        stencil = self._node_stencils.get(key)
-        if stencil is None:
-            keep(self._node_stencils, key, stencil := self._cut_node(call, result, thread.tid))
-        if not stencil:
-            return super().repeat_call(call, result)
-        ids, made = self._ids, [result] if type(result) is Tensor else tensors_in([result])
-        holes = ids.new(), thread.parents[-1], *ids.of_tensors(call.tensors + made), next(self._rf_ids)
-        self._local.latest_call = None
-        return self._nodes.append(stencil % holes)
-
-    def _cut_node(self, call: Repeat, result: Any, tid: int) -> str:
-        """The stencil for the whole node, or nothing if its holes are not just those of the tensors."""
-        op = call.op
-        inputs = self._stencils.cut(op.schema.arguments, call.bound())
-        outputs = self._stencils.cut(op.schema.returns, op.schema.results_as_list(result))
-        if not (inputs.has_holes_for(call.tensors) and outputs.has_holes_for(tensors_in([result]))):
-            return ""
-        statuses = self._status("input", inputs.statuses) + self._status("output", outputs.statuses)
-        before, after = _attrs_around_rf_id(_attributes_of(op) + statuses, tid)
-        attrs_text = f"{before}{HOLE}{after}"
-        return as_stencil(assemble_node(HOLE, op.base_name, HOLE, inputs.text, outputs.text, attrs_text))
-
     def _status(self, side: str, statuses: str) -> _Pairs:
         return ((f"{side}_status", statuses),) if statuses and self._notes_statuses else ()
 
@@ -166,10 +137,10 @@ class Recording(Observer):
             with record_function(name):
                 frame = self._local.latest_label
                 if frame:
-                    frame.inputs = self._stencils.format(None, _ANYTHING, inputs)[0]
+                    frame.inputs = self._operands.format(None, _ANYTHING, inputs)[0]
                 yield
                 if frame:
-                    self._end(frame, self._stencils.format(None, _ANYTHING, outputs)[0])
+                    self._end(frame, self._operands.format(None, _ANYTHING, outputs)[0])
         finally:
             self._local.thread, self._local.label_attributes = own, None
 
@@ -216,7 +187,7 @@ class Recording(Observer):
 
     def _enter(self, frame: _Frame, call: _Frame | None) -> None:
         if call and call.op:
-            frame.inputs, statuses = self._stencils.format(call.op, call.op.schema.arguments, call.args)
+            frame.inputs, statuses = self._operands.format(call.op, call.op.schema.arguments, call.args)
             frame.attributes += self._status("input", statuses)
         frame.parent = frame.thread.parents[-1]
         frame.thread.parents.append(frame.id)
@@ -224,7 +195,7 @@ class Recording(Observer):
 
     def _exit(self, frame: _Frame, results: Sequence[Any]) -> None:
         assert frame.op
-        outputs, statuses = self._stencils.format(frame.op.schema.text, frame.op.schema.returns, results)
+        outputs, statuses = self._operands.format(frame.op.schema.text, frame.op.schema.returns, results)
         frame.attributes += self._status("output", statuses)
         self._end(frame, outputs)
 

@@ -59,6 +59,17 @@ def calling_line() -> Position | None:
     return Position(os.path.basename(frame.f_code.co_filename), frame.f_lineno) if frame else None
 
 
+class ForbiddenGuardError(UndecidableError):
+    """Raised under `forbid_guards`. `change` is what was about to happen, such as "assuming B == 3"."""
+
+    def __init__(self, change: str) -> None:
+        super().__init__("guard-forbidden", f"{change} is forbidden here; use the sym_* accessors")
+        self.change = change
+
+    def __reduce__(self) -> tuple[type["ForbiddenGuardError"], tuple[str]]:
+        return type(self), (self.change,)
+
+
 @contextmanager
 def forbid_guards() -> Iterator[None]:
     """Within the block, whatever would change a `ShapeEnv` raises `UndecidableError` instead."""
@@ -72,4 +83,4 @@ def forbid_guards() -> Iterator[None]:
 def refuse_if_forbidden(change: Condition | str) -> None:
     if _forbidden.get():
         text = change if isinstance(change, str) else f"assuming {format_condition(change)}"
-        raise UndecidableError("guard-forbidden", f"{text} is forbidden here; use the sym_* accessors")
+        raise ForbiddenGuardError(text)

@@ -7,7 +7,6 @@ from symshape.ops.dispatcher import OpOverload
 from symshape.ops.hooks import (
     DEFAULT_UNOBSERVED,
     Observer,
-    Repeat,
     limited_to,
     observing,
     record_function,
@@ -44,7 +43,6 @@ __all__ = [
     "OpOverload",
     "OpPacket",
     "PlaceholderJaggedTensor",
-    "Repeat",
     "Schema",
     "SparseTensor",
     "Tag",

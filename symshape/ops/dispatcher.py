@@ -81,7 +81,7 @@ class OpOverload:
             if not hooks.active or not hooks.are_in_force():
                 return recipe(tensors)
             if self.rule and not self.rule.is_composite:
-                return hooks.call_repeated(hooks.Repeat(self, args, kwargs, tensors, recipe))
+                return hooks.call_watched(self, self.binder.bind(args, kwargs), recipe, tensors)
         return self._dispatch(args, kwargs, key, tensors)
 
     def redispatch(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -8,14 +8,10 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import attrs
-
 from symshape.base import RejectedError
 
 if TYPE_CHECKING:
-    from symshape.ops.call_cache import CachedResult
     from symshape.ops.dispatcher import OpOverload
-    from symshape.ops.tensor import Tensor
 
 Value = TypeVar("Value")
 
@@ -33,22 +29,6 @@ DEFAULT_UNOBSERVED = frozenset(
 )
 
 
-@attrs.define
-class Repeat:
-    """A call whose answer is remembered. It cannot fail, and it runs no override and no other call."""
-
-    op: OpOverload
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    tensors: list[Tensor]
-    """Those among the arguments, in the order given."""
-    recipe: CachedResult
-    """One object for all calls that differ only in which tensors and storages they are on."""
-
-    def bound(self) -> tuple[Any, ...]:
-        return self.op.binder.bind(self.args, self.kwargs)
-
-
 class Observer:
     """Told of each operator call and label, in every thread, on the thread that makes it.
 
@@ -61,10 +41,6 @@ class Observer:
 
     def exit_call(self, token: Any, result: Any, error: BaseException | None) -> None:
         """Called whether the operator returned or raised."""
-
-    def repeat_call(self, call: Repeat, result: Any) -> None:
-        """Both of the above at once. Redefine it to reuse the work done for an earlier such call."""
-        self.exit_call(self.enter_call(call.op, call.bound()), result, None)
 
     def enter_label(self, name: str, is_subclass: bool) -> Any:
         """A user's label, or the `PythonSubclass` scope in which a subclass intercepts a call."""
@@ -156,14 +132,6 @@ def _admit(op: OpOverload) -> tuple[Observer, ...]:
             message = "it is not in the operator list of this selective build"
             raise RejectedError("operator-not-selected", message, operator=op.name)
     return () if op.base_name in unobserved_operators() else _observers
-
-
-def call_repeated(call: Repeat) -> Any:
-    observers = _admit(call.op)
-    result = call.recipe(call.tensors)
-    for observer in observers:
-        call_unwatched(observer.repeat_call, call, result)
-    return result
 
 
 def call_watched(op: OpOverload, args: tuple[Any, ...], run: Callable[..., Value], *run_args: Any) -> Value:
