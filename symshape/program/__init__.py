@@ -2,6 +2,7 @@
 
 from symshape.program.interpreter import Run, Step, run_program
 from symshape.program.ir import (
+    ROLES,
     Assign,
     Call,
     Check,
@@ -11,10 +12,12 @@ from symshape.program.ir import (
     FunctionCall,
     Label,
     MetaRef,
+    Note,
     OnDevice,
     OpaqueCall,
     OpaqueValue,
     Operand,
+    Origin,
     Parameter,
     Program,
     Slice,
@@ -33,6 +36,7 @@ from symshape.program.types import OpenType, TensorType, Type
 
 __all__ = [
     "MAX_PROGRAM_BYTES",
+    "ROLES",
     "Assign",
     "Call",
     "Check",
@@ -43,11 +47,13 @@ __all__ = [
     "Label",
     "MetaRef",
     "Names",
+    "Note",
     "OnDevice",
     "OpaqueCall",
     "OpaqueValue",
     "OpenType",
     "Operand",
+    "Origin",
     "Parameter",
     "Program",
     "Run",

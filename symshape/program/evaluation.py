@@ -26,6 +26,7 @@ from symshape.program.ir import (
     Compute,
     DeviceCopy,
     MetaRef,
+    Note,
     OnDevice,
     OpaqueCall,
     Operand,
@@ -38,7 +39,8 @@ from symshape.program.operations import OPERATIONS
 from symshape.program.operators import needed_arguments, opaque_schema
 from symshape.program.structure import ListBudget, require_bounded, require_bounded_condition
 from symshape.program.tensors import TensorMaker, describe, is_on, require_type
-from symshape.program.types import TensorType, Type, frozen
+from symshape.program.types import OpenType, TensorType, Type, frozen
+from symshape.tensor import Storage
 
 Scope = Mapping[str, Any]
 
@@ -73,6 +75,8 @@ class Evaluator:
                 return self._opaque(call, scope)
             case Compute(operation, args):
                 return self._compute(operation, self.operand(args, scope))
+            case Note(kind, args):
+                return self._note(kind, self.operand(args, scope))
             case OnDevice(operand, device):
                 value = self.operand(operand, scope)
                 self._note_unplanned_hint(value, device, statement)
@@ -149,7 +153,16 @@ class Evaluator:
                 text = "the condition" if isinstance(condition, Var) else format_condition(condition)
                 given = ", ".join(f"{name}={value}" for name, value in values.items())
                 reason = f"{text} does not hold" + (given and f" at {given}")
+            if check.origin is not None:
+                reason += self._how_to_record()
             raise RejectedError(error.code, ": ".join(filter(None, [check.message, reason]))) from None
+
+    def _how_to_record(self) -> str:
+        sizes = {
+            name: value if isinstance(value, int) else value.hint for name, value in self.symbols.items()
+        }
+        at = ",".join(f"{name}={size}" for name, size in sizes.items() if size is not None)
+        return f"; the code may do something else there, so record it again with --at {at}"
 
     def tensor(self, declared: TensorType) -> Tensor:
         tensor = self._maker.make(declared)
@@ -227,6 +240,15 @@ class Evaluator:
         if isinstance(result, SymBool):
             require_bounded_condition(result)
         return Evaluation(None, args, {}, result)
+
+    def _note(self, kind: str, args: tuple[Any, ...]) -> Evaluation:
+        if kind in ("mark", "resize_storage"):
+            self.require_type(args[0], OpenType("Tensor"), f"the first argument of {kind}")
+        if kind == "resize_storage":
+            self.require_type(args[1], OpenType("int"), "the size of a storage")
+            if isinstance(args[0], Tensor) and isinstance(args[1], int | SymInt):
+                args[0].impl.storage.extent = Storage.of_size(args[1]).extent
+        return Evaluation(None, args, {}, None)
 
     def _note_unplanned_hint(self, value: Any, device: VirtualDevice, statement: Assign) -> None:
         for tensor in tensors_in(value):

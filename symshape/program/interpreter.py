@@ -180,7 +180,8 @@ class Interpreter:
 
     def _block(self, body: Iterable[Statement], function: Function, scope: dict[str, Any]) -> Work:
         for statement in body:
-            self._at(statement.where)
+            origin = None if isinstance(statement, Label) else statement.origin
+            self._at(statement.where if origin is None else origin.position)
             if isinstance(statement, Label):
                 yield self._labelled(statement, function, scope)
             elif isinstance(statement, Check):

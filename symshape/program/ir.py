@@ -22,13 +22,13 @@ Positions take no part in equality. To build a program in code:
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import attrs
 
 from symshape.base import InputError, Position, did_you_mean, shorten
 from symshape.devices import UNKNOWN_DEVICE, CompilationConfig, VirtualDevice
-from symshape.dims import Condition, symbols_in
+from symshape.dims import Condition, Expr, symbols_in
 from symshape.program.types import ANY, Type, as_virtual_device, frozen, named_values
 
 Operand: TypeAlias = Any
@@ -52,6 +52,22 @@ def _items(values: Iterable[Any]) -> tuple[Any, ...]:
 
 def _operands(values: Iterable[Operand]) -> tuple[Operand, ...]:
     return tuple(map(frozen, values))
+
+
+@attrs.frozen(cache_hash=True)
+class Origin:
+    """`with source("model.py:82", module="layers.0.mlp"):`: the Python code that a statement records."""
+
+    file: str
+    line: int | None = None
+    module: str = ""
+
+    @property
+    def position(self) -> Position:
+        return Position(self.file, self.line)
+
+    def __str__(self) -> str:
+        return str(self.position)
 
 
 @attrs.frozen
@@ -109,6 +125,9 @@ class OpaqueCall:
     kwargs: dict[str, Operand] = attrs.field(factory=dict, converter=named_values, eq=_exact)
     estimate: Any = attrs.field(default=None, converter=frozen, eq=_exact)
     """The result: a `TensorType`, an operand such as None or a `Var`, or a tuple of these."""
+    flops: Expr | None = None
+    bytes: Expr | None = None
+    """What the call costs, where that is known."""
 
 
 @attrs.frozen
@@ -142,15 +161,33 @@ class DeviceCopy:
 
 
 @attrs.frozen
+class Note:
+    """A fact about a run that no call shows. It computes nothing, and its statement has no target.
+
+    `del x, y`: their storages die here.
+    `mark(x, "parameter", "fc.weight")`: what the storage is for, one of `ROLES`, and its full name.
+    `resize_storage(x, nbytes)`: the storage has that size from here on.
+    `assume("text")`: the rest of the program relies on something that cannot be checked.
+    """
+
+    kind: Literal["del", "mark", "resize_storage", "assume"]
+    args: tuple[Operand, ...] = attrs.field(converter=_operands, eq=_exact)
+
+
+ROLES = ("parameter", "buffer", "gradient", "optimizer_state")
+
+
+@attrs.frozen
 class Assign:
     """`target = value`. A tuple of names unpacks the value, and `None` drops it."""
 
     target: str | tuple[str, ...] | None = attrs.field(converter=frozen)
-    value: Call | OpaqueCall | FunctionCall | Compute | OnDevice | DeviceCopy | Operand = attrs.field(
+    value: Call | OpaqueCall | FunctionCall | Compute | OnDevice | DeviceCopy | Note | Operand = attrs.field(
         converter=frozen, eq=_exact
     )
     annotation: Type = ANY
     where: Position | None = attrs.field(default=None, eq=False)
+    origin: Origin | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -164,6 +201,7 @@ class Check:
     condition: Condition | Var
     message: str = ""
     where: Position | None = attrs.field(default=None, eq=False)
+    origin: Origin | None = None
 
     @property
     def reads(self) -> frozenset[str]:
@@ -206,7 +244,7 @@ class Function:
     result_type: Type = attrs.field(default=ANY, converter=frozen)
     result_device: VirtualDevice = attrs.field(default=UNKNOWN_DEVICE, converter=as_virtual_device)
     attributes: dict[str, Any] = attrs.field(factory=dict, converter=named_values, eq=_exact)
-    """Open: they are kept and printed, and mean nothing to symshape."""
+    """Open: they are kept and printed. `lifetimes="exact"` says that a storage lives until its `del`."""
     where: Position | None = attrs.field(default=None, eq=False)
     returns_at: Position | None = attrs.field(default=None, eq=False)
 

@@ -1,6 +1,7 @@
 """A program as `.sym` text, which reads back as an equal program."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 from symshape.devices import Target, VirtualDevice
@@ -15,6 +16,7 @@ from symshape.program.ir import (
     FunctionCall,
     Label,
     MetaRef,
+    Note,
     OnDevice,
     OpaqueCall,
     Parameter,
@@ -137,6 +139,13 @@ class Printer(Speller):
         return "" if declared is ANY or declared == ANY else separator + self.declared_type(declared)
 
     def _block(self, body: Iterable[Statement], indent: str) -> Iterator[str]:
+        for origin, run in groupby(body, lambda each: None if isinstance(each, Label) else each.origin):
+            if origin is not None:
+                module = self.keywords(given({"module": origin.module or None}))
+                yield f"{indent}with {call_text('source', [quoted(str(origin)), *module])}:"
+            yield from self._statements(run, indent if origin is None else indent + _INDENT)
+
+    def _statements(self, body: Iterable[Statement], indent: str) -> Iterator[str]:
         for statement in body:
             if isinstance(statement, Label):
                 yield f"{indent}with {self._label(statement)}:"
@@ -173,10 +182,13 @@ class Printer(Speller):
                 kwargs = {escaped(name): operand for name, operand in kwargs.items()}
                 text = call_text(callee, [*map(self.literal, args), *self.keywords(kwargs)])
                 return f"if_needed({text})" if if_needed else text
-            case OpaqueCall(operator, args, kwargs, estimate):
-                keywords = self.keywords(kwargs | given({"estimate": estimate}))
+            case OpaqueCall(operator, args, kwargs, estimate, flops, nbytes):
+                estimates = {"estimate": estimate, "estimated_flops": flops, "estimated_bytes": nbytes}
+                keywords = self.keywords(kwargs | given(estimates))
                 return call_text("opaque", [quoted(operator), *map(self.literal, args), *keywords])
-            case FunctionCall(function, args):
+            case Note("del", args):
+                return f"del {', '.join(map(self.literal, args))}"
+            case FunctionCall(function, args) | Note(function, args):
                 return call_text(function, map(self.literal, args))
             case Compute("item", (sequence, index)):
                 return f"{self._grouped(sequence)}[{self._index(index)}]"

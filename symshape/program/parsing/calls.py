@@ -142,14 +142,25 @@ class Calls(Expressions):
             raise self.source.expected(call, 'opaque("namespace::name", ARGUMENTS, estimate=TYPE)')
         operator = self.constants.read_as(call.args[0], "an operator's name or schema, as a string", str)
         args, keywords = self.operands(call.args[1:]), self.source.keywords(call, "opaque", None)
+        costs = {
+            name: self._cost(keywords.pop(f"estimated_{name}").value)
+            for name in ("flops", "bytes")
+            if f"estimated_{name}" in keywords
+        }
         estimate = self._estimate(keywords.pop("estimate").value) if "estimate" in keywords else None
         kwargs = {name: self.operand(keyword.value) for name, keyword in keywords.items()}
-        result = OpaqueCall(operator, args, kwargs, estimate)
+        result = OpaqueCall(operator, args, kwargs, estimate, **costs)
         with self.source.blaming(call):
             schema = opaque_schema(result)
         bare = ast.copy_location(ast.Call(call.func, [], list(keywords.values())), call)
         fitting_schemas(self.source, bare, schema.name, [schema], len(args))
         return result
+
+    def _cost(self, node: ast.expr) -> Any:
+        cost = self.operand(node)
+        if self.kind_of(cost) != "int":
+            raise self.source.expected(node, "an integer, or an expression in symbols")
+        return cost
 
     def _estimate(self, node: ast.expr) -> Any:
         if isinstance(node, ast.List | ast.Tuple):

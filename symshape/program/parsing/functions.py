@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from symshape.devices import UNKNOWN_DEVICE, VirtualDevice
 from symshape.dims import Condition, Expr, conditions
 from symshape.dims.expr import symbol
 from symshape.program.ir import (
+    ROLES,
     Assign,
     Call,
     Check,
@@ -19,10 +21,13 @@ from symshape.program.ir import (
     Function,
     FunctionCall,
     Label,
+    Note,
     OnDevice,
     OpaqueCall,
     Operand,
+    Origin,
     Parameter,
+    Statement,
     Var,
 )
 from symshape.program.operations import OPERATIONS, Kind
@@ -37,6 +42,7 @@ MAX_LABEL_DEPTH = 96
 
 _DEVICE_ATTRIBUTES = ("param_devices", "result_device")
 _LABELS = ("label", "record_function", "unobserved")
+_NOTES = {"mark": ("tensor", "role", "name"), "resize_storage": ("tensor", "nbytes"), "assume": ("text",)}
 _RELATIONS: dict[str, Callable[[Expr, Expr], Condition]] = {
     "==": conditions.equal,
     "!=": conditions.unequal,
@@ -142,8 +148,18 @@ class FunctionReader(Calls):
                 self._check(given["condition"], given.get("message"), node)
             case ast.Assert(test=test, msg=message):
                 self._check(test, message, node)
+            case ast.Delete(targets=targets) if all(isinstance(each, ast.Name) for each in targets):
+                self._note(Note("del", self.operands(targets)), node)
+                for name in targets:
+                    self.variables.pop(dotted_name(name)[0], None)
+            case ast.Expr(value=ast.Call(func=ast.Name(id=name)) as call) if (
+                name in _NOTES and name not in self.context.signatures
+            ):
+                self._note(self._read_note(name, call), node)
             case ast.Expr(value=ast.Call() as call):
                 self._bare_call(call)
+            case ast.With(items=[ast.withitem(ast.Call(func=ast.Name(id="source")) as call, None)]):
+                self._with_origin(call, node.body)
             case ast.With(items=items, body=body):
                 self._labelled(items, body)
             case ast.Return(value=value):
@@ -178,6 +194,22 @@ class FunctionReader(Calls):
         for field, name in zip(fields, names):
             if not isinstance(field, ast.Name):
                 self._assign(field, Var(name), field)
+
+    def _note(self, note: Note, node: ast.stmt) -> None:
+        self.block.append(Assign(None, note, where=self.source.position(node)))
+
+    def _read_note(self, kind: Any, call: ast.Call) -> Note:
+        names = _NOTES[kind]
+        given = self.source.arguments(call, kind, names, required=len(names), positional=len(names))
+        args = [
+            self.operand(given[name])
+            if name in ("tensor", "nbytes")
+            else self.constants.read_as(given[name], "a string", str)
+            for name in names
+        ]
+        if kind == "mark" and args[1] not in ROLES:
+            raise self.source.expected(given["role"], f"one of {', '.join(ROLES)}")
+        return Note(kind, args)
 
     def _bare_call(self, call: ast.Call) -> None:
         value = self.value(call)
@@ -248,6 +280,16 @@ class FunctionReader(Calls):
         result: bool | Var = self.named(self.compute(operation, [a, b], node), node)
         return result
 
+    def _with_origin(self, call: ast.Call, body: Sequence[ast.stmt]) -> None:
+        given = self.source.arguments(call, "source", ("place", "module"), required=1)
+        texts = {name: self.constants.read_as(node, "a string", str) for name, node in given.items()}
+        place = re.fullmatch(r"(.*?)(?::([0-9]{1,9}))?", texts["place"], re.DOTALL)
+        assert place is not None
+        origin = Origin(place[1], int(place[2]) if place[2] else None, texts.get("module", ""))
+        start = len(self.block)
+        self._statements(body)
+        self.block[start:] = [_from(origin, statement) for statement in self.block[start:]]
+
     def _labelled(self, items: Sequence[ast.withitem], body: Sequence[ast.stmt]) -> None:
         call = items[0].context_expr
         is_label = isinstance(call, ast.Call) and "".join(dotted_name(call.func)[-1:]) in _LABELS
@@ -282,6 +324,13 @@ class FunctionReader(Calls):
         if not isinstance(keyword.value, ast.List | ast.Tuple):
             raise self.source.expected(keyword.value, "a list")
         return self.operands(keyword.value.elts)
+
+
+def _from(origin: Origin, statement: Statement) -> Statement:
+    """The statement with that origin, unless an inner block gave it another."""
+    if isinstance(statement, Label):
+        return attrs.evolve(statement, body=[_from(origin, each) for each in statement.body])
+    return statement if statement.origin else attrs.evolve(statement, origin=origin)
 
 
 def _says_nothing(node: ast.stmt) -> bool:

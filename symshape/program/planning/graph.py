@@ -13,6 +13,7 @@ from symshape.program.ir import (
     DeviceCopy,
     FunctionCall,
     Label,
+    Note,
     OnDevice,
     OpaqueCall,
     Program,
@@ -68,6 +69,11 @@ class _FunctionBuilder(Scope):
             self.where = statement.where
             if isinstance(statement, Label):
                 block.append(self._label(statement))
+            elif isinstance(statement, Assign) and isinstance(note := statement.value, Note):
+                site = Site(note.kind, statement.where)
+                block.append(
+                    Planned.of(statement, Note(note.kind, self.uses(note.args, site, LOOKED_AT)), site)
+                )
             elif not isinstance(statement, Assign):
                 block.append(Planned(statement))
             elif planned := self._assignment(statement):
@@ -111,7 +117,7 @@ class _FunctionBuilder(Scope):
 
     def _hint(self, statement: Assign, hint: OnDevice) -> Planned | None:
         value = self.value(hint.value)
-        bare = Assign(statement.target, hint.value, statement.annotation, statement.where)
+        bare = attrs.evolve(statement, value=hint.value)
         if hint.device.is_unknown or (value is None and type(hint.value) is not tuple):
             return None if statement.target is None else self._assignment(bare)
         reason = "the fixed on_device" if hint.fixed else "on_device"

@@ -15,6 +15,7 @@ from symshape.program.ir import (
     FunctionCall,
     Label,
     MetaRef,
+    Note,
     OpaqueCall,
     Operand,
     Parameter,
@@ -51,6 +52,7 @@ class _Writer:
         self._copied: list[Use] = []
         """The operands of the current statement that a copy stands in for."""
         self._copies: dict[tuple[Operand, VirtualDevice], tuple[Var, int]] = {}
+        self._copies_by_owner: dict[Site, list[Var]] = {}
         self._renamed: dict[Operand, Operand] = {}
         self._names = Names()
 
@@ -101,11 +103,21 @@ class _Writer:
                 inputs, inner = self._operand(statement.inputs, block), self._block(planned.body)
                 outputs = self._operand(statement.outputs, inner)
                 block.append(attrs.evolve(statement, body=inner, inputs=inputs, outputs=outputs))
+            elif isinstance(statement, Assign) and isinstance(statement.value, Note):
+                block.append(attrs.evolve(statement, value=self._note(statement.value, block)))
             elif isinstance(statement, Assign):
                 self._assignment(statement, planned, block)
             else:
                 block.append(statement)
         return block
+
+    def _note(self, note: Note, block: list[Statement]) -> Note:
+        """A copy dies with its original."""
+        args = self._operand(note.args, block)
+        if note.kind == "del":
+            owners = [owner for use in note.args if type(use) is Use for owner in use.value.home.owners]
+            args += tuple(copy for owner in owners for copy in self._copies_by_owner.pop(owner, ()))
+        return Note(note.kind, args)
 
     def _assignment(self, statement: Assign, planned: Planned, block: list[Statement]) -> None:
         site = planned.site
@@ -126,7 +138,7 @@ class _Writer:
             return
         names = [self._renamed.get(Var(name), Var(name)).name for name in statement.names]
         target = names[0] if isinstance(statement.target, str) else statement.target and tuple(names)
-        block.append(Assign(target, value, statement.annotation, statement.where))
+        block.append(attrs.evolve(statement, target=target, value=value))
         if planned.makes_tensors and logger.isEnabledFor(logging.INFO):
             self.explain(", ".join(names), site)
 
@@ -146,7 +158,7 @@ class _Writer:
         kwargs = {name: self._operand(operand, block) for name, operand in call.kwargs.items()}
         if isinstance(call, OpaqueCall):
             estimate = self.placed(self._operand(call.estimate, block), site)
-            return OpaqueCall(call.operator, args, kwargs, estimate)
+            return attrs.evolve(call, args=args, kwargs=kwargs, estimate=estimate)
         if isinstance(planned.device_argument, int):
             args[planned.device_argument] = str(site.domain.device.physical)
         elif planned.device_argument is not None:
@@ -175,6 +187,8 @@ class _Writer:
             copy = DeviceCopy(operand, self._device(home), self._device(site))
             block.append(Assign(name, copy, where=use.where))
             self._copies[key] = Var(name), version
+            if len(home.owners) == 1:
+                self._copies_by_owner.setdefault(next(iter(home.owners)), []).append(Var(name))
             message = "%s: %s is a copy of %s, since %s is on %s"
             logger.info(message, use.where, name, use.value, site.title, site.domain.placement)
         return self._copies[key][0]

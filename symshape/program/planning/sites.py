@@ -170,7 +170,7 @@ class Planned:
 
     @classmethod
     def of(cls, statement: Assign, template: Any, site: Site) -> Planned:
-        return cls(Assign(statement.target, template, statement.annotation, statement.where), site)
+        return cls(attrs.evolve(statement, value=template), site)
 
 
 @attrs.define(eq=False)
