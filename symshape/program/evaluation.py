@@ -50,6 +50,8 @@ class Evaluation(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     result: Any
+    flops: Int | None = None
+    bytes: Int | None = None
 
 
 class Evaluator:
@@ -219,7 +221,8 @@ class Evaluator:
             lambda *_: estimate, Tag.OPAQUE, is_pure=False, mixes_devices=True, accepts_any_layout=True
         )
         op = OpOverload(opaque_schema(call), rule)
-        return Evaluation(op, args, kwargs, frozen(op(*args, **kwargs)))
+        costs = self.operand((call.flops, call.bytes), scope)
+        return Evaluation(op, args, kwargs, frozen(op(*args, **kwargs)), *costs)
 
     def _compute(self, name: str, args: tuple[Any, ...]) -> Evaluation:
         operation = OPERATIONS[name]

@@ -58,6 +58,9 @@ class Step:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     result: Any
+    flops: Int | None = None
+    bytes: Int | None = None
+    """The cost that an opaque call states."""
 
 
 @attrs.frozen
