@@ -3,8 +3,9 @@
 from profiler.costs import Report, report
 from profiler.lifting import Lifted, UnsettledError, lift
 from profiler.observer import ExecutionTraceObserver, ObserverWarning
+from profiler.reading import read_trace
 from profiler.selective import ModelTracer, SelectiveBuilder, SelectiveBuildOperator
-from profiler.trace import Node, TensorValue, Trace, read_trace, write_trace
+from profiler.trace import Node, TensorValue, Trace, write_trace
 from symshape.ops import record_function
 
 __all__ = [

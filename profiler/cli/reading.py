@@ -4,7 +4,8 @@ import gc
 
 import click
 
-from profiler.trace import Trace, looks_like_trace, parse_trace, read_trace
+from profiler.reading import looks_like_trace, parse_trace, read_trace
+from profiler.trace import Trace
 from profiler.trace.container import read_content
 from symshape.base import MIB, LimitError, Position, collector_paused, decode_text, plural, source_name
 from symshape.cli import echo, progress, warn

@@ -8,7 +8,8 @@ import click
 from profiler.cli.reading import limit_option
 from profiler.cli.report_text import describe_fit, echo_report
 from profiler.costs import Fit, Report, report
-from profiler.trace import Trace, looks_like_trace, parse_trace
+from profiler.reading import looks_like_trace, parse_trace
+from profiler.trace import Trace
 from profiler.trace.container import read_content
 from symshape.base import MIB, LimitError, Position, decode_text, shorten, source_name, write_text
 from symshape.cli import (

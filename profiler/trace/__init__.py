@@ -1,6 +1,6 @@
 """Execution traces: the model, reading with repair, writing, summaries and comparison.
 
-trace = read_trace(path)            # always a sound tree; `trace.problems` says what was mended
+trace = profiler.read_trace(path)   # always a sound tree; `trace.problems` says what was mended
 for node in trace.top_level_calls():
     node.overload, node.arguments(), node.results()
 """
@@ -15,7 +15,6 @@ from profiler.trace.model import (
     Problem,
     Trace,
 )
-from profiler.trace.read import looks_like_trace, parse_trace, read_trace
 from profiler.trace.values import (
     LIST_CAP,
     DeviceValue,
@@ -51,9 +50,6 @@ __all__ = [
     "format_trace",
     "format_value",
     "leaves",
-    "looks_like_trace",
-    "parse_trace",
-    "read_trace",
     "tensors_in",
     "write_trace",
 ]

@@ -7,12 +7,11 @@ from typing import Any
 
 import msgspec
 
-from profiler.trace.container import read_content, unwrap
 from profiler.trace.layouts import node_from_json
 from profiler.trace.model import Node, Problem, Trace
 from profiler.trace.repair import repair
 from profiler.trace.salvage import salvage
-from symshape.base import InputError, LimitError, PathLike, Position, collector_paused, shorten, source_name
+from symshape.base import InputError, LimitError, Position, collector_paused, shorten
 
 MAX_BAD_NODES = 10_000
 
@@ -41,28 +40,8 @@ _OTHER_FORMATS = {
 }
 
 
-def read_trace(path: PathLike) -> Trace:
-    """Read a plain, gzip or tar file, or standard input for `-`.
-
-    Damage is repaired as far as it can be, and listed in the result's `problems`.
-    """
-    return parse_trace(read_content(path), source_name(path))
-
-
-def parse_trace(data: bytes, source: str = "<trace>") -> Trace:
-    """As `read_trace`, for content that `read_bytes` has already fetched."""
-    return _parse(unwrap(data, source), source)
-
-
-def looks_like_trace(data: bytes) -> bool:
-    """Whether content is for the trace reader to read or to turn down, among inputs of several kinds."""
-    start = data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    if start.startswith((b"{", b"[")):
-        return b'"nodes"' in start or _CHROME_EVENT.search(data) is not None
-    return data[257:262] == b"ustar"
-
-
-def _parse(data: bytes, source: str) -> Trace:
+def parse_execution_trace(data: bytes, source: str) -> Trace:
+    """From UTF-8 text. Damage is repaired as far as it can be, and listed in the result's `problems`."""
     try:
         with collector_paused():
             try:

@@ -17,7 +17,8 @@ from traces import LLAMA, repeated
 
 from profiler.cli.lift import command as lift
 from profiler.cli.resize import command as resize
-from profiler.trace import read_trace, write_trace
+from profiler.reading import read_trace
+from profiler.trace import write_trace
 
 
 def measure_here(name, *arguments):

@@ -23,8 +23,9 @@ from pathlib import Path
 import attrs
 import msgspec
 
-from profiler.trace import format_trace, read_trace, write_trace
-from profiler.trace.container import read_json_bytes
+from profiler.reading import read_trace
+from profiler.trace import format_trace, write_trace
+from profiler.trace.container import read_content, unwrap
 
 LLAMA = Path(__file__).parents[1] / "data" / "traces" / "models" / "llama.B3.S17.json.gz"
 
@@ -88,7 +89,7 @@ def write_pair(trace, times, folder):
 def main(source, folder):
     original = folder / "original.json"
     if source:
-        original.write_bytes(read_json_bytes(source))
+        original.write_bytes(unwrap(read_content(source), source))
     else:
         write_trace(repeated(read_trace(LLAMA), 56), original)
     trace = read_trace(original)

@@ -1,7 +1,8 @@
 """Compare a predicted trace with a real one."""
 
 from profiler import Trace, UnsettledError, lift, read_trace
-from profiler.trace import TensorValue, format_trace, parse_trace
+from profiler.reading import parse_trace
+from profiler.trace import TensorValue, format_trace
 from tests.trace.support import TRACES
 
 TARGETS = [(7, 37), (16, 64), (1, 17), (2, 100), (4, 9)]

@@ -8,8 +8,9 @@ from contextlib import suppress
 import pytest
 
 from profiler import lift, read_trace
+from profiler.reading import parse_trace
 from profiler.replay.calls import check_trace
-from profiler.trace import BACKWARD_SCOPE, format_trace, parse_trace
+from profiler.trace import BACKWARD_SCOPE, format_trace
 from profiler.trace.diff import diff_traces
 from symshape import SymshapeError
 from symshape.program import parse_program

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from profiler import read_trace
-from profiler.trace import SymbolicValue, parse_trace
+from profiler.reading import parse_trace
+from profiler.trace import SymbolicValue
 from symshape import SymbolicStatus
 
 ROOT = Path(__file__).parents[2]

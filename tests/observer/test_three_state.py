@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import symshape as ss
 from profiler import ExecutionTraceObserver, ObserverWarning, read_trace, record_function
+from profiler.reading import parse_trace
 from profiler.replay.calls import check_trace
-from profiler.trace import SymbolicValue, format_trace, parse_trace
+from profiler.trace import SymbolicValue, format_trace
 from profiler.trace.diff import diff_traces
 from symshape.ops import memo_disabled
 from tests.observer.workload import aten, hiding, observed, outline, run

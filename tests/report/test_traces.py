@@ -5,7 +5,8 @@ import pytest
 
 import profiler
 from profiler.observer.tracing import trace_program
-from profiler.trace import Node, TensorValue, Trace, parse_trace
+from profiler.reading import parse_trace
+from profiler.trace import Node, TensorValue, Trace
 from profiler.trace.model import process_node, thread_node
 from symshape.base import SymshapeError
 from tests.report.support import EXAMPLES

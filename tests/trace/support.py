@@ -6,7 +6,8 @@ import json
 import tarfile
 from pathlib import Path
 
-from profiler.trace import Node, Trace, parse_trace
+from profiler.reading import parse_trace
+from profiler.trace import Node, Trace
 from profiler.trace.model import process_node, thread_node
 
 TRACES = Path(__file__).parents[1] / "data" / "traces"

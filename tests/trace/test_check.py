@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from profiler.reading import read_trace
 from profiler.replay.calls import check_trace
-from profiler.trace import Node, TensorValue, Trace, read_trace
+from profiler.trace import Node, TensorValue, Trace
 from profiler.trace.model import process_node, thread_node
 from symshape.base import InputError
 from symshape.ops import find_op

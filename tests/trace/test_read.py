@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from profiler.reading import looks_like_trace, parse_trace, read_trace
 from profiler.trace import (
     DeviceValue,
     OpaqueValue,
@@ -11,9 +12,6 @@ from profiler.trace import (
     SymbolicValue,
     TensorValue,
     format_trace,
-    looks_like_trace,
-    parse_trace,
-    read_trace,
     write_trace,
 )
 from profiler.trace.diff import diff_traces

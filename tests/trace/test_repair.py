@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profiler.trace import Node, Trace, format_trace, parse_trace, read_trace
+from profiler.reading import parse_trace, read_trace
+from profiler.trace import Node, Trace, format_trace
 from profiler.trace.diff import diff_traces
 from profiler.trace.model import process_node
 from profiler.trace.summary import summarize

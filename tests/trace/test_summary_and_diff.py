@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profiler.trace import TensorValue, format_trace, read_trace
+from profiler.reading import read_trace
+from profiler.trace import TensorValue, format_trace
 from profiler.trace.diff import diff_traces
 from profiler.trace.model import Node, Trace, process_node
 from tests.trace.support import MLP, TRACES, as_json, from_json, named, odd, trace_of

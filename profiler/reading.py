@@ -1,0 +1,31 @@
+"""Read a trace of either kind. Its content says which it is."""
+
+import re
+
+from profiler.trace import Trace
+from profiler.trace.container import read_content, unwrap
+from profiler.trace.read import parse_execution_trace
+from symshape.base import PathLike, source_name
+
+_CHROME_EVENT = re.compile(rb'"traceEvents"|"ph"\s*:')
+
+
+def read_trace(path: PathLike) -> Trace:
+    """Read a plain, gzip or tar file, or standard input for `-`.
+
+    Damage is repaired as far as it can be, and listed in the result's `problems`.
+    """
+    return parse_trace(read_content(path), source_name(path))
+
+
+def parse_trace(data: bytes, source: str = "<trace>") -> Trace:
+    """As `read_trace`, for content that has already been fetched."""
+    return parse_execution_trace(unwrap(data, source), source)
+
+
+def looks_like_trace(data: bytes) -> bool:
+    """Whether content is for the trace reader to read or to turn down, among inputs of several kinds."""
+    start = data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if start.startswith((b"{", b"[")):
+        return b'"nodes"' in start or _CHROME_EVENT.search(data) is not None
+    return data[257:262] == b"ustar"
