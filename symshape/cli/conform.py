@@ -1,33 +1,57 @@
 import math
+import os
+import random
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import get_args
 
 import click
 
-from symshape.base import plural, write_text
-from symshape.cli import EXIT_FOUND_SOMETHING, check_paths, echo, echo_json, echo_table, json_option, progress
-from symshape.cli.vector_options import vector_options
+from symshape.base import InputError, plural, write_text
+from symshape.cli import EXIT_FOUND_SOMETHING, check_paths, echo_json, json_option, progress
+from symshape.cli.conform_report import print_report
+from symshape.cli.vector_options import split_names, vector_options
 from symshape.conformance import report
-from symshape.conformance.runner import (
-    Outcome,
-    Run,
-    Stop,
-    Verdict,
-    read_expected_failures,
-    run_vectors,
-    tally,
-)
-from symshape.conformance.selection import select_vectors
+from symshape.conformance.operators.fuzz import Fuzzer
+from symshape.conformance.operators.names import select_operators
+from symshape.conformance.runner import Run, read_expected_failures, run_vectors
+from symshape.conformance.selection import check_name, names_rule, select_vectors
+from symshape.conformance.vector_files import read_vectors, write_vectors
+from symshape.generation.aspects import Aspect, aspects
+from symshape.ops import OpOverload
 
-_RULES_IN_DETAIL = 10
-_STDERR_LINES = 10
+_EXAMPLES = 2_000
+_SAVED_FAILURES = "fuzz-failures.jsonl"
 
 
 @click.command("conform", context_settings={"allow_interspersed_args": False})
 @vector_options
+@click.option("--vectors", "--file", "file", metavar="FILE", help="Run the vectors in this file instead.")
+@click.option("--fuzz", is_flag=True, help="Send fresh cases of the operators, and shrink a failure of each.")
+@click.option("--seed", type=int, metavar="N", help="Repeat the --fuzz run that had this seed.")
+@click.option(
+    "--examples",
+    type=click.IntRange(1, 1_000_000),
+    metavar="N",
+    help=f"How many cases --fuzz draws for each operator.  [default: {_EXAMPLES}]",
+)
+@click.option(
+    "-o",
+    "--output",
+    "--save",
+    metavar="FILE",
+    help=f"The file of vectors to which --fuzz adds its failures.  [default: {_SAVED_FAILURES}]",
+)
+@click.option(
+    "--ignore",
+    multiple=True,
+    callback=split_names,
+    metavar="ASPECT,...",
+    help=f"Do not compare this in an operator's answer: {', '.join(get_args(Aspect))}.",
+)
 @click.option(
     "--expected-failures",
     "--xfail",
@@ -56,8 +80,15 @@ _STDERR_LINES = 10
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
 def command(
     only: list[str],
+    operators: list[str],
     skip: list[str],
     without: list[str],
+    file: str | None,
+    fuzz: bool,
+    seed: int | None,
+    examples: int | None,
+    output: str | None,
+    ignore: list[str],
     expected_failures: str | None,
     allow_unsupported: bool,
     timeout: float,
@@ -75,24 +106,67 @@ def command(
     \b
     Example:
       symshape conform --chapter layout --without symbols -- ./my_adapter
+      symshape conform --op core --ignore unused_strides -- ./my_adapter
+      symshape conform --op 'slice*' --fuzz --seed 1 -- ./my_adapter
     """
-    if junit == "-":
-        raise click.UsageError("the report goes to standard output; give --junit the name of a file")
+    if "-" in (junit, output):
+        option = "--junit" if junit == "-" else "--output"
+        raise click.UsageError(f"the report goes to standard output; give {option} the name of a file")
     if math.isnan(timeout):
         raise click.BadParameter("nan is not a number of seconds", param_hint="--timeout")
-    check_paths(expected_failures, output=junit)
-    run = Run(read_expected_failures(expected_failures) if expected_failures else (), allow_unsupported)
-    vectors = select_vectors(only, skip, without)
-    with _exit_on_termination(), progress("vectors", len(vectors)) as advance:
-        run_vectors(run, words, vectors, timeout, advance)
+    if not fuzz and (seed, examples, output) != (None, None, None):
+        raise click.UsageError("--seed, --examples and --output go with --fuzz")
+    if fuzz and (only or without or file or not operators):
+        raise click.UsageError("--fuzz draws cases for --op, and takes no --rule, --without or --vectors")
+    output = (output or _SAVED_FAILURES) if fuzz else None
+    check_paths(expected_failures, file, output, output=junit)
+    known = read_expected_failures(expected_failures) if expected_failures else ()
+    run = Run(known, allow_unsupported, aspects(ignore))
+    extras: dict[str, object] = {}
+    with _exit_on_termination():
+        if output:
+            seed = random.randrange(1_000_000) if seed is None else seed
+            ops = _operators_to_fuzz(operators, skip)
+            saved = _fuzz(Fuzzer(run, words, timeout), ops, examples or _EXAMPLES, seed, output)
+            extras = {"seed": seed, "saved": output if saved else None}
+            remarks = [f"these cases come from --seed {seed}"]
+            remarks += [f"saved {plural(saved, 'failure')}; run again with --vectors {output}"] * bool(saved)
+        else:
+            vectors = select_vectors(only, skip, without, operators, read_vectors(file) if file else None)
+            with progress("vectors", len(vectors)) as advance:
+                run_vectors(run, words, vectors, timeout, advance)
+            remarks = []
+    if ignore:
+        extras["ignored"] = sorted(run.ignore)
+        remarks.append(f"not compared: {', '.join(sorted(run.ignore))}")
     if as_json:
-        echo_json(report.to_json(run, show))
+        echo_json(report.to_json(run, show) | extras)
     else:
-        _print_report(run, show)
+        print_report(run, show, remarks)
     if junit:
         write_text(junit, report.to_junit(run))
     if not run.is_ok():
         sys.exit(EXIT_FOUND_SOMETHING)
+
+
+def _operators_to_fuzz(operators: list[str], skip: list[str]) -> list[OpOverload]:
+    for pattern in skip:
+        check_name(pattern)
+    return [op for op in select_operators(operators) if not any(names_rule(each, op.name) for each in skip)]
+
+
+def _fuzz(fuzzer: Fuzzer, ops: list[OpOverload], examples: int, seed: int, output: str) -> int:
+    """Returns how many failures it saved. What the file holds already stays in it."""
+    if not os.path.isdir(os.path.dirname(output) or "."):
+        raise InputError("unwritable-file", f"cannot write {output}: its folder does not exist")
+    earlier = read_vectors(output) if os.path.exists(output) and output != os.devnull else []
+    try:
+        with progress("operators", len(ops)) as advance:
+            fuzzer.fuzz(ops, examples, seed, advance)
+    finally:  # an interrupted run keeps what it found
+        if found := [each.vector for each in fuzzer.run.outcomes if each.is_shrunk]:
+            write_vectors(output, {each.id: each for each in (*earlier, *found)}.values())
+    return len(found)
 
 
 @contextmanager
@@ -108,52 +182,3 @@ def _exit_on_termination() -> Iterator[None]:
     finally:
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
-
-
-def _print_report(run: Run, show: int) -> None:
-    failures = report.failures_by_rule(each for each in run.outcomes if each.reply is not None)
-    for rule, outcomes in list(failures.items())[: _RULES_IN_DETAIL if show else 0]:
-        echo(f"FAILED {rule}: {report.SUMMARIES[rule]}")
-        for outcome in outcomes[:show]:
-            _print_indented(report.describe_failure(outcome))
-    if run.stop:
-        _print_stop(run.stop)
-    _print_counts(run.outcomes)
-    for pattern in run.stale_entries():
-        echo(f"{pattern} passes now; take it off the list of expected failures")
-    if unsupported := run.unexcused_unsupported():
-        echo(f"unsupported is not a pass; the first such vector is {unsupported[0].vector.id}")
-        echo("leave them out with --without or --skip, or accept them with --allow-unsupported")
-    counts = tally(run.outcomes)
-    parts = [f"{counts[each]:,} {_label(each)}" for each in Verdict if counts[each] or each is Verdict.PASSED]
-    echo(f"{'ok' if run.is_ok() else 'FAILED'}: {plural(len(run.outcomes), 'vector')}, {', '.join(parts)}")
-
-
-def _print_stop(stop: Stop) -> None:
-    echo(f"STOPPED{f' at {stop.vector.id}' if stop.vector else ''}: {stop.reason}")
-    case = [f"case    {stop.vector.question()}"] if stop.vector else []
-    _print_indented([*case, *(f"stderr  {line}" for line in stop.stderr.splitlines()[-_STDERR_LINES:])])
-
-
-def _print_indented(lines: Sequence[str]) -> None:
-    for line in lines:
-        echo(f"  {line}")
-    echo()
-
-
-def _print_counts(outcomes: Sequence[Outcome]) -> None:
-    """Each chapter, and under it each rule that has a failure. An unsupported chapter stays one row."""
-    verdicts = [each for each in Verdict if tally(outcomes)[each] or each in (Verdict.PASSED, Verdict.FAILED)]
-    rows = []
-    for chapter, in_chapter in report.grouped(outcomes, lambda vector: vector.rule.partition(".")[0]).items():
-        rows.append([chapter, *map(tally(in_chapter).__getitem__, verdicts)])
-        for rule, in_rule in report.grouped(in_chapter, lambda vector: vector.rule).items():
-            counts = tally(in_rule)
-            if counts[Verdict.FAILED] or counts[Verdict.EXPECTED_FAILURE]:
-                rows.append([f"  {rule}", *(counts[each] for each in verdicts)])
-    echo_table(["rule", *map(_label, verdicts)], rows)
-    echo()
-
-
-def _label(verdict: Verdict) -> str:
-    return verdict.value.replace("_", " ")

@@ -1,14 +1,12 @@
-import json
 from itertools import groupby
 
 import click
 
-from symshape.base import write_text
 from symshape.cli import echo_json, echo_table, json_option
 from symshape.cli.vector_options import vector_options
-from symshape.conformance.report import SUMMARIES
 from symshape.conformance.rules import Vector, digest
-from symshape.conformance.selection import select_vectors
+from symshape.conformance.selection import select_vectors, summary_of
+from symshape.conformance.vector_files import write_vectors
 
 
 @click.command("vectors")
@@ -17,29 +15,31 @@ from symshape.conformance.selection import select_vectors
 @json_option
 @click.option("-o", "--output", default="-", metavar="FILE", help="Write the vectors here. `.gz` compresses.")
 def command(
-    only: list[str], skip: list[str], without: list[str], list_rules: bool, as_json: bool, output: str
+    only: list[str], operators: list[str], skip: list[str], without: list[str], list_rules: bool, as_json: bool, output: str
 ) -> None:
     """Print the conformance vectors, one JSON line each.
 
-    Each is a case with the `rule` of docs/spec.md that it tests and what to `expect`.
+    Each is a case with the `rule` of docs/spec.md that it tests and what to `expect`. An operator's own
+    vectors are made only if --op names it.
 
     \b
     Example:
       symshape vectors --chapter layout --without symbols -o layout.jsonl
+      symshape vectors --op core -o core.jsonl.gz
     """
     if list_rules and output != "-":
         raise click.UsageError("--list prints to standard output, and takes no --output")
-    vectors = select_vectors(only, skip, without)
+    vectors = select_vectors(only, skip, without, operators)
     if list_rules:
         _list_rules(vectors, as_json)
     else:
-        write_text(output, "".join(json.dumps(vector.to_json()) + "\n" for vector in vectors))
+        write_vectors(output, vectors)
 
 
 def _list_rules(vectors: list[Vector], as_json: bool) -> None:
     header = ("rule", "vectors", "digest", "summary")
     by_rule = {rule: list(group) for rule, group in groupby(vectors, key=lambda vector: vector.rule)}
-    rows = [(rule, len(group), digest(group), SUMMARIES[rule]) for rule, group in by_rule.items()]
+    rows = [(rule, len(group), digest(group), summary_of(rule)) for rule, group in by_rule.items()]
     if as_json:
         echo_json([dict(zip(header, row)) for row in rows])
     else:

@@ -27,7 +27,7 @@ from symshape.conformance.values import (
     field,
     malformed,
 )
-from symshape.ops import find_op
+from symshape.ops import OpOverload, find_op
 
 MAX_LINE_LENGTH = MIB
 
@@ -38,13 +38,13 @@ def answer_file(path: PathLike) -> Iterator[str]:
     for number, line in read_lines(path, MAX_LINE_LENGTH):
         where = Position(source, number)
         try:
-            reply = _refusal(line, where) if isinstance(line, InputError) else answer(_parse(line), where)
+            reply = _refusal(line, where) if isinstance(line, InputError) else answer(parse_line(line), where)
             yield _dump(reply)
         except InputError as error:
             yield _dump(_refusal(error, where))
 
 
-def _parse(line: str) -> Any:
+def parse_line(line: str) -> Any:
     try:
         return json.loads(line)
     except json.JSONDecodeError as error:
@@ -88,7 +88,7 @@ def _answer(case: Any) -> Json:
             raise malformed(f"format {FORMAT_VERSION}, the newest that this release reads", version)
         case {"op": str(name)}:
             try:
-                return _answer_operator(name, case)
+                return answer_operator(find_op(name), case)
             except UnsupportedError:
                 return {"unsupported": name}
         case {"claim": _}:
@@ -98,10 +98,10 @@ def _answer(case: Any) -> Json:
     raise malformed("an object with an op, a claim or a kind", case)
 
 
-def _answer_operator(name: str, case: Json) -> Json:
-    op = find_op(name)
+def answer_operator(op: OpOverload, case: Json) -> Json:
+    """Unlike `answer`, it raises what the model raises."""
     if op.rule is None:
-        return {"unsupported": name}
+        raise UnsupportedError("no-rule", "it has no rule", operator=op.name)
     env = declare_symbols(case)
     symbols = env.symbols
     args = decode_value(field(case, "args", list), symbols)

@@ -1,42 +1,55 @@
 """Compare an answer with a vector's expectation. Expressions are compared by value, never as text."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from symshape.base import SymshapeError, shorten
+from symshape.conformance.leniency import comparable, with_data_granted
 from symshape.conformance.rules import Vector
 from symshape.conformance.values import Json
-from symshape.dims import instantiate, instantiate_condition, parse_condition, parse_expr
+from symshape.dims import instantiate, instantiate_condition, parse_condition, parse_expr, symbols_in
 
 _ABSENT = object()
 
 
-def fault_in(vector: Vector, reply: Json) -> str | None:
-    """What is wrong with the answer, or `None` if it is right."""
+def fault_in(vector: Vector, reply: Json, ignore: Collection[str] = ()) -> str | None:
+    """What is wrong with the answer, or `None` if it is right. `ignore` holds aspects of operators."""
     try:
-        return next(_faults(vector.expect, reply, is_operator="op" in vector.case), None)
+        if vector.is_operator:
+            return next(_operator_faults(vector.expect, reply, ignore), None)
+        return next(_faults(vector.expect, reply), None)
     except (SymshapeError, ZeroDivisionError) as error:
         return f"an expression in the answer has no value: {error}"
     except RecursionError:
         return "the answer is nested too deeply"
 
 
-def _faults(expect: Json, reply: Json, is_operator: bool) -> Iterator[str]:
+def _faults(expect: Json, reply: Json) -> Iterator[str]:
     if "any_of" in expect:
-        if all(any(_faults(each, reply, is_operator)) for each in expect["any_of"]):
+        if all(any(_faults(each, reply)) for each in expect["any_of"]):
             yield f"expected one of {_show(expect['any_of'])}"
     elif fault := _outcome_fault(expect, reply):
         yield fault
-    elif "points" in expect:
-        for point in expect["points"]:
-            yield from _faults_at(point, reply)
-    elif is_operator and "result" in expect:
-        yield from _faults_at({"at": {}, "required": True} | expect, reply)
     else:
         for key in expect:
             if key not in ("error", "code"):
                 yield from _differences(key, expect[key], reply.get(key, _ABSENT))
+
+
+def _operator_faults(expect: Json, reply: Json, ignore: Collection[str]) -> Iterator[str]:
+    if "any_of" in expect:
+        if all(any(_operator_faults(each, reply, ignore)) for each in expect["any_of"]):
+            yield f"expected one of {_show(expect['any_of'])}"
+    elif fault := _outcome_fault(expect, reply):
+        if "rejection" not in ignore or reply.get("code") == "internal":
+            yield fault
+    elif "points" in expect:
+        for point in expect["points"]:
+            yield from _faults_at(point, reply, ignore)
+    # Most answers are the expectation to the letter. As text, 1 is not true.
+    elif "result" in expect and (reply.get("guards") or repr(expect["result"]) != repr(reply["result"])):
+        yield from _faults_at({"at": {}, "required": True} | expect, reply, ignore)
 
 
 def _outcome_fault(expect: Json, reply: Json) -> str | None:
@@ -54,36 +67,32 @@ def _outcome_fault(expect: Json, reply: Json) -> str | None:
     return None
 
 
-def _faults_at(point: Json, reply: Json) -> Iterator[str]:
+def _faults_at(point: Json, reply: Json, ignore: Collection[str]) -> Iterator[str]:
     """Wherever an operator's guards hold, its result must be that of the concrete call."""
     values = point["at"]
     place = f"at {', '.join(f'{name}={value}' for name, value in values.items())}: " if values else ""
     guards = reply.get("guards", [])
+    from_data = reply["symbols"] if isinstance(reply.get("symbols"), dict) else {}
     if not isinstance(guards, list) or not all(isinstance(guard, str) for guard in guards):
         yield f"guards: expected a list of strings, got {_show(guards)}"
-    elif broken := next((guard for guard in guards if not _holds(guard, values)), None):
+    elif broken := next((guard for guard in guards if not _holds(guard, values, from_data)), None):
         if point.get("required"):
             yield f"{place}the guard {shorten(broken)} is false, but the answer must hold there"
     elif "error" in point:
-        yield f"{place}the guards hold, but the call is rejected there"
+        if "rejection" not in ignore:
+            yield f"{place}the guards hold, but the call is rejected there"
     else:
-        expected, got = (_with_aliases(evaluated(each["result"], values)) for each in (point, reply))
-        yield from (place + each for each in _differences("result", expected, got))
+        expected = evaluated(point["result"], values)
+        got = evaluated(with_data_granted(reply["result"], expected), values)
+        yield from (place + each for each in _differences("result", *comparable(expected, got, ignore)))
 
 
-def _with_aliases(value: Any) -> Any:
-    """Says so of a fresh tensor, since a key that is not expected is not compared."""
-    match value:
-        case list():
-            return [_with_aliases(item) for item in value]
-        case {"tensor": dict(fields)}:
-            return {"tensor": fields | {"alias": fields.get("alias")}}
-    return value
-
-
-def _holds(guard: str, values: Mapping[str, int]) -> bool:
+def _holds(guard: str, values: Mapping[str, int], from_data: Collection[str]) -> bool:
+    """A condition on the data holds, since the data is taken to be valid."""
+    condition = parse_condition(guard)
     try:
-        return bool(instantiate_condition(parse_condition(guard), values))
+        is_on_data = any(name in from_data and name not in values for name in symbols_in(condition))
+        return is_on_data or bool(instantiate_condition(condition, values))
     except ZeroDivisionError:
         return False
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Self
 
 from symshape.base import MIB, InputError, shorten
@@ -24,15 +24,15 @@ _ANSWER_KEYS = ("result", "error", "unsupported")
 class StoppedError(Exception):
     """The program cannot be asked anything more. The message says what it did."""
 
-    def __init__(self, message: str, has_crashed: bool = False) -> None:
+    def __init__(self, message: str, has_crashed: bool = False, has_hung: bool = False) -> None:
         super().__init__(message)
-        self.has_crashed = has_crashed
+        self.has_crashed, self.has_hung = has_crashed, has_hung
 
 
 class Implementation:
     """All questions are sent ahead of the answers, so a program that reads to the end first works too."""
 
-    def __init__(self, command: Sequence[str], questions: Sequence[str], timeout: float) -> None:
+    def __init__(self, command: Sequence[str], questions: Iterable[str], timeout: float) -> None:
         self._timeout = timeout
         self._lines: queue.Queue[bytes] = queue.Queue(maxsize=64)
         self._stderr = b""
@@ -67,7 +67,7 @@ class Implementation:
         line = self._next_line()
         if line is None:
             advice = "it must print one line for each vector, and flush it"
-            raise StoppedError(f"gave no answer within {self._timeout:g} s; {advice}")
+            raise StoppedError(f"gave no answer within {self._timeout:g} s; {advice}", has_hung=True)
         if not line:
             ending = self._ending() or ("closed its output" if self._process.poll() is None else "exited")
             raise StoppedError(f"{ending} without answering", has_crashed=True)
@@ -108,10 +108,9 @@ class Implementation:
             self._process.kill()
 
     @staticmethod
-    def _send(stream: IO[bytes], questions: Sequence[str]) -> None:
-        unsent = memoryview("".join(question + "\n" for question in questions).encode())
-        while unsent:
-            unsent = unsent[stream.write(unsent) :]
+    def _send(stream: IO[bytes], questions: Iterable[str]) -> None:
+        with open(stream.fileno(), "wb", closefd=False) as buffered:
+            buffered.writelines(f"{question}\n".encode() for question in questions)
 
     def _read_answers(self, stream: IO[bytes]) -> None:
         with open(stream.fileno(), "rb", closefd=False) as buffered:

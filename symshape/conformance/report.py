@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from xml.etree import ElementTree
 
 from symshape.base import plural, printable, shorten
-from symshape.conformance.chapters import RULES
-from symshape.conformance.rules import Vector
+from symshape.conformance.rules import Vector, chapter_of
+from symshape.conformance.selection import summary_of
 from symshape.conformance.runner import Outcome, Run, Verdict, tally
 from symshape.conformance.values import FORMAT_VERSION, Json
-
-SUMMARIES = {rule.id: rule.summary for rule in RULES}
 
 
 def grouped(outcomes: Iterable[Outcome], key: Callable[[Vector], str]) -> dict[str, list[Outcome]]:
@@ -22,14 +20,15 @@ def grouped(outcomes: Iterable[Outcome], key: Callable[[Vector], str]) -> dict[s
 
 
 def failures_by_rule(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
-    """Smallest first: the vectors of a rule, and the rules by their smallest vector."""
+    """The rules in the order of the run, each with its smallest vector first."""
     failures = (outcome for outcome in outcomes if outcome.verdict is Verdict.FAILED)
-    return grouped(sorted(failures, key=_size), lambda vector: vector.rule)
+    return {rule: sorted(each, key=_size) for rule, each in grouped(failures, lambda v: v.rule).items()}
 
 
-def _size(outcome: Outcome) -> tuple[int, int]:
+def _size(outcome: Outcome) -> tuple[bool, int, int]:
     question = outcome.vector.question()
-    return len(question), sum(int(character) for character in question if character.isdigit())
+    digits = sum(int(character) for character in question if character in "0123456789")
+    return not outcome.is_shrunk, len(question), digits
 
 
 def describe_failure(outcome: Outcome) -> list[str]:
@@ -78,7 +77,7 @@ def to_junit(run: Run) -> str:
         counts = tally(outcomes)
         summary = ", ".join(f"{count} {verdict.value}" for verdict, count in counts.items())
         if failures := failures_by_rule(outcomes).get(rule):
-            _add_test(suite, rule, "failure", f"{SUMMARIES[rule]}: {summary}", describe_failure(failures[0]))
+            _add_test(suite, rule, "failure", f"{summary_of(rule)}: {summary}", describe_failure(failures[0]))
         elif rule in unexcused:
             _add_test(suite, rule, "failure", summary)
         else:
@@ -107,7 +106,7 @@ def to_junit(run: Run) -> str:
 def _add_test(
     suite: ElementTree.Element, name: str, problem: str | None, message: str, details: Sequence[str] = ()
 ) -> None:
-    test = ElementTree.SubElement(suite, "testcase", classname=name.partition(".")[0], name=name)
+    test = ElementTree.SubElement(suite, "testcase", classname=chapter_of(name), name=name)
     if problem:
         ElementTree.SubElement(test, problem, message=_xml_safe(message)).text = "\n".join(
             map(_xml_safe, details)

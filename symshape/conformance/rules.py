@@ -12,6 +12,8 @@ from symshape.conformance.answers import answer
 from symshape.conformance.values import FORMAT_VERSION, Json
 
 NEEDS = ("symbols", "python", "expressions", "operators")
+OPERATORS = "operators"
+"""The chapter that holds a rule for each operator."""
 
 
 class Draft(NamedTuple):
@@ -25,34 +27,46 @@ def _fingerprint(value: Any, length: int) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
 
 
-@attrs.frozen(eq=False)
+def chapter_of(rule_id: str) -> str:
+    """An operator's rule has the operator's name, as in `aten::add.Tensor`."""
+    return OPERATORS if "::" in rule_id else rule_id.partition(".")[0]
+
+
 class Vector:
-    rule: str
-    case: Json
-    expect: Json
-    id: str = attrs.field(init=False)
-    """Depends on nothing but the rule and the case, so a list of ids outlives the addition of vectors."""
+    """It holds JSON as text, since a run may have several hundred thousand."""
 
-    @id.default
-    def _identify(self) -> str:
-        return f"{self.rule}/{_fingerprint(self.case, 8)}"
+    def __init__(self, rule: str, case: Json, expect: Json) -> None:
+        self.rule = rule
+        self.id = f"{rule}/{_fingerprint(case, 8)}"
+        """Depends on nothing but the rule and the case, so a list of ids outlives the addition of vectors."""
+        self._case, self._expect = json.dumps(case), json.dumps(expect)
+        self.is_operator = "op" in case
 
-    @cached_property
+    @property
+    def case(self) -> Json:
+        return dict(json.loads(self._case))
+
+    @property
+    def expect(self) -> Json:
+        return dict(json.loads(self._expect))
+
+    @property
     def needs(self) -> list[str]:
-        case, tensor = self.case, self.case.get("tensor", {})
+        case = self.case
+        tensor = case.get("tensor", {})
         is_symbolic = "symbols" in case or "bit" in tensor
         has_conditions = '"condition"' in json.dumps(tensor.get("python_overrides"))
         needed = {
             "symbols": is_symbolic,
             "python": "python_overrides" in tensor,
             "expressions": has_conditions or (is_symbolic and "kind" not in case),
-            "operators": "op" in case,
+            "operators": self.is_operator,
         }
         return [need for need in NEEDS if needed[need]]
 
     def question(self) -> str:
         """What an implementation is sent: no rule and no expectation."""
-        return json.dumps(self.case)
+        return self._case
 
     def to_json(self) -> Json:
         header = {"format": FORMAT_VERSION, "id": self.id, "rule": self.rule, "needs": self.needs}
@@ -67,7 +81,7 @@ class Rule:
 
     @property
     def chapter(self) -> str:
-        return self.id.partition(".")[0]
+        return chapter_of(self.id)
 
     @cached_property
     def vectors(self) -> dict[str, Vector]:

@@ -1,8 +1,8 @@
 """Run vectors against a command, and account for every one of them."""
 
 import enum
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import attrs
 
@@ -10,7 +10,7 @@ from symshape.base import MIB, PathLike, Position, read_text, source_name
 from symshape.conformance.judge import fault_in
 from symshape.conformance.process import Implementation, StoppedError
 from symshape.conformance.rules import Vector
-from symshape.conformance.selection import names, rules_named
+from symshape.conformance.selection import check_name, names, names_rule
 from symshape.conformance.values import Json
 
 
@@ -28,6 +28,7 @@ class Outcome:
     verdict: Verdict
     reply: Json | None = None
     fault: str | None = None
+    is_shrunk: bool = False
 
 
 @attrs.frozen
@@ -44,28 +45,38 @@ class Stop:
 class Run:
     expected_failures: Sequence[str] = ()
     allow_unsupported: bool = False
+    ignore: Collection[str] = ()
     outcomes: list[Outcome] = attrs.Factory(list)
     stop: Stop | None = None
 
     def record(self, vector: Vector, reply: Json) -> None:
+        self.outcomes.append(self.judge(vector, reply))
+
+    def judge(self, vector: Vector, reply: Json) -> Outcome:
         if "unsupported" in reply:
-            self.outcomes.append(Outcome(vector, Verdict.UNSUPPORTED, reply))
-        elif fault := fault_in(vector, reply):
-            verdict = Verdict.EXPECTED_FAILURE if self.excuses(vector) else Verdict.FAILED
-            self.outcomes.append(Outcome(vector, verdict, reply, fault))
-        else:
-            self.outcomes.append(Outcome(vector, Verdict.PASSED))
+            return Outcome(vector, Verdict.UNSUPPORTED)
+        fault = fault_in(vector, reply, self.ignore)
+        return self.failure(vector, reply, fault) if fault else Outcome(vector, Verdict.PASSED)
+
+    def failure(self, vector: Vector, reply: Json | None, fault: str) -> Outcome:
+        verdict = Verdict.EXPECTED_FAILURE if self.excuses(vector) else Verdict.FAILED
+        return Outcome(vector, verdict, reply, fault)
 
     def excuses(self, vector: Vector) -> bool:
         return any(names(pattern, vector) for pattern in self.expected_failures)
 
     def stale_entries(self) -> list[str]:
         """The expected failures whose vectors ran and all passed."""
-        return [
-            pattern
-            for pattern in self.expected_failures
-            if {each.verdict for each in self.outcomes if names(pattern, each.vector)} == {Verdict.PASSED}
-        ]
+        by_rule, by_id = defaultdict(set), {}
+        for each in self.outcomes if self.expected_failures else ():
+            by_rule[each.vector.rule].add(each.verdict)
+            by_id[each.vector.id] = {each.verdict}
+
+        def verdicts(pattern: str) -> set[Verdict]:
+            of_rules = (found for rule, found in by_rule.items() if names_rule(pattern, rule))
+            return by_id.get(pattern, set()).union(*of_rules)
+
+        return [pattern for pattern in self.expected_failures if verdicts(pattern) == {Verdict.PASSED}]
 
     def unexcused_unsupported(self) -> list[Outcome]:
         unsupported = (each for each in self.outcomes if each.verdict is Verdict.UNSUPPORTED)
@@ -90,7 +101,7 @@ def run_vectors(
 ) -> None:
     """Fill in `run`. A crash at an expected failure starts the command again; any other trouble ends it."""
     while run.stop is None and (pending := vectors[len(run.outcomes) :]):
-        implementation = Implementation(command, [vector.question() for vector in pending], timeout)
+        implementation = Implementation(command, (vector.question() for vector in pending), timeout)
         try:
             with implementation:
                 for vector in pending:
@@ -118,6 +129,6 @@ def read_expected_failures(path: PathLike) -> list[str]:
     for number, line in enumerate(read_text(path, MIB).split("\n"), start=1):
         pattern = line.partition("#")[0].strip()
         if pattern and pattern not in patterns:
-            rules_named(pattern, Position(source_name(path), number))
+            check_name(pattern, Position(source_name(path), number))
             patterns[pattern] = None
     return list(patterns)

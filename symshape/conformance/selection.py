@@ -1,56 +1,107 @@
-"""Choose vectors by chapter, rule or id, and by what they need."""
+"""Choose vectors by chapter, rule, operator or id, and by what they need."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
-from symshape.base import InputError, Position, did_you_mean, shorten
+from symshape.base import InputError, Position, UnsupportedError, did_you_mean, shorten
 from symshape.conformance.chapters import RULES
-from symshape.conformance.rules import NEEDS, Rule, Vector
+from symshape.conformance.operators.names import select_operators
+from symshape.conformance.operators.vectors import operator_rule
+from symshape.conformance.rules import NEEDS, OPERATORS, Rule, Vector, chapter_of
+from symshape.ops import find_op, supported_ops
+
+_SUMMARIES = {rule.id: rule.summary for rule in RULES}
+
+
+def summary_of(rule_id: str) -> str:
+    """For an operator, its schema. A file of vectors may also have rules of its own."""
+    try:
+        return _SUMMARIES.get(rule_id) or find_op(rule_id).schema.text
+    except UnsupportedError:
+        return "a rule that is not in the spec"
 
 
 def names(pattern: str, vector: Vector) -> bool:
     """Whether a chapter, a rule id (either may hold `*`) or a vector id stands for the vector."""
-    return pattern == vector.id or _names_rule(pattern, vector.rule)
+    return pattern == vector.id or ("/" not in pattern and names_rule(pattern, vector.rule))
 
 
-def _names_rule(pattern: str, rule_id: str) -> bool:
-    return fnmatchcase(rule_id, pattern) or fnmatchcase(rule_id.partition(".")[0], pattern)
+@lru_cache(1 << 16)
+def names_rule(pattern: str, rule_id: str) -> bool:
+    return "/" not in pattern and (fnmatchcase(rule_id, pattern) or fnmatchcase(chapter_of(rule_id), pattern))
 
 
 def rules_named(pattern: str, where: Position | None = None) -> list[Rule]:
+    """An operator's rule must be asked for: a bare wildcard means the spec's."""
     rule_id, is_vector, _ = pattern.partition("/")
     if is_vector:
-        rules = [rule for rule in RULES if rule.id == rule_id and pattern in rule.vectors]
+        rules = [rule for rule in _candidates(pattern) if rule.id == rule_id and pattern in rule.vectors]
     else:
-        rules = [rule for rule in RULES if _names_rule(pattern, rule.id)]
+        rules = [rule for rule in _candidates(pattern) if names_rule(pattern, rule.id)]
     if not rules:
-        known = [name for rule in RULES for name in (rule.id, rule.chapter) if not is_vector]
-        message = f"{shorten(pattern)!r} names no chapter, rule or vector{did_you_mean(pattern, known)}"
+        candidates = () if is_vector else (*RULES, *_candidates(OPERATORS))
+        close = did_you_mean(pattern, [name for rule in candidates for name in (rule.id, rule.chapter)])
+        message = f"{shorten(pattern)!r} names no chapter, rule or vector{close}"
         raise InputError("unknown-rule", f"{message}; `symshape vectors --list` shows the rules", where)
     return rules
 
 
+def _candidates(pattern: str) -> Iterable[Rule]:
+    return map(operator_rule, supported_ops()) if chapter_of(pattern) == OPERATORS else RULES
+
+
+def check_name(pattern: str, where: Position | None = None) -> None:
+    """Refuse what can name no vector. Any id will do for an operator, since fuzzing makes new ones."""
+    of_operator = re.fullmatch(r"(\w+::[\w.]+)/[0-9a-f]{8}", pattern)
+    rules_named(of_operator[1] if of_operator else pattern, where)
+
+
 def select_vectors(
-    only: Sequence[str] = (), skip: Sequence[str] = (), without: Sequence[str] = ()
+    only: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    without: Sequence[str] = (),
+    operators: Sequence[str] = (),
+    stored: Sequence[Vector] | None = None,
 ) -> list[Vector]:
-    """Those that `only` names, or all, less those that `skip` names or that need something in `without`."""
-    for need in without:
-        if need not in NEEDS:
-            raise InputError(
-                "unknown-need", f"no vector needs {shorten(need)!r}; expected {', '.join(NEEDS)}"
-            )
-    for pattern in skip:
-        rules_named(pattern)
-    wanted = {rule.id for pattern in only or ["*"] for rule in rules_named(pattern)}
+    """Those that `only` and `operators` name, less those that `skip` names or that need what is `without`.
+
+    They come from `stored`, if it is given. With nothing named, they are all of that, or all the spec's.
+    """
+    _check_needs(without)
+    wanted = [*only, *(op.name for op in select_operators(operators))]
+    if stored is None:
+        for pattern in skip:
+            check_name(pattern)
+        rules = [rule for rule in _rules_of(only, operators) if not any(names_rule(p, rule.id) for p in skip)]
+        stored = [vector for rule in rules for vector in rule.vectors.values()]
+    rule_ids = {vector.rule for vector in stored}
+    whole = {each for each in rule_ids if not wanted or any(names_rule(p, each) for p in wanted)}
     selected = [
         vector
-        for rule in RULES
-        if rule.id in wanted and not any(_names_rule(pattern, rule.id) for pattern in skip)
-        for vector in rule.vectors.values()
-        if (not only or any(names(pattern, vector) for pattern in only))
-        and vector.id not in skip
-        and not any(need in vector.needs for need in without)
+        for vector in stored
+        if (vector.rule in whole or vector.id in only)
+        and not any(names(pattern, vector) for pattern in skip)
+        and not (without and set(without) & set(vector.needs))
     ]
     if not selected:
         raise InputError("no-vectors", "the options together leave no vector")
     return selected
+
+
+def _check_needs(needs: Sequence[str]) -> None:
+    for need in needs:
+        if need not in NEEDS:
+            message = f"no vector needs {shorten(need)!r}; expected {', '.join(NEEDS)}"
+            raise InputError("unknown-need", message)
+
+
+def _rules_of(only: Sequence[str], operators: Sequence[str]) -> list[Rule]:
+    """The spec's in its order, and then the operators' in the order given."""
+    if not only and not operators:
+        return list(RULES)
+    named = {rule.id: rule for pattern in only for rule in rules_named(pattern)}
+    named |= {op.name: operator_rule(op) for op in select_operators(operators)}
+    in_spec = [rule for rule in RULES if rule.id in named]
+    return in_spec + [rule for rule in named.values() if rule.chapter == OPERATORS]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from symshape.base import InputError, LimitError, did_you_mean, shorten
 from symshape.devices import Device, device
 from symshape.dims import Int, ShapeEnv, SymBool, SymFloat, SymInt, instantiate, parse_expr
-from symshape.ops import Tensor
+from symshape.ops import OpOverload, Tensor, leaves
 from symshape.tensor import DType, Layout, MemoryFormat, Storage
 
 Json: TypeAlias = dict[str, Any]
@@ -24,7 +24,7 @@ _ENUMS: dict[str, type[DType | Layout | MemoryFormat]] = {
     "layout": Layout,
     "memory_format": MemoryFormat,
 }
-
+_WRITABLE = (Tensor, int, float, str, type(None), Device, *_ENUMS.values())
 
 _parse_expr = lru_cache(1 << 10)(parse_expr)
 
@@ -132,6 +132,22 @@ def encode_value(value: Any, arguments: Sequence[Any] = ()) -> Any:
         case DType() | Layout() | MemoryFormat():
             return {key: value.name for key, kind in _ENUMS.items() if isinstance(value, kind)}
     return value
+
+
+def encode_call(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Json | None:
+    """The case of a call on plain tensors, or `None` if the format has no way to write an argument."""
+    if not all(isinstance(leaf, _WRITABLE) for leaf in leaves([*args, *kwargs.values()])):
+        return None
+    types = {each.name: each.element_type for each in op.schema.arguments}
+
+    def encode(name: str, value: Any) -> Any:
+        return encode_value(device(value) if types[name] == "Device" and value else value)
+
+    return {
+        "op": op.name,
+        "args": list(map(encode, types, args)),
+        "kwargs": {name: encode(name, value) for name, value in kwargs.items()},
+    }
 
 
 def _encode_tensor(tensor: Tensor, arguments: Sequence[Any]) -> Json:

@@ -11,10 +11,21 @@ from typing import Self, TypeVar
 
 T = TypeVar("T")
 
+SIZES = (1, 1, 1, 1, 2, 2, 2, 2, 0, 0, 3, 3, 3, 3, 4, 4, 5, 6, 7, 8)
+RANKS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
+
 
 class Chooser:
-    def __init__(self, below: Callable[[int], int]) -> None:
+    """`sizes` and `ranks` are those that shapes are made of, where a generator allows any of them."""
+
+    def __init__(
+        self, below: Callable[[int], int], sizes: Sequence[int] = SIZES, ranks: Sequence[int] = RANKS
+    ) -> None:
         self._below = below
+        self.sizes, self.ranks = sizes, ranks
+
+    def favouring(self, sizes: Sequence[int], ranks: Sequence[int]) -> Self:
+        return type(self)(self._below, sizes, ranks)
 
     @classmethod
     def seeded(cls, seed: int | str) -> Self:

@@ -24,19 +24,21 @@ COMMON_DTYPES = (
     DType.complex64,
     DType.complex128,
 )
-_SIZES = (1, 1, 1, 1, 2, 2, 2, 2, 0, 0, 3, 3, 3, 3, 4, 4, 5, 6, 7, 8)
-_RANKS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5)
 _CHANNELS_LAST = {len(order): order for order in CHANNELS_LAST_ORDER.values()}
 
 
 def draw_size(choose: Chooser, low: int = 0, high: int = 8) -> int:
     if low > 1 or high > 8:
         return choose.integer(low, high) if low > 1 or choose.one_in(3) else draw_size(choose, low)
-    return choose.pick([size for size in _SIZES if low <= size <= high])
+    return _favoured(choose, choose.sizes, low, high)
 
 
 def draw_rank(choose: Chooser, low: int = 0, high: int = 5) -> int:
-    return choose.integer(low, high) if high > 5 else choose.pick([r for r in _RANKS if low <= r <= high])
+    return choose.integer(low, high) if high > 5 else _favoured(choose, choose.ranks, low, high)
+
+
+def _favoured(choose: Chooser, favourites: Sequence[int], low: int, high: int) -> int:
+    return choose.pick([each for each in favourites if low <= each <= high] or range(low, high + 1))
 
 
 def draw_sizes(choose: Chooser, count: int, low: int = 0, high: int = 8) -> list[int]:

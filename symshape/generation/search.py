@@ -38,7 +38,7 @@ def smallest_failure(
     random = Random(seed)
     failures: list[Failure[Case, Fault]] = []
     for _ in range(examples):
-        case, tape = _record(generate, random.randrange)
+        case, tape = record(generate, random.randrange)
         if fault := judge(case):
             failures.append(Failure(case, fault, tape))
             if len(failures) == _STARTING_POINTS:
@@ -48,7 +48,8 @@ def smallest_failure(
     return _shrink(min(failures, key=lambda each: cost(each.case)), generate, judge, cost)
 
 
-def _record(generate: Callable[[Chooser], Case], below: Callable[[int], int]) -> tuple[Case, Tape]:
+def record(generate: Callable[[Chooser], Case], below: Callable[[int], int]) -> tuple[Case, Tape]:
+    """A case, and the choices that made it."""
     tape: list[int] = []
 
     def recording(bound: int) -> int:
@@ -58,10 +59,10 @@ def _record(generate: Callable[[Chooser], Case], below: Callable[[int], int]) ->
     return generate(Chooser(recording)), tuple(tape)
 
 
-def _replay(generate: Callable[[Chooser], Case], tape: Tape) -> tuple[Case, Tape]:
+def replay(generate: Callable[[Chooser], Case], tape: Tape) -> tuple[Case, Tape]:
     """Any tape gives a case: a choice out of range is cut down, and missing ones are 0."""
     choices = iter(tape)
-    return _record(generate, lambda bound: min(next(choices, 0), bound - 1))
+    return record(generate, lambda bound: min(next(choices, 0), bound - 1))
 
 
 def _shrink(
@@ -73,11 +74,11 @@ def _shrink(
     tried: set[Tape] = set()
     while len(tried) < _MAX_SHRINK_TRIALS:
         to_beat = cost(best.case), len(best.tape), best.tape
-        for edited in _simpler_tapes(best.tape):
+        for edited in simpler_tapes(best.tape):
             if edited in tried:
                 continue
             tried.add(edited)
-            case, tape = _replay(generate, edited)
+            case, tape = replay(generate, edited)
             if (cost(case), len(tape), tape) < to_beat and (fault := judge(case)):
                 best = Failure(case, fault, tape)
                 break
@@ -86,7 +87,7 @@ def _shrink(
     return best
 
 
-def _simpler_tapes(tape: Tape) -> Iterator[Tape]:
+def simpler_tapes(tape: Tape) -> Iterator[Tape]:
     for width in (8, 3, 1):
         for start in range(len(tape)):
             if any(tape[start : start + width]):

@@ -85,11 +85,14 @@ def shapes(sizes: Sequence[Any], *ranks: int) -> Iterator[list[Any]]:
 class Dice:
     """Choices that are the same in every Python: only `random()` is promised never to change."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int | str) -> None:
         self._random = random.Random(seed).random
 
+    def below(self, bound: int) -> int:
+        return int(self._random() * bound)
+
     def pick(self, items: Sequence[Item]) -> Item:
-        return items[int(self._random() * len(items))]
+        return items[self.below(len(items))]
 
     def sizes(self, choices: Sequence[int], rank: int) -> list[int]:
         return [self.pick(choices) for _ in range(rank)]

@@ -60,8 +60,9 @@ class Draft:
     def integers(self, count: int, low: int, high: int) -> list[int]:
         return [self.choose.integer(low, high) for _ in range(count)]
 
-    def shape(self, min_rank: int = 0, max_rank: int = 5) -> list[int]:
-        return geometry.draw_shape(self.choose, min_rank, max_rank)
+    def shape(self, min_rank: int = 0, max_rank: int | None = None) -> list[int]:
+        highest = max(5, *self.choose.ranks) if max_rank is None else max_rank
+        return geometry.draw_shape(self.choose, min_rank, highest)
 
     def dim(self, rank: int) -> int:
         return geometry.draw_dim(self.choose, rank)

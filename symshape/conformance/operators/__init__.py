@@ -1,0 +1,1 @@
+"""Vectors, fresh cases and a stated rule for any operator that has a rule."""

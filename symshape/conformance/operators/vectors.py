@@ -1,0 +1,59 @@
+"""An operator's vectors: a call in each of its styles, held to the model's answer."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+from symshape.base import RejectedError, SymshapeError
+from symshape.conformance.answers import answer_operator
+from symshape.conformance.chapters.cases import Dice
+from symshape.conformance.rules import Draft, Rule
+from symshape.conformance.values import Json, encode_call
+from symshape.generation.calls import Call
+from symshape.generation.choices import Chooser
+from symshape.generation.styles import styles_for
+from symshape.ops import OpOverload
+
+
+@cache
+def operator_rule(op: OpOverload) -> Rule:
+    return Rule(op.name, op.schema.text, partial(_drafts, op))
+
+
+def _drafts(op: OpOverload) -> Iterator[Draft]:
+    return filter(None, map(draft_of, fixed_calls(op)))
+
+
+def fixed_calls(op: OpOverload) -> Iterator[Call]:
+    """Each has a seed of its own, so that a change to one leaves the others, and their ids, alone."""
+    for index, style in enumerate(styles_for(op)):
+        if call := style.draw(Chooser(Dice(f"{op.name} {index}").below), op):
+            yield call
+
+
+def draft_of(call: Call) -> Draft | None:
+    """`None` if the case format cannot hold the call, or the model has no answer to it."""
+    case = encode_call(call.op, call.args, call.kwargs)
+    if case is None:
+        return None
+    try:
+        reply = answer_operator(call.op, case)
+    except RejectedError as error:
+        # PyTorch has no codes for operators, so a vector asks for none.
+        return None if error.code == "schema-mismatch" else Draft(case, {"error": True})
+    except SymshapeError:
+        return None
+    return Draft(case, {"result": _left_open(reply["result"], reply.get("symbols", {}))})
+
+
+def _left_open(value: Any, symbols: Json) -> Any:
+    """The result, with a range in the place of each number that the data decides."""
+    match value:
+        case list():
+            return [_left_open(item, symbols) for item in value]
+        case {"tensor": fields}:
+            numbers = {key: _left_open(fields[key], symbols) for key in ("sizes", "strides", "offset")}
+            return {"tensor": fields | numbers}
+        case {"sym": text} | str(text):
+            return {"from_data": symbols.get(text, {"min": None, "max": None})}
+    return value

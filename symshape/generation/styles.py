@@ -1,0 +1,131 @@
+"""The styles in which an operator's calls are drawn, so that a few hundred calls reach all its corners.
+
+A fault often needs several rare things at once, such as two sizes of 1 and equal strides. Each style
+makes a few of those common.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import attrs
+
+from symshape.base import RejectedError
+from symshape.generation import variations as vary
+from symshape.generation.arguments import draw_call
+from symshape.generation.arguments.defaults import usual_dtypes
+from symshape.generation.arguments.draft import stem_of
+from symshape.generation.calls import Call
+from symshape.generation.choices import RANKS, SIZES, Chooser
+from symshape.generation.geometry import COMMON_DTYPES
+from symshape.ops import OpOverload
+from symshape.tensor import DType
+
+_FILLED = (2, 3, 1, 2, 3, 4, 5, 7)
+_ABOVE_ONE = (2, 3, 4, 5)
+_TINY = (1, 2, 1, 2, 3)
+_OFTEN_EMPTY = (1, 0, 2, 1, 0, 3)
+_LOW_RANKS = (1, 2, 0, 1, 2, 3)
+_MIDDLE_RANKS = (2, 3, 3, 4)
+_IMAGE_RANKS = (4, 4, 5)
+# One pair for each way in which two dtypes promote.
+_DTYPE_PAIRS = [
+    (DType[first], DType[second])
+    for first, second in map(
+        str.split,
+        (
+            *("bool uint8", "bool float16", "bool complex64", "uint8 int8", "int8 int32", "int64 int16"),
+            *("int64 float16", "int32 float64", "int64 complex128", "float16 bfloat16", "bfloat16 float32"),
+            *("float32 float64", "float16 complex64", "bfloat16 complex128", "float64 complex64"),
+            "complex64 complex128",
+        ),
+    )
+]
+
+
+@attrs.frozen
+class Style:
+    variations: Sequence[vary.Variation] = ()
+    sizes: Sequence[int] = _FILLED
+    ranks: Sequence[int] = RANKS
+    dtypes: Sequence[DType] | None = None
+    """By default, the one that the operator is surest to accept."""
+    nearly_valid: bool = False
+
+    def draw(self, choose: Chooser, op: OpOverload) -> Call | None:
+        """`None` if the call would need a tensor that cannot exist."""
+        choose = choose.favouring(self.sizes, self.ranks)
+        dtypes = self.dtypes or usual_dtypes(stem_of(op.base_name))
+        call = draw_call(choose, op, dtypes=dtypes, nearly_valid=self.nearly_valid)
+        try:
+            for variation in self.variations:
+                call = variation(choose, call)
+        except RejectedError:
+            return None
+        return call
+
+
+@cache
+def styles_for(op: OpOverload) -> list[Style]:
+    """One style for each call to draw. An operator with more arguments gets more."""
+    arguments = op.schema.arguments
+    tensors = sum(1 + 2 * ("[" in each.type) for each in arguments if each.element_type == "Tensor")
+    integers = sum(1 + ("[" in each.type) for each in arguments if each.element_type in ("int", "SymInt"))
+    others = sum(each.element_type not in ("Tensor", "int", "SymInt") for each in arguments)
+    tensors, integers, others = min(tensors, 4), min(integers, 8), min(others, 3)
+    counted = [
+        *_general(tensors + integers + others),
+        *_of_dtypes(tensors, others),
+        *(_of_layouts(tensors) if tensors else ()),
+        *_of_mistakes(tensors, integers),
+        *_of_edges(tensors, integers),
+    ]
+    if any(each.has_default for each in arguments):
+        counted.append((4, Style([vary.without_defaults])))
+    return [style for count, style in counted for _ in range(count)]
+
+
+def _general(arguments: int) -> Iterator[tuple[int, Style]]:
+    yield 2 + arguments, Style(sizes=_ABOVE_ONE)
+    yield 2 + 3 * arguments, Style()
+    yield 2 + 2 * arguments, Style(sizes=_OFTEN_EMPTY, ranks=_LOW_RANKS)
+    yield 2 + 2 * arguments, Style(sizes=SIZES, dtypes=COMMON_DTYPES, nearly_valid=True)
+    yield 2, Style(ranks=(0,))
+    yield 2, Style(sizes=_TINY, ranks=(6, 7))
+
+
+def _of_dtypes(tensors: int, others: int) -> Iterator[tuple[int, Style]]:
+    for dtype in COMMON_DTYPES:
+        yield 1 + others, Style(dtypes=[dtype], ranks=_LOW_RANKS)
+    for dtype in (DType.int32, DType.bool, DType.complex64):
+        yield 1, Style(dtypes=[dtype], sizes=_OFTEN_EMPTY)
+        yield 2, Style([vary.any_strides], dtypes=[dtype], sizes=_TINY, ranks=_MIDDLE_RANKS)
+    for pair in _DTYPE_PAIRS if tensors > 1 else ():
+        for first, second in (pair, pair[::-1]):
+            mix = vary.with_dtypes(first, second)
+            yield 1, Style([mix], ranks=_MIDDLE_RANKS, dtypes=[DType.float32])
+            yield 1, Style([mix, vary.weak_operand], ranks=(1,), dtypes=[DType.float32])
+
+
+def _of_layouts(tensors: int) -> Iterator[tuple[int, Style]]:
+    count = 2 if tensors == 1 else 3
+    orders = (vary.row_major, _MIDDLE_RANKS), (vary.any_order, _MIDDLE_RANKS)
+    for sizes in (_TINY, _OFTEN_EMPTY):
+        yield 4 * count, Style([vary.any_strides], sizes, _MIDDLE_RANKS)
+        yield 2 * count, Style((), sizes, _IMAGE_RANKS)
+        for order, ranks in (*orders, (vary.channels_last_order, _IMAGE_RANKS)):
+            yield 2 * count, Style([vary.packed(order)], sizes, ranks)
+            yield count - 1, Style([vary.packed(order), vary.one_layout_differs], sizes, ranks)
+
+
+def _of_mistakes(tensors: int, integers: int) -> Iterator[tuple[int, Style]]:
+    yield 8 * max(tensors - 1, 0) + 8 * integers + 4, Style([vary.one_change])
+    yield 2 * (tensors + integers), Style([vary.one_change], _OFTEN_EMPTY, _LOW_RANKS)
+    yield 5 * integers, Style([vary.another_integer])
+
+
+def _of_edges(tensors: int, integers: int) -> Iterator[tuple[int, Style]]:
+    yield 2 + integers, Style([vary.enlarged(vary.MEDIUM_SIZES)])
+    yield 5 + integers, Style([vary.enlarged(vary.LARGE_SIZES)], _ABOVE_ONE, _LOW_RANKS + _MIDDLE_RANKS)
+    yield 2, Style([vary.enlarged(vary.LARGE_SIZES)], _OFTEN_EMPTY, _MIDDLE_RANKS)
+    yield 6 * bool(tensors), Style([vary.far_strides], _ABOVE_ONE, _MIDDLE_RANKS)
+    yield 4 * min(integers, 4), Style([vary.integer_at_an_edge])
