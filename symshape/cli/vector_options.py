@@ -29,5 +29,7 @@ def vector_options(function: Function) -> Function:
         (("--without",), "NEED,...", "Leave out what needs symbols, python, expressions or operators."),
     ]
     for names, metavar, text in reversed(options):
-        function = click.option(*names, multiple=True, callback=split_names, metavar=metavar, help=text)(function)
+        function = click.option(*names, multiple=True, callback=split_names, metavar=metavar, help=text)(
+            function
+        )
     return function

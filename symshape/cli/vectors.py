@@ -15,7 +15,13 @@ from symshape.conformance.vector_files import write_vectors
 @json_option
 @click.option("-o", "--output", default="-", metavar="FILE", help="Write the vectors here. `.gz` compresses.")
 def command(
-    only: list[str], operators: list[str], skip: list[str], without: list[str], list_rules: bool, as_json: bool, output: str
+    only: list[str],
+    operators: list[str],
+    skip: list[str],
+    without: list[str],
+    list_rules: bool,
+    as_json: bool,
+    output: str,
 ) -> None:
     """Print the conformance vectors, one JSON line each.
 

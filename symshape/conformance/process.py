@@ -45,9 +45,13 @@ class Implementation:
             )
         except OSError as error:
             raise InputError("bad-command", f"cannot run {shorten(command[0])}: {error.strerror}") from None
-        _serve(self._process.stdin, lambda stream: self._send(stream, questions))
-        _serve(self._process.stdout, self._read_answers)
-        self._stderr_reader = _serve(self._process.stderr, self._read_stderr)
+        try:
+            _serve(self._process.stdout, self._read_answers)
+            self._stderr_reader = _serve(self._process.stderr, self._read_stderr)
+            _serve(self._process.stdin, lambda stream: self._send(stream, questions))
+        except BaseException:  # a signal can arrive before the `with` block has begun
+            self._kill()
+            raise
 
     def __enter__(self) -> Self:
         return self

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 from symshape.base import plural, printable, shorten
 from symshape.conformance.rules import Vector, chapter_of
-from symshape.conformance.selection import summary_of
 from symshape.conformance.runner import Outcome, Run, Verdict, tally
+from symshape.conformance.selection import summary_of
 from symshape.conformance.values import FORMAT_VERSION, Json
 
 

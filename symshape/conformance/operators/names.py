@@ -33,7 +33,8 @@ def operators_named(pattern: str, where: Position | None = None) -> list[OpOverl
     found = [
         op
         for op in known.values()
-        if fnmatchcase(op.name, name) or fnmatchcase(f"{op.base_name}.{op.schema.overload or 'default'}", name)
+        if fnmatchcase(op.name, name)
+        or fnmatchcase(f"{op.base_name}.{op.schema.overload or 'default'}", name)
     ] or [op for op in known.values() if op.base_name == name]
     if found:
         return found

@@ -1,0 +1,97 @@
+"""Run operators' vectors against eager PyTorch, and count what confirms each.
+
+    python -m tests.tools.confirm_operator_vectors [--op core] [--every 1]
+
+Exits with 1 if a vector differs in a way that `tests/tools/eager_excuses.py` does not explain.
+"""
+
+import argparse
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+
+from symshape.base import RejectedError
+from symshape.conformance import decode_value
+from symshape.conformance.judge import fault_in
+from symshape.conformance.process import Implementation, StoppedError
+from symshape.conformance.selection import select_vectors
+from symshape.generation.calls import Call
+from symshape.ops import find_op
+from tests.tools.eager_excuses import excuse, runs_on_cpu
+
+ADAPTER = [sys.executable, str(Path(__file__).with_name("eager_adapter.py"))]
+DIFFERS = "differs"
+
+
+def eager_answers(vectors, timeout):
+    done = 0
+    while done < len(vectors):
+        with Implementation(ADAPTER, [each.question() for each in vectors[done:]], timeout) as adapter:
+            try:
+                while done < len(vectors):
+                    yield adapter.next_answer()
+                    done += 1
+            except StoppedError:
+                yield {"unsupported": "PyTorch crashed or hung"}
+                done += 1
+
+
+def call_of(vector):
+    case = vector.case
+    kwargs = {name: decode_value(value, {}) for name, value in case["kwargs"].items()}
+    return Call(find_op(case["op"]), tuple(decode_value(case["args"], {})), kwargs)
+
+
+def excuse_for(vector, reply):
+    call, error = call_of(vector), None
+    if ("error" in vector.expect) == ("error" in reply):
+        return None
+    try:
+        call.run()
+    except RejectedError as rejection:
+        error = rejection
+    sides = {"expected": SimpleNamespace(error=error), "actual": SimpleNamespace(error=reply.get("error"))}
+    return excuse(call, SimpleNamespace(aspects=["rejection"], **sides))
+
+
+def verdict(vector, reply):
+    if "unsupported" in reply:
+        return f"unconfirmed: {reply['unsupported']}"
+    if fault_in(vector, reply) is None:
+        return "confirmed" if reply["device"] == "cpu" else "confirmed on the meta device"
+    if reply["device"] == "meta":
+        return "unconfirmed: too large, and the meta device differs"
+    reason = excuse_for(vector, reply)
+    return f"deliberate difference: {reason}" if reason else DIFFERS
+
+
+def confirm(operators, every=1, timeout=60):
+    """The vectors with PyTorch's answers, by verdict."""
+    vectors = [
+        each for each in select_vectors(operators=operators)[::every] if runs_on_cpu(find_op(each.rule))
+    ]
+    found = defaultdict(list)
+    for vector, reply in zip(vectors, eager_answers(vectors, timeout)):
+        found[verdict(vector, reply)].append((vector, reply))
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--op", default="core")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth vector")
+    parser.add_argument("--timeout", type=float, default=20)
+    parser.add_argument("--show", default=DIFFERS, help="list the vectors whose verdict has this text")
+    options = parser.parse_args()
+    found = confirm(options.op.split(","), options.every, options.timeout)
+    for kind, pairs in found.items():
+        for vector, reply in pairs if options.show in kind else ():
+            print(f"{vector.id}: {kind}\n  {call_of(vector)}\n  model: {vector.expect}\n  eager: {reply}")
+    for kind, count in Counter({kind: len(pairs) for kind, pairs in found.items()}).most_common():
+        print(f"{count:9,} {kind}")
+    return DIFFERS in found
+
+
+if __name__ == "__main__":
+    sys.exit(main())
