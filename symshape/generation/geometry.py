@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 
 from symshape.generation.choices import Chooser
 from symshape.ops import Tensor
-from symshape.tensor import CHANNELS_LAST_ORDER, DType, packed_strides
+from symshape.tensor import CHANNELS_LAST_ORDER, DType, contiguous_strides, packed_strides
 
 LayoutKind: TypeAlias = Literal["permuted", "channels_last", "sliced", "expanded", "overlapping", "offset"]
 LAYOUT_KINDS: tuple[LayoutKind, ...] = get_args(LayoutKind)
@@ -112,7 +112,7 @@ def draw_tensor(
 def complexity(tensor: Tensor) -> int:
     """How far a concrete tensor is from a float32 scalar. Shrinking lowers it."""
     sizes, strides = tuple(map(int, tensor.shape)), tuple(map(int, tensor.stride()))
-    plain = Tensor(sizes).stride() == strides
+    plain = contiguous_strides(sizes) == strides
     return (
         sum(3 + (size or 2) for size in sizes)
         + (0 if plain else 3 + sum(strides) // 4)
