@@ -11,7 +11,7 @@ from symshape.base import (
     UndecidableError,
     UnsupportedError,
 )
-from symshape.devices import CompilationConfig, Device, Target, VirtualDevice, device
+from symshape.devices import CompilationConfig, Device, Target, VirtualDevice, device, targeting
 from symshape.dims import Guard, ShapeEnv, SymBool, SymFloat, SymInt, forbid_guards, sym_max, sym_min, sym_not
 from symshape.ops import (
     JaggedTensor,
@@ -159,6 +159,7 @@ __all__ = [
     "sym_max",
     "sym_min",
     "sym_not",
+    "targeting",
     "where",
     "zeros",
     "zeros_like",

@@ -1,5 +1,6 @@
 """Devices, targets and the compilation configuration."""
 
+from symshape.devices.card import Card, card_of, targeting
 from symshape.devices.config import CompilationConfig
 from symshape.devices.device import CPU, DEVICE_TYPES, Device, device
 from symshape.devices.target import UNKNOWN_DEVICE, Target, VirtualDevice
@@ -8,9 +9,12 @@ __all__ = [
     "CPU",
     "DEVICE_TYPES",
     "UNKNOWN_DEVICE",
+    "Card",
     "CompilationConfig",
     "Device",
     "Target",
     "VirtualDevice",
+    "card_of",
     "device",
+    "targeting",
 ]

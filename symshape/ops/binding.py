@@ -9,9 +9,9 @@ import numbers
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
-from symshape.base import InputError, RejectedError, did_you_mean, shorten
+from symshape.base import InputError, RejectedError, UnsupportedError, did_you_mean, shorten
 from symshape.devices import Device, device
 from symshape.dims import SymBool, SymFloat, SymInt
 from symshape.ops.schema import Argument, Schema
@@ -50,6 +50,22 @@ class Undefined(enum.Enum):
 UNDEFINED = Undefined.TENSOR
 
 
+class Unreadable:
+    """What a rule gets for an undefined tensor where the schema has no `None`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"the undefined {self._name}"
+
+    def __getattr__(self, attribute: str) -> NoReturn:
+        raise self.error()
+
+    def error(self) -> RejectedError:
+        return RejectedError("bad-argument", f"{self._name} is undefined, but the operator reads it")
+
+
 class _Mismatch(Exception):
     pass
 
@@ -60,6 +76,8 @@ def scalar_dtype(value: object) -> DType:
         return DType.bool
     if isinstance(value, int | SymInt):
         return DType.int64
+    if isinstance(value, Unreadable):
+        raise value.error()
     return DType.complex128 if isinstance(value, complex) else DType.float64
 
 
@@ -126,7 +144,13 @@ def _only(*kinds: type, unless: Any = ()) -> Converter:
 def _to_member(kind: type[DType | Layout | MemoryFormat]) -> Converter:
     """An enum member, or its c10 number as traces and schemas write it."""
     by_code = {member.code: member for member in kind}
-    return lambda value: by_code[value] if type(value) is int and value in by_code else _only(kind)(value)
+
+    def convert(value: Any) -> Any:
+        if type(value) is int and kind is DType and value not in by_code and 0 <= value < max(by_code):
+            raise UnsupportedError("other-dtype", f"PyTorch's dtype number {value} is not modelled")
+        return by_code[value] if type(value) is int and value in by_code else _only(kind)(value)
+
+    return convert
 
 
 _CONVERTERS: dict[str, Converter] = {
@@ -219,8 +243,10 @@ class Binder:
                 is_ready = type(value) is self._ready_types[index]
                 bound[index] = value if is_ready else self._converters[index](value)
             except _Mismatch:
-                if value is not UNDEFINED or not self._any_may_be_undefined:
-                    raise self._wrong_type(self._schema.arguments[index], value) from None
+                argument = self._schema.arguments[index]
+                is_absent = value is UNDEFINED or (value is None and argument.type == "Tensor")
+                if not is_absent or not self._any_may_be_undefined:
+                    raise self._wrong_type(argument, value) from None
                 bound[index] = None
             except InputError as error:
                 raise self._error(error.message) from None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from symshape.dims import sym_equal
+from symshape.ops.binding import Unreadable
 from symshape.ops.mechanisms.checks import require, require_distinct_elements
 from symshape.ops.mechanisms.outputs import view
 from symshape.ops.schema import Schema
@@ -13,11 +14,25 @@ from symshape.tensor import can_cast
 
 def adapt(function: Callable[..., Any], schema: Schema, casts: bool, sees_out: bool) -> Callable[..., Any]:
     """The rule for this schema, given the rule of its functional form."""
+    if schema.is_backward:
+        function = _refusing_undefined(function, schema)
     if outs := len(schema.outs):
         return lambda *args: _into_outs(function(*args if sees_out else args[:-outs]), args[-outs:], casts)
     if schema.is_in_place and schema.arguments[0].type == "Tensor":
         return lambda self, *args: write_in_place(self, function(self, *args), casts)
     return function
+
+
+def _refusing_undefined(function: Callable[..., Any], schema: Schema) -> Callable[..., Any]:
+    """Autograd passes an undefined tensor for what the forward call did not make. A rule cannot read one."""
+
+    def run(*args: Any) -> Any:
+        pairs = zip(schema.arguments, args)
+        return function(
+            *[Unreadable(each.name) if arg is None and each.type == "Tensor" else arg for each, arg in pairs]
+        )
+
+    return run
 
 
 def write_in_place(target: Tensor, result: Tensor, casts: bool) -> Tensor:

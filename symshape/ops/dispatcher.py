@@ -50,6 +50,12 @@ _impure_calls = 0
 """Counted so that a rule is not remembered if anything that it called could not be."""
 
 
+def forbid_caching() -> None:
+    """Say that the answer of the rule that is running depends on more than its arguments."""
+    global _impure_calls
+    _impure_calls += 1
+
+
 class OpOverload:
     """One overload of an operator, such as `aten.add.Tensor`."""
 
@@ -58,7 +64,7 @@ class OpOverload:
         self.rule = rule
         self.name = schema.name
         self.base_name = schema.base_name
-        self.binder = Binder(schema, any_may_be_undefined=Tag.OPAQUE in self.tags)
+        self.binder = Binder(schema, any_may_be_undefined=Tag.OPAQUE in self.tags or schema.is_backward)
         written = [index for index, argument in enumerate(schema.arguments) if argument.is_written]
         self._targets = written[-len(schema.returns) :] if schema.outs else written[: len(schema.returns)]
         self._returns_written = bool(schema.returns) and all(each.is_written for each in schema.returns)
@@ -123,7 +129,6 @@ class OpOverload:
         raise UnsupportedError("not-intercepted", f"__torch_dispatch__ of {names} returned NotImplemented")
 
     def _run_rule(self, bound: tuple[Any, ...], key: call_cache.Key | None, tensors: list[Tensor]) -> Any:
-        global _impure_calls
         rule = self.rule
         if rule is None:
             raise UnsupportedError("no-rule", "it has no rule; add one with register_op", operator=self.name)
@@ -134,7 +139,7 @@ class OpOverload:
         impure_before, known_before = _impure_calls, env and knowledge(env)
         result = _evaluate(rule, bound, tensors, env, self.name)
         if not rule.is_pure:
-            _impure_calls += 1
+            forbid_caching()
         if self._returns_written:
             result, changed = self._write_back(bound, result)
             if changed:

@@ -56,6 +56,10 @@ class Schema:
         return tuple(argument for argument in self.arguments if argument.is_out)
 
     @property
+    def is_backward(self) -> bool:
+        return "_backward" in self.base_name
+
+    @property
     def is_in_place(self) -> bool:
         return self.base_name.endswith("_") and bool(self.arguments) and self.arguments[0].is_written
 

@@ -37,6 +37,7 @@ class DType(enum.Enum):
     uint32 = 28, 4, Category.INTEGER, "unsigned int"
     uint64 = 29, 8, Category.INTEGER, "long unsigned int"
     float8_e8m0fnu = 44, 1, Category.FLOATING, "c10::Float8_e8m0fnu"
+    float4_e2m1fn_x2 = 45, 1, Category.FLOATING, "c10::Float4_e2m1fn_x2"
 
     __hash__ = object.__hash__  # Enum's own hash is Python code, and dtypes are in every cache key
 

@@ -5,8 +5,9 @@ An excuse covers only whether a call is rejected, unless it names the operator a
 
 import re
 
-_GPU_ONLY = re.compile(r"cudnn|miopen|_scaled_dot_product_(flash|efficient)_attention(_backward)?$")
-_NOT_METADATA = ("aten::_version",)
+import torch
+
+_NEEDS_MORE_THAN_A_CPU = re.compile(r"cudnn|miopen|thnn_fused|pin_memory|is_pinned|_version$")
 # What PyTorch says when it objects to the elements, and not to the metadata.
 _ABOUT_VALUES = re.compile(
     r"ZeroDivisionError|Number of elements of source < number of ones|value cannot be converted to type"
@@ -24,7 +25,10 @@ _ABOUT_OVERLAP = re.compile(r"more than one element of the written-to tensor")
 
 
 def runs_on_cpu(op):
-    return op.name.startswith("aten::") and op.name not in _NOT_METADATA and not _GPU_ONLY.search(op.name)
+    if not op.name.startswith("aten::") or _NEEDS_MORE_THAN_A_CPU.search(op.name):
+        return False
+    has_kernel = torch._C._dispatch_has_kernel
+    return not has_kernel(op.name) or torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name, "CPU")
 
 
 def excuse(call, mismatch):

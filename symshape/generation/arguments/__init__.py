@@ -6,10 +6,18 @@ operator's come from a forward call, and an `out=` tensor from the result. The r
 
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from symshape.base import SymshapeError
-from symshape.generation.arguments import indexing, linear_algebra, networks, sequences, shapes, training  # noqa: F401  (registers the recipes)
+from symshape.generation.arguments import (  # noqa: F401  (registers the recipes)
+    gpu_kernels,
+    indexing,
+    linear_algebra,
+    networks,
+    sequences,
+    shapes,
+    training,
+)
 from symshape.generation.arguments.defaults import draw_argument, draw_item, dtype_for, usual_dtypes
 from symshape.generation.arguments.draft import Draft, Operand, Values, recipe_for, stem_of
 from symshape.generation.arguments.mutations import mutated
@@ -31,21 +39,34 @@ _FORWARD_RESULTS = {
 }
 
 
-def draw_call(
+class DrawnCall(NamedTuple):
+    """A call, and the ways in which it was made doubtful on purpose."""
+
+    call: Call
+    is_mutated: bool
+    mixes_dtypes: bool
+    has_unusual_dtype: bool
+
+
+def draw_call(choose: Chooser, op: OpOverload, **options: Any) -> Call:
+    return draw_with_intent(choose, op, **options).call
+
+
+def draw_with_intent(
     choose: Chooser,
     op: OpOverload,
     *,
     dtypes: Sequence[DType] = COMMON_DTYPES,
     omitted: Collection[str] = (),
     nearly_valid: bool = True,
-) -> Call:
+) -> DrawnCall:
     """The `omitted` arguments, which must have defaults, are left out."""
     usual = [dtype for dtype in usual_dtypes(stem_of(op.base_name)) if dtype in dtypes]
     draft = Draft(op.schema, choose, choose.pick(dtypes if not usual or choose.one_in(2) else usual))
     values = {name: value for name, value in _draw_values(draft).items() if name not in omitted}
     # Whether memory can be pinned depends on the machine.
     changeable = [name for name, value in values.items() if value is not None and name != "pin_memory"]
-    if nearly_valid and changeable and choose.one_in(4):
+    if is_mutated := nearly_valid and bool(changeable) and choose.one_in(4):
         name = choose.pick(changeable)
         values[name] = mutated(choose, values[name], len(_first_shape(op.schema, values)))
     mixes = Tag.PROMOTES in op.tags
@@ -55,7 +76,8 @@ def draw_call(
         for index, each in enumerate(op.schema.arguments)
         if each.name in values
     }
-    return _as_call(op, arguments | _draw_outs(draft, op, arguments))
+    call = _as_call(op, arguments | _draw_outs(draft, op, arguments))
+    return DrawnCall(call, is_mutated, len(others) > 1, draft.dtype not in usual)
 
 
 def _as_call(op: OpOverload, arguments: Values) -> Call:
@@ -198,5 +220,7 @@ def _from_forward_call(draft: Draft) -> Values:
         given["train"] = values["training"]
     if isinstance(bias := values.get("bias"), Operand):
         given["bias_sizes"] = list(bias.sizes)
+    if "weight" in values and values["weight"] is None and "batch_norm" in draft.stem:
+        given["weight"] = Operand(shape[1:2])
     optional = [each.name for each in draft.schema.arguments if each.type.endswith("?")]
     return given | {name: value for name, value in values.items() if value is not None or name in optional}

@@ -1,6 +1,7 @@
 """Recipes for matrix products and the layers of networks."""
 
 import math
+import re
 
 from symshape.generation.arguments.draft import Draft, Operand, Values, recipe
 from symshape.tensor import DType
@@ -19,9 +20,10 @@ def product(d: Draft) -> Values:
     name = d.stem.removesuffix("_activation")
     left, right, result = factors[max((key for key in factors if name.endswith(key)), key=len)]
     if "add" not in name:
-        return d.operands(left, right)
+        return d.operands(left, right) | {"out_dtype": d.dtype}
     result = result[1:] if name == "addbmm" else result
-    return d.operands(result if d.schema.is_in_place else d.broadcastable(result), left, right)
+    added = result if d.schema.is_in_place else d.broadcastable(result)
+    return d.operands(added, left, right) | {"out_dtype": d.dtype}
 
 
 @recipe("grouped_mm")
@@ -127,7 +129,7 @@ def _images(d: Draft, channels: int, spatial: list[int], batched: bool = False) 
     r"conv(_transpose)?\dd|(cudnn_|mkldnn_)?convolution(_transpose|_mode)?|(thnn|slow)_conv\dd(_forward)?"
 )
 def convolution(d: Draft) -> Values:
-    rank = 2 if "nn_" in d.stem else d.spatial_rank
+    rank = 2 if re.search("nn_|miopen", d.stem) else d.spatial_rank
     window, spatial = _window(d, rank, dilates=d.argument("dilation") is not None)
     transposed = "transpose" in d.stem or (d.argument("transposed") is not None and d.choose.one_in(3))
     groups = d.choose.pick((1, 1, 2, 3)) if d.argument("groups") else 1
@@ -137,7 +139,12 @@ def convolution(d: Draft) -> Values:
         spatial = [size + 2 * pad for size, pad in zip(spatial, window["padding"])]
         window["padding"] = d.choose.pick(("valid", "same"))
         window["stride"] = [1] * rank if window["padding"] == "same" else window["stride"]
-    shape = _images(d, groups * inputs, spatial, batched=not d.stem.startswith("conv") or "tion" in d.stem)
+    shape = _images(
+        d,
+        groups * inputs,
+        spatial,
+        batched=not d.stem.startswith("conv") or bool(re.search("tion|depth", d.stem)),
+    )
     extra = [d.choose.integer(0, step - 1) * transposed for step in window["stride"]]
     tensors = {"self": shape, "weight": weight + window["kernel_size"], "bias": [groups * outputs]}
     return window | tensors | {"groups": groups, "transposed": transposed, "output_padding": extra}
@@ -208,7 +215,7 @@ def grid_sampler(d: Draft) -> Values:
     return d.operands(*shapes) | {"interpolation_mode": d.choose.integer(0, 4 - rank)}
 
 
-@recipe(r"(native_|cudnn_)?(batch|group|instance)_norm(?!.*backward).*|prelu")
+@recipe(r"(native_|cudnn_|miopen_)?(batch|group|instance)_norm(?!.*(backward|stats|elemt)).*|prelu")
 def channel_norm(d: Draft) -> Values:
     batch, groups, spatial = d.size(high=4), d.size(1, 3), d.shape(0, 3)
     channels = groups * d.size(1, 2)
@@ -253,7 +260,7 @@ def elementwise_loss(d: Draft) -> Values:
     return dict.fromkeys(("self", "target", "input2"), shape)
 
 
-@recipe("scaled_dot_product_(?!.*backward).*")
+@recipe("scaled_dot_product_(?!.*backward).*|fused_sdp_choice")
 def attention(d: Draft) -> Values:
     is_general = d.stem in ("scaled_dot_product_attention", "scaled_dot_product_attention_math")
     batch = d.shape(0, 3) if is_general and d.choose.one_in(4) else d.sizes(2, 1, 3)

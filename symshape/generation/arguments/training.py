@@ -7,14 +7,14 @@ from symshape.generation.arguments.draft import Draft, Operand, Values, recipe, 
 from symshape.tensor import DType, contiguous_strides, promote_types
 
 
-def _packed(shape: Sequence[int], dtype: DType | None = None) -> Operand:
+def packed(shape: Sequence[int], dtype: DType | None = None) -> Operand:
     """For a kernel that takes its operands to be contiguous, and would write out of bounds."""
     return Operand(shape, dtype, [int(each) for each in contiguous_strides(tuple(shape))])
 
 
 @recipe("fused_(adamw?|adagrad|sgd)|amp_.*")
 def optimizer(d: Draft) -> Values:
-    tensors = [_packed(d.shape(0, 3)) for _ in range(d.choose.integer(1, 3))]
+    tensors = [packed(d.shape(0, 3)) for _ in range(d.choose.integer(1, 3))]
     number, has_more_state = Operand([], DType.float32), d.choose.one_in(2)
     return {
         **dict.fromkeys(("grads", "exp_avgs", "exp_avg_sqs", "state_sums"), tensors),
@@ -33,8 +33,8 @@ def weight_norm(d: Draft) -> Values:
     shape = d.sizes(d.choose.integer(1, 4), 1, 4)
     dim = d.choose.pick((0, len(shape) - 1, 0 if "interface" in d.stem else len(shape) // 2))
     lengths = replaced([1] * len(shape), dim, shape[dim])
-    lay_out = _packed if "interface" in d.stem else Operand
-    norms = _packed(lengths, promote_types(d.dtype, DType.float32))
+    lay_out = packed if "interface" in d.stem else Operand
+    norms = packed(lengths, promote_types(d.dtype, DType.float32))
     return d.operands(*map(lay_out, [shape] * (1 + ("backward" in d.stem)) + [lengths]), norms) | {"dim": dim}
 
 
@@ -101,11 +101,11 @@ def bag_gradient(d: Draft) -> Values:
     count, bags, rows, width = d.sizes(4, 1, 4)
     mode = 0 if "sample" in d.stem else d.choose.integer(0, 2)
     return {
-        **dict.fromkeys(("indices", "offset2bag"), _packed([count], DType.int64)),
-        **dict.fromkeys(("offsets", "bag_size"), _packed([bags], DType.int64)),
+        **dict.fromkeys(("indices", "offset2bag"), packed([count], DType.int64)),
+        **dict.fromkeys(("offsets", "bag_size"), packed([bags], DType.int64)),
         "grad": [bags, width],
         "weight": [rows, width],
-        "maximum_indices": _packed([bags, width], DType.int64),
+        "maximum_indices": packed([bags, width], DType.int64),
         "per_sample_weights": None if mode else [count],
         "num_weights": rows,
         "mode": mode,
@@ -116,13 +116,13 @@ def bag_gradient(d: Draft) -> Values:
 def lstm_gradient(d: Draft) -> Values:
     steps, batch, features, hidden = d.sizes(4, 1, 4)
     return {
-        **dict.fromkeys(("hx_", "cx_tmp", "hy_", "cy_", "grad_hy", "grad_cy"), _packed([batch, hidden])),
-        **dict.fromkeys(("output", "grad_output"), _packed([steps, batch, hidden])),
-        **dict.fromkeys(("weight3", "weight4"), _packed([4 * hidden])),
-        "input": _packed([steps, batch, features]),
-        "weight1": _packed([4 * hidden, features]),
-        "weight2": _packed([4 * hidden, hidden]),
-        "workspace": _packed([1 << 16], DType.uint8),
+        **dict.fromkeys(("hx_", "cx_tmp", "hy_", "cy_", "grad_hy", "grad_cy"), packed([batch, hidden])),
+        **dict.fromkeys(("output", "grad_output"), packed([steps, batch, hidden])),
+        **dict.fromkeys(("weight3", "weight4"), packed([4 * hidden])),
+        "input": packed([steps, batch, features]),
+        "weight1": packed([4 * hidden, features]),
+        "weight2": packed([4 * hidden, hidden]),
+        "workspace": packed([1 << 16], DType.uint8),
         "mode": 2,
         "hidden_size": hidden,
         "num_layers": 1,

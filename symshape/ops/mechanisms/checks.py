@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from symshape.base import RejectedError, UnsupportedError
-from symshape.dims import Bool, Int, describe_hints, expect, sym_equal
+from symshape.dims import Bool, Int, SymBool, describe_hints, expect, known, sym_equal
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, wrap_index
 
@@ -35,6 +35,11 @@ def require(condition: Bool, template: str, *values: object, code: str = "bad-ar
     """Reject the call unless the condition holds. The message is built only then."""
     if condition is not True and not expect(condition):
         reject(template + describe_hints(condition), *values, code=code)
+
+
+def expected(condition: Bool) -> bool:
+    """Choose between two ways to one answer: follow the hints, and add no guard."""
+    return known(condition) or (isinstance(condition, SymBool) and condition.hint is True)
 
 
 def require_equal(a: Int, b: Int, what: str) -> None:

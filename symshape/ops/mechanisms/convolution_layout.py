@@ -5,8 +5,8 @@ Where both operands are contiguous, every back end gives a contiguous result, an
 
 from typing import NamedTuple
 
-from symshape.devices import CPU
 from symshape.dims import Bool, Int, product, sym_all, sym_any
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format, view
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.tensor import Tensor
@@ -62,8 +62,8 @@ def result_format(call: Convolution, requested: MemoryFormat, shape: Shape, join
 
     Its groups lie along `joined_on`, which is 0 for the weight's gradient and otherwise 1.
     """
-    if call.input.device != CPU:
-        return contiguous_format if call.input.dtype is DType.float64 else requested
+    if backends.convolves_with_library(call.input):
+        return requested if backends.library_keeps_channels_last(call.input) else contiguous_format
     # The kernel looks again at the repacked operands, in which dims of size 1 may hide the format.
     input, weight = _packed(call.input, requested), _packed(call.weight, requested)
     if not (_shows(input, requested) or _shows(weight, requested)):
@@ -100,7 +100,7 @@ def uses_library(call: Convolution) -> Bool:
     The CPU is taken to use one thread, and to have oneDNN kernels for bfloat16 but not for float16.
     """
     input = call.input
-    if input.device != CPU:
+    if backends.convolves_with_library(input):
         return True
     if input.dim() == 3:
         return uses_library(call.as_2d())

@@ -6,6 +6,7 @@ from itertools import combinations, pairwise
 from symshape.devices import CPU, Device
 from symshape.dims import known, sym_any, sym_equal
 from symshape.ops.binding import wrap_number
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, broadcast_strides
 from symshape.ops.mechanisms.outputs import allocate, fresh_like
 from symshape.ops.mechanisms.promotion import result_type, to_floating
@@ -36,7 +37,7 @@ def elementwise(operands: Sequence[Tensor], dtype: DType, computed_in: DType | N
         first = operands[0]
         strides = first.stride() if known(sym_equal(first.shape, shape)) else contiguous_strides(shape)
         return allocate(shape, strides, dtype, device)
-    if computed_in is not None and device == CPU:
+    if computed_in is not None and backends.copies_to_common_dtype(device):
         operands = [each if each.dtype is computed_in else fresh_like(each) for each in operands]
     return allocate(shape, _shared_layout(operands, shape) or _sorted_layout(operands, shape), dtype, device)
 

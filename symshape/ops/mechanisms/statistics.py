@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from symshape.devices import CPU
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import require_dtype, require_same_dtype
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
@@ -12,12 +12,14 @@ Gradients: TypeAlias = tuple[Tensor | None, ...]
 
 
 def statistics_dtype(input: Tensor, **parameters: Tensor | None) -> DType:
-    """The dtype of the saved mean and deviation. GPUs never keep them in 16 bits.
-
-    The parameters share the input's dtype, or are all float32 beside a 16-bit input.
-    """
-    if input.device != CPU:
+    """The dtype of the mean and deviation that a batch or layer norm saves."""
+    if backends.widens_statistics(input):
         return promote_types(input.dtype, DType.float32)
+    return parameter_dtype(input, **parameters)
+
+
+def parameter_dtype(input: Tensor, **parameters: Tensor | None) -> DType:
+    """The parameters share the input's dtype, or are all float32 beside a 16-bit input."""
     require_same_dtype(**parameters)
     for name, parameter in parameters.items():
         if parameter is not None and parameter.dtype is not input.dtype:

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from symshape.devices import CPU
 from symshape.dims import known, sym_equal, sym_not
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_min_rank, require_same_dtype, unmodelled, wrap_dim
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
@@ -28,7 +28,6 @@ from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
-_ONEDNN_DTYPES = (DType.float32, DType.bfloat16)
 _SELU_CONSTANTS = (1.6732632423543772, 1.0507009873554805)
 
 
@@ -123,7 +122,9 @@ def log_sigmoid(self: Tensor) -> Tensor:
 @rule("log_sigmoid_forward", tags=Tag.POINTWISE)
 def log_sigmoid_forward(self: Tensor) -> tuple[Tensor, Tensor]:
     require_kind(self.dtype, FLOATING)
-    return fresh(self), fresh(self, None if self.device == CPU else (0,))
+    if backends.log_sigmoid_has_buffer(self):
+        return fresh(self), fresh(self)
+    return fresh_like(self), fresh(self, (0,))
 
 
 @rule("glu", tags=Tag.OTHER)
@@ -180,7 +181,7 @@ def mish_backward(grad_output: Tensor, self: Tensor) -> Tensor:
 def gelu_backward(grad_output: Tensor, self: Tensor, approximate: str) -> Tensor:
     _require_approximation(approximate)
     result = activation_backward(grad_output, self)
-    in_onednn = approximate == "none" and self.device == CPU and self.dtype in _ONEDNN_DTYPES
+    in_onednn = approximate == "none" and backends.gelu_may_use_onednn(self)
     if in_onednn and grad_output.dtype is DType.float64:
         unmodelled("a float64 gradient of a narrower input, which oneDNN may refuse")
     if in_onednn and not known(sym_equal(grad_output.shape, self.shape)):
@@ -225,8 +226,7 @@ def glu_backward(grad_output: Tensor, self: Tensor, dim: int) -> Tensor:
 
 @rule("log_sigmoid_backward", tags=Tag.POINTWISE)
 def log_sigmoid_backward(grad_output: Tensor, self: Tensor, buffer: Tensor) -> Tensor:
-    # Only the CPU kernel reads the buffer.
-    operands = [self, buffer, grad_output] if self.device == CPU else [self, grad_output]
+    operands = [self, buffer, grad_output] if backends.log_sigmoid_has_buffer(self) else [self, grad_output]
     require_same_dtype(grad_output=grad_output, self=self, buffer=operands[1])
     result = promoted(*operands, kinds=FLOATING)
     return fresh_like(grad_output) if sym_equal(result.shape, grad_output.shape) else result

@@ -1,25 +1,29 @@
-"""Scaled dot-product attention: the choice of a kernel, and the plain way when none fits."""
+"""Scaled dot-product attention: the calls of each kernel, and the plain way when none fits."""
 
 from typing import Any
 
-from symshape.devices import CPU
-from symshape.dims import Bool, known, sym_all, sym_any, sym_equal
-from symshape.ops.mechanisms import flops
+from symshape.dims import known, sym_all, sym_any
+from symshape.ops.mechanisms import backends, flops
+from symshape.ops.mechanisms.attention_choice import Attention, choose_kernel
+from symshape.ops.mechanisms.backends import AttentionKernel
 from symshape.ops.mechanisms.checks import (
+    expected,
     require,
     require_dtype,
     require_min_rank,
     require_same_dtype,
+    trusted,
 )
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.namespace import aten
-from symshape.ops.registry import composite
+from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
 _NARROW = (DType.float16, DType.bfloat16)
-_MAX_FLASH_WIDTH = 256
+_ALIGNMENT = 8
+"""Of a head's width for flash attention, and of the mask's rows for efficient attention."""
 
 
 @composite("scaled_dot_product_attention", tags=Tag.ATTENTION, flops=flops.attention())
@@ -31,34 +35,69 @@ def scaled_dot_product_attention(
         require_min_rank(tensor, 2, name)
     if attn_mask is not None:
         require_dtype(attn_mask, (DType.bool, DType.float32, query.dtype), "attn_mask")
-    return _attend(query, key, value, attn_mask, *settings)
-
-
-def _attend(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None,
-    dropout_p: float,
-    is_causal: bool,
-    scale: float | None,
-    enable_gqa: bool,
-) -> Any:
     if sym_any(size == 0 for size in (query.shape[-2], *value.shape)):
         return _attend_to_nothing(query, key, value)
-    mask = None if attn_mask is None else _additive(attn_mask, query.dtype)
-    if query.device == CPU and dropout_p == 0 and _suits_cpu_kernel(query, key, value, mask, enable_gqa):
-        kernel = aten._scaled_dot_product_flash_attention_for_cpu.default
-        return kernel(query, key, value, dropout_p, is_causal, attn_mask=mask, scale=scale)[0]
-    if query.device.type == "cuda":
-        if mask is None and _suits_flash_kernel(query, key, value, is_causal, enable_gqa):
-            kernel = aten._scaled_dot_product_flash_attention.default
-            return kernel(query, key, value, dropout_p, is_causal, scale=scale)[0]
-        if _suits_efficient_kernel(query, key, value):
-            kernel = aten._scaled_dot_product_efficient_attention.default
-            return kernel(query, key, value, mask, False, dropout_p, is_causal, scale=scale)[0]
+    call = Attention(query, key, value, attn_mask, *settings)
+    kernel = choose_kernel(call)
+    if attn_mask is not None:
+        call = call._replace(mask=_additive(attn_mask, query.dtype))
+    result: Tensor = _KERNELS[kernel](call)
+    return result
+
+
+@rule("_fused_sdp_choice", tags=Tag.METADATA_ONLY)
+def fused_choice(*args: Any) -> int:
+    call = Attention(*args)
+    with trusted():
+        for name, tensor in zip(Attention._fields[:3], args):
+            require_min_rank(tensor, 2, name)
+        require_same_dtype(query=call.query, key=call.key, value=call.value)
+        require(sym_all(each.numel() > 0 for each in args[:3]), "query, key and value must not be empty")
+    return int(choose_kernel(call))
+
+
+def _by_math(call: Attention) -> Any:
     kernel = aten._scaled_dot_product_attention_math.default
-    return kernel(query, key, value, mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)[0]
+    return kernel(*call[:6], scale=call.scale, enable_gqa=call.enable_gqa)[0]
+
+
+def _by_flash(call: Attention) -> Any:
+    if backends.has_cpu_attention(call.query):
+        kernel = aten._scaled_dot_product_flash_attention_for_cpu.default
+        return kernel(*call[:3], call.dropout_p, call.is_causal, attn_mask=call.mask, scale=call.scale)[0]
+    kernel, width = aten._scaled_dot_product_flash_attention.default, call.query.shape[-1]
+    if width % _ALIGNMENT == 0:
+        return kernel(*call[:3], call.dropout_p, call.is_causal, scale=call.scale)[0]
+    padded = kernel(*map(_padded, call[:3]), call.dropout_p, call.is_causal, scale=call.scale)[0]
+    return aten.slice.Tensor(padded, -1, 0, width)
+
+
+def _by_efficient(call: Attention) -> Any:
+    query, key, value, mask = call[:4]
+    if mask is not None:
+        if not expected(sym_all(stride % _ALIGNMENT == 0 for stride in mask.stride()[:-1])):
+            mask = aten.slice.Tensor(_padded(mask), -1, 0, mask.shape[-1])
+        mask = aten.expand.default(mask, (*query.shape[:3], key.shape[2]))
+    kernel = aten._scaled_dot_product_efficient_attention.default
+    keeps = backends.keeps_for_backward(query)
+    return kernel(query, key, value, mask, keeps, call.dropout_p, call.is_causal, scale=call.scale)[0]
+
+
+def _by_cudnn(call: Attention) -> Any:
+    kernel, keeps = aten._scaled_dot_product_cudnn_attention.default, backends.keeps_for_backward(call.query)
+    return kernel(*call[:4], keeps, call.dropout_p, call.is_causal, scale=call.scale)[0]
+
+
+_KERNELS = {
+    AttentionKernel.MATH: _by_math,
+    AttentionKernel.FLASH: _by_flash,
+    AttentionKernel.EFFICIENT: _by_efficient,
+    AttentionKernel.CUDNN: _by_cudnn,
+}
+
+
+def _padded(tensor: Tensor) -> Tensor:
+    return aten.pad.default(tensor, (0, _ALIGNMENT - tensor.shape[-1] % _ALIGNMENT))
 
 
 def _attend_to_nothing(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -74,50 +113,6 @@ def _additive(mask: Tensor, dtype: DType) -> Tensor:
         return mask
     blocked = aten.scalar_tensor.default(float("-inf"), dtype=dtype, device=mask.device)
     return aten.where.ScalarSelf(mask, 0.0, blocked)
-
-
-def _is_one_batch(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> Bool:
-    if not query.dtype.is_floating_point or any(each.dim() != 4 for each in (query, key, value)):
-        return False
-    (batch, heads), (value_batch, value_heads) = query.shape[:2], value.shape[:2]
-    heads_fit = heads % value_heads == 0 if enable_gqa else heads == value_heads
-    return sym_all([batch == value_batch, sym_equal(key.shape[:2], value.shape[:2]), heads_fit])
-
-
-def _is_fusable(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> Bool:
-    """What every fused kernel needs: one batch of heads, whose rows have no gaps."""
-    conditions = [
-        _is_one_batch(query, key, value, enable_gqa),
-        key.shape[-2] != 0,
-        key.shape[-1] == query.shape[-1],
-    ]
-    return sym_all([*conditions, *[each.stride(-1) == 1 for each in (query, key, value)]])
-
-
-def _suits_cpu_kernel(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, enable_gqa: bool
-) -> Bool:
-    fusable = _is_fusable(query, key, value, enable_gqa) & (query.shape[-1] == value.shape[-1])
-    if mask is None:
-        return fusable
-    if mask.dim() < 2 and _is_one_batch(query, key, value, enable_gqa):
-        require_min_rank(mask, 2, "attn_mask")
-    sizes = zip(reversed(mask.shape), (key.shape[-2], *reversed(query.shape[:-1])))
-    return sym_all(
-        [fusable, mask.dim() in (2, 4), *[(size == wanted) | (size == 1) for size, wanted in sizes]]
-    )
-
-
-def _suits_flash_kernel(query: Tensor, key: Tensor, value: Tensor, is_causal: bool, enable_gqa: bool) -> Bool:
-    width = query.shape[-1]
-    is_square = not is_causal or query.shape[-2] == key.shape[-2]
-    fits = (width == value.shape[-1]) & (width <= _MAX_FLASH_WIDTH) & is_square
-    return query.dtype in _NARROW and _is_fusable(query, key, value, enable_gqa) & fits
-
-
-def _suits_efficient_kernel(query: Tensor, key: Tensor, value: Tensor) -> Bool:
-    is_aligned = sym_all(each.shape[-1] * each.dtype.itemsize % 16 == 0 for each in (query, value))
-    return query.dtype is not DType.float64 and _is_fusable(query, key, value, False) & is_aligned
 
 
 @composite("_scaled_dot_product_attention_math", tags=Tag.ATTENTION, flops=flops.attention())

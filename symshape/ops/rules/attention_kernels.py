@@ -4,7 +4,7 @@ from typing import Any
 
 from symshape.base import UnsupportedError
 from symshape.dims import Int
-from symshape.ops.mechanisms import flops
+from symshape.ops.mechanisms import backends, flops
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
     require,
@@ -14,6 +14,7 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
     require_shape,
     trusted,
+    unmodelled,
 )
 from symshape.ops.mechanisms.outputs import allocate, dense_strides, fresh, fresh_like
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
@@ -22,7 +23,7 @@ from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.registry import rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, contiguous_strides, promote_types
+from symshape.tensor import DType, Shape, checked_sizes, contiguous_strides, promote_types
 
 
 def _heads_second(like: Tensor, shape: Shape, dtype: DType) -> Tensor:
@@ -91,7 +92,6 @@ def flash_attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> tu
     _dropout_p, _is_causal, return_debug_mask, _scale = rest
     _refuse_debug_mask(return_debug_mask)
     logsumexp = fresh(query, query.shape[:3], DType.float32)
-    random_state = fresh(query, (2,), DType.uint64), fresh(query, (), DType.uint64)
     return (
         fresh_like(query),
         logsumexp,
@@ -99,7 +99,7 @@ def flash_attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> tu
         None,
         query.shape[2],
         key.shape[2],
-        *random_state,
+        *_flash_random_state(query),
         fresh(query, (0,)),
     )
 
@@ -110,9 +110,11 @@ def cudnn_attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> tu
     _require_same_batch(query, key, value)
     _refuse_debug_mask(return_debug_mask)
     shape = (*query.shape[:3], value.shape[3])
-    output = allocate(
-        shape, dense_strides(shape, stride_order(query.shape, [query.stride()])), query.dtype, query.device
-    )
+    if value.shape[3] == query.shape[3]:
+        output = fresh_like(query)
+    else:
+        order = stride_order(query.shape, [query.stride()])
+        output = allocate(shape, dense_strides(shape, order), query.dtype, query.device)
     logsumexp = fresh(query, (*shape[:3], 1), DType.float32) if compute_log_sumexp else None
     return output, logsumexp, None, None, query.shape[2], key.shape[2], *_seed_and_offset(query), None
 
@@ -126,9 +128,7 @@ def efficient_attention(
     if attn_bias is not None:
         require_broadcasts_to(attn_bias.shape, (batch, heads, length, key.shape[2]), "attn_bias")
     output = _heads_second(query, (batch, heads, length, value.shape[3]), query.dtype)
-    logsumexp = fresh(
-        query, (batch, heads, _rounded_up(length, 32) if compute_log_sumexp else 0), DType.float32
-    )
+    logsumexp = _efficient_logsumexp(query, (batch, heads, length), compute_log_sumexp)
     return output, logsumexp, *_seed_and_offset(query)
 
 
@@ -159,10 +159,89 @@ def efficient_attention_backward(
     gradients = [_heads_second(each, each.shape, each.dtype) for each in (query, key, value)]
     if not grad_input_mask[3]:
         return *gradients, None
-    require_rank(attn_bias, 4, "attn_bias")
-    *leading, columns = attn_bias.shape
+    return *gradients, _bias_gradient(attn_bias)
+
+
+def _bias_gradient(bias: Tensor) -> Tensor:
+    require_rank(bias, 4, "the bias")
+    *leading, columns = bias.shape
     padded = contiguous_strides((*leading, _rounded_up(columns, 16)))
-    return *gradients, allocate(attn_bias.shape, padded, attn_bias.dtype, attn_bias.device)
+    return allocate(bias.shape, padded, bias.dtype, bias.device)
+
+
+# The kernels inside those above take (batch, length, heads, width), or sequences packed end to end.
+
+
+def _heads_first(*tensors: Tensor) -> list[Tensor]:
+    """As a batch of (heads, length, width), for the checks."""
+    for tensor in tensors:
+        require_rank(tensor, (3, 4), "each of query, key and value")
+    batched = [(1, *each.shape)[-4:] for each in tensors]
+    return [fresh(each, (b, h, n, d)) for each, (b, n, h, d) in zip(tensors, batched)]
+
+
+@rule("_flash_attention_forward", tags=Tag.ATTENTION, flops=flops.attention(-3))
+def inner_flash_attention(
+    query: Tensor, key: Tensor, value: Tensor, cum_seq_q: Tensor | None, *rest: Any
+) -> tuple[Tensor, ...]:
+    return_debug_mask, block_table = rest[5], rest[-2]
+    _refuse_debug_mask(return_debug_mask)
+    if block_table is not None:
+        unmodelled("paged keys")
+    require_rank(query, 4 if cum_seq_q is None else 3, "query")
+    heads_first = _heads_first(query, key, value)
+    _require_same_batch(*heads_first)
+    logsumexp = fresh(query, heads_first[0].shape[4 - query.dim() : 3], DType.float32)
+    return fresh_like(query), logsumexp, *_flash_random_state(query), fresh(query, (0,))
+
+
+@rule("_flash_attention_backward", tags=Tag.ATTENTION, flops=flops.attention(-3, is_backward=True))
+def inner_flash_attention_backward(
+    grad_out: Tensor, query: Tensor, key: Tensor, value: Tensor, *rest: Any
+) -> tuple[Tensor, ...]:
+    _require_same_batch(*_heads_first(query, key, value))
+    return fresh_like(query), fresh_like(key), fresh_like(value)
+
+
+@rule("_efficient_attention_forward", tags=Tag.ATTENTION, flops=flops.attention(-3))
+def inner_efficient_attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> tuple[Any, ...]:
+    _bias, starts, _key_starts, longest, longest_keys, _dropout_p, _mask_type, compute_log_sumexp = rest[:8]
+    require_rank(query, 4, "query")
+    _require_same_batch(*_heads_first(query, key, value))
+    batch, length, heads, _ = query.shape
+    keys = key.shape[1]
+    if starts is not None:
+        require_rank(starts, 1, "cu_seqlens_q")
+        require(starts.shape[0] > 0 and longest is not None, "cu_seqlens_q needs a start and max_seqlen_q")
+        batch, length, keys = starts.shape[0] - 1, longest, keys if longest_keys is None else longest_keys
+    logsumexp = _efficient_logsumexp(query, (batch, heads, length), compute_log_sumexp)
+    output = fresh(query, (*query.shape[:3], value.shape[3]))
+    return output, logsumexp, *_seed_and_offset(query), length, keys
+
+
+@rule("_efficient_attention_backward", tags=Tag.ATTENTION, flops=flops.attention(-3, is_backward=True))
+def inner_efficient_attention_backward(
+    grad_out: Tensor, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, *rest: Any
+) -> tuple[Tensor | None, ...]:
+    *_, bias_requires_grad, _scale, _splits, _window, shares_storage = rest
+    if shares_storage:
+        unmodelled("gradients in one storage")
+    require_rank(query, 4, "query")
+    _require_same_batch(*_heads_first(query, key, value))
+    grad_bias = _bias_gradient(bias) if bias is not None and bias_requires_grad else None
+    return fresh(query), fresh(key), fresh(value), grad_bias
+
+
+def _efficient_logsumexp(query: Tensor, shape: Shape, is_kept: bool) -> Tensor:
+    *leading, length = shape
+    padded = length if backends.attends_with_triton(query) else _rounded_up(length, 32)
+    return fresh(query, checked_sizes((*leading, padded if is_kept else 0)), DType.float32)
+
+
+def _flash_random_state(query: Tensor) -> tuple[Tensor, Tensor]:
+    if backends.attends_with_triton(query):
+        return _seed_and_offset(query)
+    return fresh(query, (2,), DType.uint64), fresh(query, (), DType.uint64)
 
 
 def _require_same_batch(query: Tensor, key: Tensor, value: Tensor) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from symshape.devices import CPU
 from symshape.dims import known, sym_all, sym_any
+from symshape.ops.mechanisms import backends
+from symshape.ops.mechanisms.backends import Library
 from symshape.ops.mechanisms.checks import (
     require,
     require_distinct_elements,
@@ -31,7 +32,9 @@ _ACCUMULATED_IN = {
     DType.complex64: DType.complex128,
 }
 _PARAMETERS = ("weight", "bias", "running_mean", "running_var")
-_NATIVE, _CUDNN = 0, 1
+_CUDNN_MAX_BATCH = {True: 880_801, False: 65_535}
+"""By whether it is training."""
+_MIOPEN_MAX_RANK = 5
 
 
 def _exact_format(tensor: Tensor) -> MemoryFormat | None:
@@ -40,7 +43,7 @@ def _exact_format(tensor: Tensor) -> MemoryFormat | None:
 
 def _like_input(input: Tensor, is_vectorised: Callable[[], bool]) -> Tensor:
     """The vectorised CPU kernels follow the format that the input has, not the one that it suggests."""
-    if input.device != CPU:
+    if not backends.has_vectorised_batch_norm(input):
         return fresh_like(input)
     suggested = suggest_memory_format(input)
     if input.dim() >= 4 and (exact := _exact_format(input)) not in (None, suggested) and is_vectorised():
@@ -83,7 +86,7 @@ def native_batch_norm(input: Tensor, *rest: Any) -> Triple:
         for size in input.shape:
             require(size > 0, "input must not be empty when training, got shape {}", input.shape)
     dtype = statistics_dtype(input, **named)
-    shape = input.shape[1:2] if training or input.device != CPU else (0,)
+    shape = input.shape[1:2] if training or backends.saves_statistics_in_evaluation(input) else (0,)
     return _like_input(input, is_vectorised), fresh(input, shape, dtype), fresh(input, shape, dtype)
 
 
@@ -121,7 +124,7 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
         save_mean=save_mean,
         save_invstd=save_invstd,
     )
-    if input.device != CPU:
+    if backends.widens_statistics(input):
         dtype = input.dtype if weight is None else weight.dtype
 
     def is_vectorised() -> bool:
@@ -143,14 +146,25 @@ def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Any, ...]:
     *parameters, training, momentum, eps, cudnn_enabled = rest
     reserve = aten.empty.memory_format((0,), dtype=DType.uint8, device=input.device)
     if sym_any(size == 0 for size in input.shape):
-        return *_normalize_nothing(input, *parameters[:2]), reserve, _NATIVE
+        return *_normalize_nothing(input, *parameters[:2]), reserve, int(Library.NATIVE)
     require_min_rank(input, 2, "input")
     for name, parameter in zip(_PARAMETERS, parameters):
         if parameter is not None:
             require_equal(parameter.numel(), input.shape[1], f"{name}'s length and input's channels")
-    if cudnn_enabled and _suits_cudnn(input, *parameters[:2]):
-        return *aten.cudnn_batch_norm.default(input, *parameters, training, momentum, eps), _CUDNN
-    return *aten.native_batch_norm.default(input, *parameters, training, momentum, eps), reserve, _NATIVE
+    library = batch_norm_library(input, *parameters[:2], training) if cudnn_enabled else Library.NATIVE
+    if library is not Library.NATIVE:
+        input = _packed(input, suggest_memory_format(input))
+        parameters = [each if each is None else _packed(each, contiguous_format) for each in parameters]
+    results = getattr(aten, f"{library.name.lower()}_batch_norm").default(
+        input, *parameters, training, momentum, eps
+    )
+    return *(*results, reserve)[:4], int(library)
+
+
+def _packed(tensor: Tensor, memory_format: MemoryFormat) -> Tensor:
+    if tensor.is_contiguous(memory_format):
+        return tensor
+    return aten.contiguous.default(tensor, memory_format=memory_format)
 
 
 def _normalize_nothing(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Triple:
@@ -166,32 +180,43 @@ def _normalize_nothing(input: Tensor, weight: Tensor | None, bias: Tensor | None
     return result, fresh(input, channels, dtype), fresh(input, channels, dtype)
 
 
-def _suits_cudnn(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> bool:
-    if input.device.type != "cuda" or input.dim() < 3 or weight is None or bias is None:
-        return False
-    return input.dtype is not DType.bfloat16 and weight.dtype in (DType.float32, DType.float64)
+def batch_norm_library(input: Tensor, weight: Tensor | None, bias: Tensor | None, training: bool) -> Library:
+    library = backends.gpu_library(input)
+    if library is Library.NATIVE or input.dim() < 3 or weight is None or bias is None:
+        return Library.NATIVE
+    if input.dtype is DType.bfloat16 or weight.dtype not in (DType.float32, DType.float64):
+        return Library.NATIVE
+    if library is Library.CUDNN:
+        fits = (input.shape[0] <= _CUDNN_MAX_BATCH[training]) & (input.numel() < 2**31 - 1)
+    else:
+        is_known = input.dim() <= _MIOPEN_MAX_RANK and input.dtype is not DType.float64
+        fits = is_known and suggest_memory_format(input) is contiguous_format
+    return library if fits else Library.NATIVE
 
 
-def _cudnn_results(input: Tensor, weight: Tensor) -> Triple:
+def _library_results(input: Tensor, weight: Tensor, has_statistics: bool = True) -> Triple:
     """A tensor like the input, and two with one value a channel."""
     _require_per_channel(input, lambda: False, weight=weight)
     like_input = fresh(input, memory_format=suggest_memory_format(input))
-    return like_input, fresh(weight, input.shape[1:2]), fresh(weight, input.shape[1:2])
+    shape = input.shape[1:2] if has_statistics else (0,)
+    return like_input, fresh(weight, shape), fresh(weight, shape)
+
+
+@rule("miopen_batch_norm", tags=Tag.REDUCTION)
+def library_batch_norm(input: Tensor, weight: Tensor, *rest: Any) -> Triple:
+    *_, training, _momentum, _eps = rest
+    return _library_results(input, weight, training)
 
 
 @rule("cudnn_batch_norm", tags=Tag.REDUCTION)
-def cudnn_batch_norm(input: Tensor, weight: Tensor, *rest: Any) -> tuple[Tensor, ...]:
-    *_, training, _momentum, _eps = rest
-    output, mean, variance = _cudnn_results(input, weight)
-    if not training:
-        mean, variance = fresh(weight, (0,)), fresh(weight, (0,))
-    return output, mean, variance, fresh(input, (0,), DType.uint8)
+def cudnn_batch_norm(input: Tensor, *rest: Any) -> tuple[Tensor, ...]:
+    return *library_batch_norm(input, *rest), fresh(input, (0,), DType.uint8)
 
 
-@rule("cudnn_batch_norm_backward", tags=Tag.REDUCTION)
-def cudnn_batch_norm_backward(input: Tensor, grad_output: Tensor, weight: Tensor, *rest: Any) -> Triple:
+@rule("cudnn_batch_norm_backward", "miopen_batch_norm_backward", tags=Tag.REDUCTION)
+def library_batch_norm_backward(input: Tensor, grad_output: Tensor, weight: Tensor, *rest: Any) -> Triple:
     require_shape(grad_output, input.shape, "grad_output")
-    return _cudnn_results(input, weight)
+    return _library_results(input, weight)
 
 
 @rule("_batch_norm_with_update", tags=Tag.REDUCTION)

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from symshape.base import shorten
-from symshape.devices import CPU
 from symshape.dims import Bool, Int, known, sym_all, sym_any, sym_equal, sym_not
-from symshape.ops.mechanisms import flops
+from symshape.ops.mechanisms import backends, flops
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -200,7 +199,7 @@ def convolution_backward(
     require_shape(grad_output, shape, "grad_output")
     require_same_dtype(grad_output=grad_output, input=input)
     grad_weight = _result(call, weight.shape, 0) if wants_weight else None
-    if wants_bias and not wants_weight and input.device == CPU and uses_library(call):
+    if wants_bias and not wants_weight and not backends.convolves_with_library(input) and uses_library(call):
         # oneDNN computes it along with the bias's, and PyTorch returns it as it is: in 2-d for a 1-d call.
         kernel_call = call.as_2d() if input.dim() == 3 else call
         grad_weight = _result(kernel_call, kernel_call.weight.shape, 0)

@@ -64,6 +64,17 @@ def ctc_loss_kernel(
     return fresh(log_probs, (batch,)), fresh(log_probs, (batch, steps, 2 * longest + 1))
 
 
+@rule(
+    *("_cudnn_ctc_loss", "_cudnn_ctc_loss.Tensor", "miopen_ctc_loss", "miopen_ctc_loss.Tensor"),
+    mixes_devices=True,
+    tags=Tag.REDUCTION,
+)
+def library_ctc_loss(log_probs: Tensor, targets: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
+    """The losses, and already their gradient."""
+    _require_alignable(log_probs, targets, *rest[:3])
+    return fresh(log_probs, log_probs.shape[1:2]), fresh(log_probs)
+
+
 @rule("ctc_loss.IntList", "ctc_loss.Tensor", mixes_devices=True, tags=Tag.REDUCTION)
 def ctc_loss(log_probs: Tensor, targets: Tensor, *rest: Any) -> Tensor:
     *lengths_and_blank, reduction, _zero_infinity = rest

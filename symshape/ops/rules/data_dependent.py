@@ -5,6 +5,7 @@ Each such number is a new symbol without a hint, whose range is as tight as the 
 
 from symshape.base import UnsupportedError
 from symshape.dims import Bool, Int, SymFloat, known, product, sym_all, sym_max, sym_min
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
@@ -67,7 +68,10 @@ def nonzero_by_dim(self: Tensor) -> list[Tensor]:
 
 @rule("nonzero_static", tags=Tag.OTHER)
 def nonzero_static(self: Tensor, size: Int, fill_value: Int) -> Tensor:
-    return fresh(self, checked_sizes((size, self.dim())), DType.int64)
+    shape = checked_sizes((size, self.dim()))
+    if backends.stores_positions_by_column(self):
+        return allocate(shape, (1, sym_max(size, 1)), DType.int64, self.device)
+    return fresh(self, shape, DType.int64)
 
 
 @rule("one_hot", pure=False, tags=Tag.OTHER)

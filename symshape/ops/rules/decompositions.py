@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from symshape.devices import CPU
 from symshape.dims import sym_min
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import (
     require,
     require_contiguous,
@@ -13,7 +13,6 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
     require_shape,
     trusted,
-    unmodelled,
 )
 from symshape.ops.mechanisms.matrices import (
     by_columns,
@@ -45,7 +44,7 @@ def cholesky(self: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, Ten
 @rule("linalg_lu_factor_ex", tags=Tag.CONTRACTS)
 def lu_factor(a: Tensor, pivot: bool = True, check_errors: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     require_matrices(a, "A")
-    require(pivot or a.device != CPU, "the CPU always pivots")
+    require(pivot or not backends.always_pivots(a), "the CPU always pivots")
     return by_columns(a), fresh(a, (*a.shape[:-2], sym_min(*a.shape[-2:])), DType.int32), status_codes(a)
 
 
@@ -109,16 +108,16 @@ def householder_product(input: Tensor, tau: Tensor) -> Tensor:
 @rule("_linalg_svd", tags=Tag.CONTRACTS)
 def svd_kernel(a: Tensor, full_matrices: bool, compute_uv: bool, driver: str | None) -> tuple[Tensor, ...]:
     require_matrices(a, "A")
-    if a.device != CPU:
-        unmodelled("cuSOLVER's layouts")
-    require(driver is None, "only cuSOLVER takes a driver, got {!r}", driver)
+    in_cusolver = backends.uses_cusolver(a)
+    require(driver is None or in_cusolver, "only cuSOLVER takes a driver, got {!r}", driver)
     *batch, rows, columns = a.shape
     rank = sym_min(rows, columns)
     values = fresh(a, (*batch, rank), a.dtype.to_real())
     if not compute_uv:
         return fresh(a, (0,)), values, fresh(a, (0,))
     u = by_columns(a, (*batch, rows, rows if full_matrices else rank))
-    return u, values, by_columns(a, (*batch, columns if full_matrices else rank, columns))
+    lay_out = fresh if in_cusolver else by_columns
+    return u, values, lay_out(a, (*batch, columns if full_matrices else rank, columns))
 
 
 @composite("linalg_svd")

@@ -1,8 +1,10 @@
 """Dropout, of single elements and of whole channels."""
 
-from symshape.ops.mechanisms.checks import require_min_rank
+from symshape.ops.mechanisms import backends
+from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
+from symshape.ops.mechanisms.checks import require_dtype, require_min_rank
 from symshape.ops.mechanisms.elementwise import promoted
-from symshape.ops.mechanisms.outputs import fresh_like
+from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format
 from symshape.ops.mechanisms.scalars import INEXACT
 from symshape.ops.namespace import OpPacket, aten
 from symshape.ops.registry import composite, rule
@@ -14,7 +16,7 @@ from symshape.tensor import DType
 
 @composite("dropout", tags=Tag.POINTWISE)
 def dropout(self: Tensor, p: float, train: bool) -> Tensor:
-    if self.device.type == "cuda" and train and 0 < p < 1 and self.numel() > 0:
+    if backends.has_fused_dropout(self) and train and 0 < p < 1 and self.numel() > 0:
         return aten.native_dropout.default(self, p, train)[0]
     return _drop(aten.mul, self, p, train, by_channel=False)
 
@@ -61,6 +63,8 @@ def _channel_noise(self: Tensor) -> Tensor:
 
 @rule("native_dropout", tags=Tag.POINTWISE)
 def native_dropout(self: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
+    if backends.has_fused_dropout(self):
+        return fresh_like(self), fresh_like(self, DType.bool)
     if self.numel() == 0:
         return self, fresh_like(self)
     mask = fresh_like(self, DType.bool)
@@ -72,4 +76,8 @@ def native_dropout(self: Tensor, p: float, train: bool | None) -> tuple[Tensor, 
 
 @rule("native_dropout_backward", tags=Tag.POINTWISE)
 def native_dropout_backward(grad_output: Tensor, mask: Tensor, scale: float) -> Tensor:
+    if backends.has_fused_dropout(grad_output):
+        require_dtype(mask, DType.bool, "mask")
+        require_broadcasts_to(mask.shape, grad_output.shape, "mask")
+        return fresh(grad_output, memory_format=suggest_memory_format(grad_output))
     return promoted(promoted(grad_output, mask), scale)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from symshape.devices import CPU
 from symshape.dims import Bool, Int
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import (
     require,
     require_contiguous,
@@ -57,12 +57,15 @@ def embedding_bag(
     skips_bags = mode == _SUM and _sums_directly(weight, per_sample_weights, padding_idx)
     if indices.dim() == 2 and not skips_bags and indices.shape[1] != 1:
         unmodelled("2-d indices, of which some kernels read only a part")
-    extras = ((0 if skips_bags else indices.shape[0],), (bags,), shape if mode == _MAX else (bags,))
+    bag_sizes, no_maxima = (
+        ((bags,), (bags,)) if backends.bags_have_cpu_layout(weight) else (offsets.shape, (0,))
+    )
+    extras = ((0 if skips_bags else indices.shape[0],), bag_sizes, shape if mode == _MAX else no_maxima)
     return fresh(weight, shape), *[fresh(weight, sizes, index_dtype) for sizes in extras]
 
 
 def _sums_directly(weight: Tensor, per_sample_weights: Tensor | None, padding_idx: Int) -> Bool:
-    if weight.device != CPU or weight.dtype is DType.float64:
+    if not backends.bags_have_cpu_layout(weight) or weight.dtype is DType.float64:
         return False
     has_packed_scales = per_sample_weights is None or per_sample_weights.stride(0) == 1
     return (weight.stride(1) == 1) & (padding_idx < 0) & has_packed_scales
@@ -74,7 +77,7 @@ def embedding_bag_forward_only(
 ) -> tuple[Tensor, ...]:
     """A sum needs neither the bags' sizes nor the maxima, so the CPU leaves them at the length of offsets."""
     results = embedding_bag(weight, indices, offsets, *rest)
-    if weight.device == CPU and rest[1] == _SUM:
+    if backends.bags_have_cpu_layout(weight) and rest[1] == _SUM:
         return *results[:2], *[fresh(each, offsets.shape) for each in results[2:]]
     return results
 
@@ -88,7 +91,8 @@ def embedding_bag_with_padding(weight: Tensor, indices: Tensor, offsets: Tensor,
         require((padding_idx >= -rows) & (padding_idx < rows), message, rows, padding_idx, code="index-range")
         settings += (padding_idx + rows if padding_idx < 0 else padding_idx,)
     packed = aten.contiguous.default(indices), aten.contiguous.default(offsets)
-    return aten._embedding_bag_forward_only.default(weight, *packed, *settings)
+    kernel = aten._embedding_bag if backends.keeps_for_backward(weight) else aten._embedding_bag_forward_only
+    return kernel.default(weight, *packed, *settings)
 
 
 @rule("_embedding_bag_backward", tags=Tag.OTHER)
@@ -108,7 +112,8 @@ def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest
         if scales is not None:
             require_shape(scales, indices.shape, "per_sample_weights")
         if mode == _MAX:
-            require_shape(bag_size, grad.shape[:1], "bag_size")
+            sizes = grad.shape[:1] if backends.bags_have_cpu_layout(grad) else offsets.shape
+            require_shape(bag_size, sizes, "bag_size")
             require_shape(maximum_indices, grad.shape, "maximum_indices")
     require_same_dtype(grad=grad, per_sample_weights=scales)
     return fresh(grad, checked_sizes((num_weights, grad.shape[1])))

@@ -1,9 +1,12 @@
 """The `_foreach_*` operators of optimisers. Each applies one ordinary operator along lists of tensors."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeAlias
 
+from symshape.ops.hooks import unwatched
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import require, require_equal, require_rank, require_shape
 from symshape.ops.mechanisms.scalars import Scalar
 from symshape.ops.namespace import OpPacket, aten
@@ -47,7 +50,9 @@ def _along_lists(step: Step, *args: Any) -> list[Tensor]:
     for other_count in other_counts:
         require_equal(count, other_count, "the lengths of the lists")
     columns = [arg if isinstance(arg, tuple) else (arg,) * count for arg in args]
-    return [step(*row) for row in zip(*columns)]
+    lists = [arg for arg in args if isinstance(arg, tuple) and isinstance(arg[0], Tensor)]
+    with unwatched() if backends.has_multi_tensor_kernel(list(zip(*lists))) else nullcontext():
+        return [step(*row) for row in zip(*columns)]
 
 
 def _require_lone_tensor(step: Step, args: tuple[Any, ...]) -> None:

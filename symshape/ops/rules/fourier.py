@@ -1,17 +1,19 @@
-"""The three Fourier transforms that all others are written in, laid out as with MKL."""
+"""The three Fourier transforms that all others are written in, laid out as with MKL or cuFFT."""
 
 from collections.abc import Sequence
 
-from symshape.devices import CPU
 from symshape.dims import Int
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import require, require_min_rank, wrap_dims
-from symshape.ops.mechanisms.outputs import allocate, dense_strides, fresh_like
+from symshape.ops.mechanisms.outputs import allocate, dense_strides, fresh, fresh_like
 from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.registry import rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape
+
+_CUFFT_MAX_DIMS = 3
 
 
 def _checked_dims(self: Tensor, dims: Shape) -> tuple[int, ...]:
@@ -35,7 +37,7 @@ def _batch_dims(rank: int, transformed: Sequence[int]) -> list[int]:
 def _transformed(self: Tensor, shape: Shape, dims: Sequence[int], dtype: DType) -> Tensor:
     """The transformed dims vary fastest, and the others keep the order of their strides."""
     require(self.numel() > 0, "self must not be empty, got shape {}", self.shape)
-    if self.device == CPU:
+    if not backends.transforms_16_bits(self):
         is_wide = self.dtype.to_real() in (DType.float32, DType.float64)
         require(is_wide, "on the CPU, self must have 32 or 64 bits a part, got {}", self.dtype, code="dtype")
     order = [*_slowest_first(self, _batch_dims(self.dim(), dims)), *dims]
@@ -47,7 +49,18 @@ def real_to_complex(self: Tensor, dim: Shape, normalization: Int, onesided: bool
     require_kind(self.dtype, FLOATING)
     *others, last = _checked_dims(self, dim)
     shape = replaced(self.shape, last, self.shape[last] // 2 + 1) if onesided else self.shape
-    return _transformed(self, shape, [*_slowest_first(self, others), last], self.dtype.to_complex())
+    dtype = self.dtype.to_complex()
+    if not backends.uses_cufft(self):
+        return _transformed(self, shape, [*_slowest_first(self, others), last], dtype)
+    if _is_one_cufft_call([*others, last]):
+        return _transformed(self, shape, [*others, last], dtype)
+    halved = _transformed(self, replaced(shape, last, self.shape[last] // 2 + 1), [last], dtype)
+    result = complex_to_complex(halved, tuple(others), normalization, True)
+    return result if result.shape[last] == shape[last] else fresh(result, shape)
+
+
+def _is_one_cufft_call(dims: list[int]) -> bool:
+    return len(dims) <= _CUFFT_MAX_DIMS and dims[:2] != [0, 1]
 
 
 @rule("_fft_c2c", tags=Tag.CONTRACTS)
@@ -55,7 +68,12 @@ def complex_to_complex(self: Tensor, dim: Shape, normalization: Int, forward: bo
     require(self.dtype.is_complex, "self must be complex, got {}", self.dtype, code="dtype")
     if not dim:
         return fresh_like(self)
-    return _transformed(self, self.shape, _slowest_first(self, _checked_dims(self, dim)), self.dtype)
+    left = list(_checked_dims(self, dim))
+    at_once = _CUFFT_MAX_DIMS if backends.uses_cufft(self) else len(left)
+    while left:
+        left = _slowest_first(self, left)
+        self, left = _transformed(self, self.shape, left[-at_once:], self.dtype), left[:-at_once]
+    return self
 
 
 @rule("_fft_c2r", tags=Tag.CONTRACTS)
@@ -69,6 +87,9 @@ def complex_to_real(self: Tensor, dim: Shape, normalization: Int, last_dim_size:
     require(
         (given == half) | (given == last_dim_size), message, last_dim_size, half, given, code="size-mismatch"
     )
+    shape = replaced(self.shape, last, last_dim_size)
+    if backends.uses_cufft(self) and _is_one_cufft_call([*others, last]):
+        return _transformed(fresh(self), shape, [*others, last], self.dtype.to_real())
     if others:
         self = complex_to_complex(self, tuple(others), normalization, False)
-    return _transformed(self, replaced(self.shape, last, last_dim_size), [last], self.dtype.to_real())
+    return _transformed(self, shape, [last], self.dtype.to_real())

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from symshape.dims import Bool, SymBool, known, product, sym_all, sym_any, sym_equal, sym_max
+from symshape.dims import Bool, known, product, sym_all, sym_any, sym_equal, sym_max
 from symshape.ops.mechanisms import flops
 from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
+    expected,
     require,
     require_dtype,
     require_equal,
@@ -16,6 +17,7 @@ from symshape.ops.mechanisms.checks import (
     unmodelled,
 )
 from symshape.ops.mechanisms.outputs import allocate, fresh, view
+from symshape.ops.mechanisms.scalars import FLOATING, NUMBERS, REAL, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -24,7 +26,7 @@ from symshape.tensor import DType, Shape, has_contiguous_strides
 _ALIGNMENT_BYTES = 16
 
 
-def _product_shape(rank: int, **operands: Tensor) -> Shape:
+def product_shape(rank: int, **operands: Tensor) -> Shape:
     """The shape of the product of two matrices, or of two batches of them, given by their names."""
     (first_name, first), (second_name, second) = operands.items()
     require_rank(first, rank, first_name)
@@ -45,29 +47,37 @@ def _require_batches_of_one_dtype(**operands: Tensor) -> None:
 
 @rule("mm", "mm.out", flops=flops.contraction(0))
 def mm(self: Tensor, mat2: Tensor) -> Tensor:
-    shape = _product_shape(2, self=self, mat2=mat2)
+    shape = product_shape(2, self=self, mat2=mat2)
     require_same_dtype(self=self, mat2=mat2)
     return fresh(self, shape)
 
 
 @rule("bmm", "bmm.out", flops=flops.contraction(0))
 def bmm(self: Tensor, mat2: Tensor) -> Tensor:
-    shape = _product_shape(3, self=self, mat2=mat2)
+    shape = product_shape(3, self=self, mat2=mat2)
     _require_batches_of_one_dtype(self=self, mat2=mat2)
     return fresh(mat2, shape)
 
 
 @rule("addmm", "addmm_", "addmm.out", flops=flops.contraction(1))
 def addmm(self: Tensor, mat1: Tensor, mat2: Tensor, beta: object, alpha: object) -> Tensor:
-    shape = _product_shape(2, mat1=mat1, mat2=mat2)
+    shape = product_shape(2, mat1=mat1, mat2=mat2)
     require_same_dtype(self=self, mat1=mat1, mat2=mat2)
     require_broadcasts_to(self.shape, shape, "self")
     return fresh(mat1, shape)
 
 
+@rule("_addmm_activation", flops=flops.contraction(1))
+def addmm_with_activation(*args: Any) -> Tensor:
+    result = addmm(*args[:-1])
+    use_gelu = args[-1]
+    require_kind(result.dtype, FLOATING if use_gelu else REAL & NUMBERS, "the operands")
+    return result
+
+
 @rule("baddbmm", "baddbmm_", "baddbmm.out", flops=flops.contraction(1))
 def baddbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: object) -> Tensor:
-    shape = _product_shape(3, batch1=batch1, batch2=batch2)
+    shape = product_shape(3, batch1=batch1, batch2=batch2)
     require_same_dtype(self=self, batch1=batch1)
     _require_batches_of_one_dtype(batch1=batch1, batch2=batch2)
     require_broadcasts_to(self.shape, shape, "self")
@@ -95,7 +105,7 @@ def addmv(self: Tensor, mat: Tensor, vec: Tensor, beta: object, alpha: object) -
 
 @rule("addbmm", flops=flops.summed_batches)
 def addbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: object) -> Tensor:
-    shape = _product_shape(3, batch1=batch1, batch2=batch2)
+    shape = product_shape(3, batch1=batch1, batch2=batch2)
     require_same_dtype(self=self, batch1=batch1, batch2=batch2)
     require_broadcasts_to(self.shape, shape[1:], "self")
     return fresh(self, shape[1:])
@@ -176,16 +186,11 @@ def matmul(self: Tensor, other: Tensor) -> Tensor:
             return aten.squeeze_.dim(aten.mm.default(aten.unsqueeze.default(self, 0), other), 0)
         case 2, 2:
             return aten.mm.default(self, other)
-        case _, 1 | 2 if _expected(_batch_folds(self)):
+        case _, 1 | 2 if expected(_batch_folds(self)):
             return _folded_product(self, other)
-        case 1, _ if _expected(_batch_folds(transposed := aten.transpose.int(other, -2, -1))):
+        case 1, _ if expected(_batch_folds(transposed := aten.transpose.int(other, -2, -1))):
             return _folded_product(transposed, self)
     return _batched_product(self, other)
-
-
-def _expected(condition: Bool) -> bool:
-    """Choose between two ways to one answer: follow the hints, and add no guard."""
-    return known(condition) or (isinstance(condition, SymBool) and condition.hint is True)
 
 
 def _batch_folds(tensor: Tensor) -> Bool:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from symshape.devices import CPU
 from symshape.dims import Int, product, sym_equal
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -12,7 +12,8 @@ from symshape.ops.mechanisms.checks import (
     require_shape,
 )
 from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format
-from symshape.ops.mechanisms.statistics import Gradients, Triple, statistics_dtype
+from symshape.ops.mechanisms.scalars import FLOATING, require_kind
+from symshape.ops.mechanisms.statistics import Gradients, Triple, parameter_dtype, statistics_dtype
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -105,7 +106,7 @@ def native_group_norm(
 ) -> Triple:
     _require_groups(channels, groups, weight=weight, bias=bias)
     require_equal(input.numel(), batch * channels * area, "input's element count and N * C * HxW")
-    dtype = statistics_dtype(input, weight=weight, bias=bias)
+    dtype = parameter_dtype(input, weight=weight, bias=bias)
     shape = checked_sizes((batch, groups))
     memory_format = _group_format(input)
     message = "input must be contiguous in {}, got strides {}"
@@ -120,7 +121,7 @@ def native_group_norm(
 
 
 def _group_format(input: Tensor) -> MemoryFormat:
-    return suggest_memory_format(input) if input.device == CPU else contiguous_format
+    return suggest_memory_format(input) if backends.group_norm_keeps_format(input) else contiguous_format
 
 
 @composite("group_norm")
@@ -143,7 +144,7 @@ def native_group_norm_backward(
 ) -> Gradients:
     batch, channels, area, groups, output_mask = rest
     require_same_dtype(grad_out=grad_out, input=input)
-    statistics_dtype(input, weight=weight, mean=mean, rstd=rstd)
+    parameter_dtype(input, weight=weight, mean=mean, rstd=rstd)
     for name, tensor in (("grad_out", grad_out), ("input", input)):
         require_equal(tensor.numel(), batch * channels * area, f"{name}'s element count and N * C * HxW")
     for name, tensor in (("mean", mean), ("rstd", rstd)):
@@ -162,7 +163,34 @@ def rms_norm(input: Tensor, normalized_shape: Shape, weight: Tensor | None, eps:
     return _rms_norm_by_parts(input, normalized_shape, weight, eps)[0]
 
 
-@composite("_fused_rms_norm")
+@composite("_fused_rms_norm", tags=Tag.REDUCTION)
+def fused_rms_norm(
+    input: Tensor, normalized_shape: Shape, weight: Tensor | None, eps: float | None
+) -> tuple[Tensor, Tensor]:
+    if not backends.has_fused_rms_norm(input):
+        return _rms_norm_by_parts(input, normalized_shape, weight, eps)
+    axis = _normalized_from(input, normalized_shape, weight=weight)
+    require_kind(input.dtype, FLOATING, "input")
+    require_same_dtype(input=input, weight=weight)
+    shape = input.shape[:axis] + (1,) * len(normalized_shape)
+    return fresh(input), fresh(input, shape, statistics_dtype(input))
+
+
+@rule("_fused_rms_norm_backward", tags=Tag.REDUCTION)
+def fused_rms_norm_backward(
+    grad_out: Tensor,
+    input: Tensor,
+    normalized_shape: Shape,
+    rstd: Tensor,
+    weight: Tensor | None,
+    output_mask: tuple[bool, ...],
+) -> Gradients:
+    _normalized_from(input, normalized_shape, weight=weight)
+    require_shape(grad_out, input.shape, "grad_out")
+    require_same_dtype(grad_out=grad_out, input=input, weight=weight)
+    return _gradients(output_mask, input=input, weight=weight)
+
+
 def _rms_norm_by_parts(
     input: Tensor, normalized_shape: Shape, weight: Tensor | None, eps: float | None
 ) -> tuple[Tensor, Tensor]:

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from symshape.devices import CPU
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import (
     require_distinct_elements,
     require_dtype,
@@ -25,7 +25,7 @@ def _require_like_parameters(parameters: Tensors, is_used: bool = True, **lists:
         require_length(tensors, len(parameters) if is_used else 0, name)
         for tensor, parameter in zip(tensors, parameters):
             require_equal(tensor.numel(), parameter.numel(), f"the element counts in {name} and self")
-            if tensor.device == CPU:  # GPUs may keep narrower state.
+            if not backends.allows_narrower_state(tensor):
                 require_same_dtype(self=parameter, **{name: tensor})
 
 

@@ -1,6 +1,7 @@
 """Padding. The amounts come in pairs from the last dim backwards, and a negative one crops."""
 
 from symshape.dims import Int, sym_all, sym_any, sym_min
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import (
     reject,
     require,
@@ -15,7 +16,7 @@ from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, contiguous_format
+from symshape.tensor import MemoryFormat, Shape, contiguous_format
 
 _OPERATOR_FOR_MODE = {"reflect": "reflection_pad", "replicate": "replication_pad"}
 
@@ -56,10 +57,12 @@ def _edge_pad(self: Tensor, pad: Shape, spatial: int, reflects: bool) -> Tensor:
     shape = _padded_shape(self, pad)
     message = "padding {} must leave something of shape {}"
     require(sym_any(size > 0 for size in shape[-spatial:]), message, pad, self.shape, code="size-mismatch")
-    keeps_format = spatial > 1
-    return fresh(
-        self, shape, memory_format=suggest_memory_format(self) if keeps_format else contiguous_format
-    )
+    return fresh(self, shape, memory_format=_edge_format(self, spatial))
+
+
+def _edge_format(self: Tensor, spatial: int) -> MemoryFormat:
+    keeps_format = spatial > 1 and backends.rearranges_into_channels_last(self)
+    return suggest_memory_format(self) if keeps_format else contiguous_format
 
 
 def _register_edge_pad(name: str, spatial: int) -> None:
@@ -73,7 +76,7 @@ def _register_edge_pad(name: str, spatial: int) -> None:
             require_shape(grad_output, edge_pad(self, padding).shape, "grad_output")
             require_same_dtype(grad_output=grad_output, self=self)
             require_at_least(grad_output.shape[-spatial:], 1, "the padded sizes")
-        return fresh(self, memory_format=suggest_memory_format(self) if spatial > 1 else contiguous_format)
+        return fresh(self, memory_format=_edge_format(self, spatial))
 
 
 for _name in _OPERATOR_FOR_MODE.values():

@@ -3,8 +3,8 @@
 from contextlib import nullcontext
 from typing import Any
 
-from symshape.devices import CPU
 from symshape.dims import Int, sym_min
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import (
     require,
     require_contiguous,
@@ -186,6 +186,6 @@ def max_pool1d_with_indices(
 @rule("max_pool1d", tags=Tag.REDUCTION)
 def max_pool1d(self: Tensor, *window: Any) -> Tensor:
     """The CPU has a kernel of its own, for when no gradient is needed."""
-    if self.device != CPU:
+    if not backends.has_max_pool1d_kernel(self):
         return max_pool1d_with_indices(self, *window)[0]
     return fresh(self, _pooled_shape(1, self, *window))

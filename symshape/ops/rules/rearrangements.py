@@ -1,6 +1,7 @@
 """Copies in which elements are moved, repeated or zeroed."""
 
 from symshape.dims import Int, sym_equal
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import (
     require,
     require_min_rank,
@@ -71,10 +72,10 @@ def _rolled(self: Tensor, shift: Int, dim: int) -> Tensor:
     if -self.dim() <= dim < self.dim() and has_contiguous_strides(self.shape, self.stride()):
         return fresh(self)
     if self.numel() == 0:
-        return fresh_like(self)
+        return fresh_like(self) if backends.rearranges_into_channels_last(self) else fresh(self)
     require_min_rank(self, 1, "self")
     size = self.shape[wrap_dim(dim, self.dim())]
-    if self.dim() not in (4, 5):
+    if self.dim() not in (4, 5) or not backends.rearranges_into_channels_last(self):
         return fresh(self)
     cut = (size - shift) % size
     parts = [aten.slice.Tensor(self, dim, cut, size), aten.slice.Tensor(self, dim, 0, cut)]
@@ -137,7 +138,7 @@ def channel_shuffle(self: Tensor, groups: Int) -> Tensor:
     require(self.shape[1] % groups == 0, "groups must divide the {} channels, got {}", self.shape[1], groups)
     if self.numel() == 0:
         return aten.alias.default(self)
-    return fresh(self, memory_format=suggest_memory_format(self))
+    return fresh(self, memory_format=_shuffled_format(self))
 
 
 @rule("pixel_shuffle", tags=Tag.COPY)
@@ -156,14 +157,18 @@ def pixel_unshuffle(self: Tensor, factor: int) -> Tensor:
     require(
         (height % factor == 0) & (width % factor == 0), message, factor, height, width, code="size-mismatch"
     )
-    if self.numel() == 0:
+    if backends.rearranges_into_channels_last(self) and self.numel() == 0:
         return fresh_like(self)
     shape = (*batch, channels * factor**2, height // factor, width // factor)
     return fresh(self, shape, memory_format=_image_format(self))
 
 
+def _shuffled_format(self: Tensor) -> MemoryFormat:
+    return suggest_memory_format(self) if backends.rearranges_into_channels_last(self) else contiguous_format
+
+
 def _image_format(self: Tensor) -> MemoryFormat:
-    suggested = suggest_memory_format(self)
+    suggested = _shuffled_format(self)
     message = "strides must not be in {} order, got {}"
     require(suggested is not channels_last_3d, message, suggested, self.stride(), code="memory-format")
     return suggested

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from symshape.devices import CPU
 from symshape.dims import Int
-from symshape.ops.mechanisms import flops
+from symshape.ops.mechanisms import backends, flops
 from symshape.ops.mechanisms.checks import (
     require,
     require_dtype,
@@ -19,8 +18,9 @@ from symshape.ops.mechanisms.elementwise import promoted
 from symshape.ops.mechanisms.outputs import allocate, fresh
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
-from symshape.ops.registry import rule
+from symshape.ops.registry import composite, rule
 from symshape.ops.rules.packed_sequences import require_counts
+from symshape.ops.rules.recurrent_kernels import run_in_library
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, contiguous_strides
 
@@ -36,7 +36,7 @@ def _states(hx: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 
 def _register(name: str, gates: int) -> None:
-    @rule(f"{name}.input", flops=flops.recurrent(slice(2, 3)))
+    @composite(f"{name}.input", flops=flops.recurrent(slice(2, 3)))
     def padded(input: Tensor, hx: Any, *rest: Any) -> tuple[Tensor, ...]:
         """The output is stored one step after another, even if its batch dim comes first."""
         *settings, batch_first = rest
@@ -44,6 +44,8 @@ def _register(name: str, gates: int) -> None:
         batch, steps = input.shape[:2] if batch_first else input.shape[1::-1]
         require(steps > 0, "input must have at least one step, got shape {}", input.shape)
         width = _output_width(gates, input, batch, _states(hx), *settings)
+        if backends.keeps_for_backward(input):
+            return run_in_library(name, input, _states(hx), *settings, batch_first)
         step, sample, _ = contiguous_strides((steps, batch, width))
         strides = (sample, step, 1) if batch_first else (step, sample, 1)
         output = allocate((*input.shape[:2], width), strides, input.dtype, input.device)
@@ -67,7 +69,7 @@ def _register(name: str, gates: int) -> None:
     def cell(input: Tensor, hx: Any, *params: Tensor | None) -> Tensor | tuple[Tensor, Tensor]:
         states = _states(hx)
         _require_cell(gates, input, states, params)
-        if gates == 1 or input.device != CPU:
+        if gates == 1 or backends.has_fused_cells(input):
             return (fresh(hx[0]), fresh(hx[1])) if len(states) == 2 else fresh(hx)
         gate = aten.narrow.default(
             fresh(input, (input.shape[0], gates * states[0].shape[1])), 1, 0, states[0].shape[1]

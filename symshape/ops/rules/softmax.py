@@ -1,5 +1,6 @@
 """Softmax and log-softmax, and their gradients."""
 
+from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.checks import require, require_shape, wrap_dim
 from symshape.ops.mechanisms.outputs import fresh
@@ -16,12 +17,8 @@ def softmax_kernel(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
     wrap_dim(dim, self.dim())
     if half_to_float:
         message = "half_to_float needs a float16 tensor on a GPU, got {} on {}"
-        require(_widens_in_kernel(self), message, self.dtype, self.device, code="dtype")
+        require(backends.softmax_widens(self), message, self.dtype, self.device, code="dtype")
     return fresh(self, dtype=DType.float32 if half_to_float else None)
-
-
-def _widens_in_kernel(tensor: Tensor) -> bool:
-    return tensor.dtype is DType.float16 and tensor.device.type != "cpu"
 
 
 @composite("softmax.int")
@@ -35,7 +32,7 @@ def log_softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
 
 
 def _in_dtype(kernel: OpPacket, self: Tensor, dim: int, dtype: DType | None) -> Tensor:
-    if dtype is DType.float32 and _widens_in_kernel(self):
+    if dtype is DType.float32 and backends.softmax_widens(self):
         return kernel.default(self, dim, True)
     return kernel.default(self if dtype is None else aten.to.dtype(self, dtype), dim, False)
 
@@ -59,7 +56,7 @@ def log_softmax_backward(grad_output: Tensor, output: Tensor, dim: int, input_dt
     wrap_dim(dim, grad_output.dim())
     narrows = grad_output.dtype is DType.float32 and input_dtype is DType.float16
     result = fresh(grad_output, dtype=input_dtype if narrows else None)
-    if output.dtype is not grad_output.dtype or (narrows and not _widens_in_kernel(result)):
+    if output.dtype is not grad_output.dtype or (narrows and not backends.softmax_widens(result)):
         message = "grad_output, output and input_dtype must agree, got {}, {} and {}"
         require(output.numel() == 0, message, grad_output.dtype, output.dtype, input_dtype, code="dtype")
     return result

@@ -1,0 +1,87 @@
+"""Matrix products of narrow operands, whose results are wider."""
+
+from symshape.dims import sym_all
+from symshape.ops.mechanisms import backends, flops
+from symshape.ops.mechanisms.checks import require, require_dtype, require_equal, require_same_dtype
+from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.registry import rule
+from symshape.ops.rules.matrix_products import addmm, baddbmm, bmm, mm, product_shape
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType
+
+_CUBLAS_ALIGNMENT = 16
+_SCALE_DTYPES = (DType.float32, DType.float8_e8m0fnu, DType.float8_e4m3fn)
+
+
+@rule("_int_mm", flops=flops.contraction(0))
+def int_mm(self: Tensor, mat2: Tensor) -> Tensor:
+    rows, columns = product_shape(2, self=self, mat2=mat2)
+    require_dtype(self, (DType.int8, DType.uint8), "self")
+    require_dtype(mat2, DType.int8, "mat2")
+    if backends.multiplies_with_cublas(self):
+        fits = sym_all([rows > 16, *[(size > 0) & (size % 8 == 0) for size in mat2.shape]])
+        message = "self needs more than 16 rows, and mat2's sizes must be multiples of 8, got {} and {}"
+        require(fits, message, self.shape, mat2.shape, code="size-mismatch")
+    return fresh(self, (rows, columns), DType.int32)
+
+
+@rule("_scaled_mm", flops=flops.contraction(0))
+def scaled_mm(
+    self: Tensor,
+    mat2: Tensor,
+    scale_a: Tensor,
+    scale_b: Tensor,
+    bias: Tensor | None,
+    scale_result: Tensor | None,
+    out_dtype: DType | None,
+    use_fast_accum: bool,
+) -> Tensor:
+    """Which shapes of scales a card takes changes with each release, so they are not checked."""
+    shape = product_shape(2, self=self, mat2=mat2)
+    for name, matrix in (("self", self), ("mat2", mat2)):
+        is_narrow = matrix.dtype.is_floating_point and matrix.dtype.itemsize == 1
+        require(is_narrow, "{} must be a float8 or float4, got {}", name, matrix.dtype, code="dtype")
+    for name, scale in (("scale_a", scale_a), ("scale_b", scale_b)):
+        require_dtype(scale, _SCALE_DTYPES, name)
+    if bias is not None:
+        require_equal(bias.numel(), shape[1], "bias's element count and mat2's columns")
+    if backends.multiplies_with_cublas(self):
+        is_aligned = sym_all(size % _CUBLAS_ALIGNMENT == 0 for size in mat2.shape)
+        require(is_aligned, "mat2's sizes must be multiples of 16, got {}", mat2.shape, code="size-mismatch")
+        is_ordered = ((self.stride(1) == 1) & (mat2.stride(0) == 1)) | (self.numel() * mat2.numel() == 0)
+        message = "self must be stored by rows and mat2 by columns, got strides {} and {}"
+        require(is_ordered, message, self.stride(), mat2.stride(), code="memory-format")
+    return fresh(self, shape, out_dtype)
+
+
+def _widened(product: Tensor, out_dtype: DType) -> Tensor:
+    is_narrow = product.dtype in (DType.float16, DType.bfloat16)
+    fits = out_dtype is product.dtype or (is_narrow and out_dtype is DType.float32)
+    message = "out_dtype must be the operands' {}, or float32 for 16 bits, got {}"
+    require(fits, message, product.dtype, out_dtype, code="dtype")
+    return fresh(product, dtype=out_dtype)
+
+
+@rule("mm.dtype", flops=flops.contraction(0))
+def widening_mm(self: Tensor, mat2: Tensor, out_dtype: DType) -> Tensor:
+    return _widened(mm(self, mat2), out_dtype)
+
+
+@rule("bmm.dtype", flops=flops.contraction(0))
+def widening_bmm(self: Tensor, mat2: Tensor, out_dtype: DType) -> Tensor:
+    require_same_dtype(self=self, mat2=mat2)
+    return _widened(bmm(self, mat2), out_dtype)
+
+
+@rule("addmm.dtype", flops=flops.contraction(1))
+def widening_addmm(self: Tensor, mat1: Tensor, mat2: Tensor, out_dtype: DType, *factors: object) -> Tensor:
+    require_dtype(self, (mat1.dtype, out_dtype), "self")
+    return _widened(addmm(fresh(self, dtype=mat1.dtype), mat1, mat2, *factors), out_dtype)
+
+
+@rule("baddbmm.dtype", flops=flops.contraction(1))
+def widening_baddbmm(
+    self: Tensor, batch1: Tensor, batch2: Tensor, out_dtype: DType, *factors: object
+) -> Tensor:
+    require_dtype(self, (batch1.dtype, out_dtype), "self")
+    return _widened(baddbmm(fresh(self, dtype=batch1.dtype), batch1, batch2, *factors), out_dtype)
