@@ -2,6 +2,7 @@
 
 import re
 
+from profiler.kineto import parse_profiler_trace
 from profiler.trace import Trace
 from profiler.trace.container import read_content, unwrap
 from profiler.trace.read import parse_execution_trace
@@ -20,7 +21,9 @@ def read_trace(path: PathLike) -> Trace:
 
 def parse_trace(data: bytes, source: str = "<trace>") -> Trace:
     """As `read_trace`, for content that has already been fetched."""
-    return parse_execution_trace(unwrap(data, source), source)
+    text = unwrap(data, source)
+    is_profile = not (b'"schema"' in text[:4096] and b'"nodes"' in text[:4096]) and _CHROME_EVENT.search(text)
+    return (parse_profiler_trace if is_profile else parse_execution_trace)(text, source)
 
 
 def looks_like_trace(data: bytes) -> bool:

@@ -17,6 +17,7 @@ from profiler.trace.model import (
 )
 from profiler.trace.values import (
     LIST_CAP,
+    LOST,
     DeviceValue,
     Dim,
     OpaqueValue,
@@ -34,6 +35,7 @@ __all__ = [
     "BACKWARD_SCOPE",
     "LABEL_SCOPE",
     "LIST_CAP",
+    "LOST",
     "OPERATOR_SCOPE",
     "SCHEMA",
     "Attr",

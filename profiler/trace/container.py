@@ -63,7 +63,7 @@ def _as_utf8(data: bytes, source: str) -> bytes:
 def _trace_in_archive(data: bytes, where: Position) -> bytes:
     unpacked = 0
     traces: dict[str, bytes] = {}
-    kineto = None
+    profiles: dict[str, bytes] = {}
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         for count, member in enumerate(archive):
             if count == MAX_MEMBERS:
@@ -79,12 +79,12 @@ def _trace_in_archive(data: bytes, where: Position) -> bytes:
             if '"nodes"' in start:
                 traces[member.name] = content
             elif b'"traceEvents"' in content:
-                kineto = content
+                profiles[member.name] = content
+    traces = traces or profiles
     if len(traces) > 1:
         names = shorten(", ".join(traces), 200)
         message = f"the archive holds {len(traces)} traces ({names}); {_PICK_ONE}"
         raise InputError("several-traces", message, where)
-    chosen = next(iter(traces.values()), kineto)
-    if chosen is None:
-        raise InputError("not-a-trace", "the archive holds no execution trace", where)
-    return _as_utf8(chosen, where.source)
+    if not traces:
+        raise InputError("not-a-trace", "the archive holds no trace", where)
+    return _as_utf8(traces.popitem()[1], where.source)

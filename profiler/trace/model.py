@@ -22,6 +22,9 @@ THREAD_NAME = "[pytorch|profiler|execution_trace|thread]"
 
 ERROR_ATTR = "error"  # What the mock observer puts on a call that did not return.
 ESTIMATE_ATTR = "estimate"  # On a node that no rule derived; says which part of it is estimated.
+DEVICE_TIME_ATTR = "device_time_ns"  # Of the kernels that the node launched itself.
+ALLOCATED_ATTR = "allocated:"  # And a device: the most bytes in use at one of the node's own memory events.
+PROFILER_KEY = "torch_profiler"  # In the header of a trace that was read from torch.profiler's.
 
 OPERATOR_SCOPE = 0
 BACKWARD_SCOPE = 1
@@ -199,6 +202,12 @@ class Trace:
     @property
     def schema(self) -> str:
         return str(self.header["schema"])
+
+    @property
+    def profiler_facts(self) -> dict[str, Any]:
+        """Empty unless it comes from torch.profiler. Then results are derived, and ids hold within one call."""
+        facts = self.header.get(PROFILER_KEY)
+        return facts if isinstance(facts, dict) else {}
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:

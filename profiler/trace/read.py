@@ -1,7 +1,6 @@
 """Read an execution trace of any schema from 1.0.1 on, sound or damaged."""
 
 import json
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,7 +30,6 @@ _USUAL_FILE = msgspec.json.Decoder(_UsualFile)
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NODES = msgspec.json.Decoder(list[Node])
 _RECORDS = msgspec.json.Decoder(list[msgspec.Raw])
-_CHROME_EVENT = re.compile(rb'"traceEvents"|"ph"\s*:')
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive",
     b"BZh": "bzip2 data",
@@ -66,7 +64,7 @@ def _parse_unusual_json(data: bytes, source: str) -> Trace:
     fields = _FIELDS.decode(data)
     raw_nodes = fields.pop("nodes", None)
     if raw_nodes is None:
-        raise _not_a_trace(data, source)
+        raise not_a_trace(data, source)
     header = {key: msgspec.json.decode(value) for key, value in fields.items()}
     _check_schema(header, source)
     try:
@@ -79,7 +77,7 @@ def _parse_unusual_json(data: bytes, source: str) -> Trace:
 def _parse_damaged_json(data: bytes, source: str) -> Trace:
     found = salvage(data)
     if found is None or "schema" not in found.header:
-        raise _not_a_trace(data, source)
+        raise not_a_trace(data, source)
     _check_schema(found.header, source)
     return _assemble(found.header, found.records, found.problems, source)
 
@@ -113,15 +111,9 @@ def _check_schema(header: dict[str, Any], source: str) -> None:
         raise InputError("unknown-schema", message, Position(source))
 
 
-def _not_a_trace(data: bytes, source: str) -> InputError:
+def not_a_trace(data: bytes, source: str) -> InputError:
     where = Position(source)
-    if _CHROME_EVENT.search(data):
-        message = (
-            "this is a Kineto or Chrome trace, which holds timings; an execution trace is what"
-            " torch.profiler.ExecutionTraceObserver writes"
-        )
-        return InputError("kineto-trace", message, where)
-    reason = 'it is JSON, but has no "schema" with a list of "nodes"'
+    reason = 'it is JSON, but has neither a "schema" with a list of "nodes", nor a list of "traceEvents"'
     packing = next((name for magic, name in _OTHER_FORMATS.items() if data.startswith(magic)), None)
     if packing:
         reason = f"it is {packing}, which must be unpacked first"
@@ -132,7 +124,7 @@ def _not_a_trace(data: bytes, source: str) -> InputError:
             msgspec.json.decode(data, type=msgspec.Raw)
         except msgspec.DecodeError:
             reason, where = _first_json_fault(data, source)
-    return InputError("not-a-trace", f"not an execution trace: {reason}", where)
+    return InputError("not-a-trace", f"not a trace: {reason}", where)
 
 
 def _first_json_fault(data: bytes, source: str) -> tuple[str, Position]:

@@ -8,12 +8,22 @@ from operator import attrgetter
 
 import attrs
 
-from profiler.trace.model import PROCESS_ID, SCHEMA, Node, Problem, Trace, process_node, thread_node
+from profiler.trace.model import (
+    PROCESS_ID,
+    PROFILER_KEY,
+    SCHEMA,
+    Node,
+    Problem,
+    Trace,
+    process_node,
+    thread_node,
+)
 from profiler.trace.values import TensorValue, leaves
 from symshape.base import InputError, LimitError, Position, plural
 
 MAX_DEPTH = 256
 REPAIRED_KEY = "repaired"
+UPGRADED_KEY = "upgraded_from"
 
 # A lost call takes one id, and two for each tensor first seen in it. Longer gaps come from editing.
 _LONGEST_GAP = 64
@@ -161,7 +171,7 @@ class _Mender:
 
 def _lost_calls(trace: Trace, known_missing: set[int]) -> Iterator[Problem]:
     """Two counters betray a lost call: it took an `rf_id`, and an id that now names nothing."""
-    if trace.schema != SCHEMA or REPAIRED_KEY in trace.header:
+    if trace.schema != SCHEMA or trace.header.keys() & {REPAIRED_KEY, PROFILER_KEY, UPGRADED_KEY}:
         return
     entries = sorted((node.id, rf_id) for node in trace.nodes if (rf_id := node.attr("rf_id", 0)))
     jumps = [

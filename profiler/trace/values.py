@@ -86,6 +86,19 @@ class OpaqueValue(msgspec.Struct, frozen=True):
     kind: str
 
 
+LOST = OpaqueValue("Unknown")
+"""A value that torch.profiler's trace lacks, and that could not be derived."""
+
+
+def unknown_tensor() -> TensorValue:
+    return TensorValue(0, numel=UNKNOWN, device=UNKNOWN, dtype=UNKNOWN, shape=None, strides=None)
+
+
+def dtype_of_cpp_type(name: str) -> str | None:
+    """PyTorch's Python name, or the C++ one if it is not modelled. None is that of an undefined tensor."""
+    return None if name == _NO_DTYPE else _DTYPES.get(name.replace("struct ", ""), name)
+
+
 Value: TypeAlias = (
     "bool | int | float | str | TensorValue | DeviceValue | SymbolicValue | OpaqueValue"
     " | list[Value] | tuple[Value, ...] | None"
@@ -195,7 +208,7 @@ def _decode_tensor(value: Any, shape: Any, cpp_type: str, strides: Any) -> Tenso
         if type(size) is int and size < 0:
             raise _malformed("a shape without negative sizes", shape)
     steps = None if strides is None else _decode_dims(strides, "strides")
-    dtype = None if cpp_type == _NO_DTYPE else _DTYPES.get(cpp_type.replace("struct ", ""), cpp_type)
+    dtype = dtype_of_cpp_type(cpp_type)
     return TensorValue(tensor_id, storage_id, offset, numel, itemsize, device, dtype, sizes, steps)
 
 

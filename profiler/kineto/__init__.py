@@ -1,0 +1,9 @@
+"""Read torch.profiler's trace, which its Kineto library writes in Chrome's format.
+
+It records no parents, overloads, results or devices. `events` decodes the file, and `nesting` finds the
+tree. `signatures` infers each overload, `derivation` and `evidence` its results, and `reader` makes the nodes.
+"""
+
+from profiler.kineto.reader import parse_profiler_trace
+
+__all__ = ["parse_profiler_trace"]

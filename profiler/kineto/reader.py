@@ -1,0 +1,188 @@
+"""Make the nodes of a trace from the profiler's events."""
+
+import re
+from collections.abc import Hashable
+from typing import Any
+
+from profiler.kineto.derivation import DerivedCall, lacks_dtype, layout_of
+from profiler.kineto.events import Event, Profile, decode
+from profiler.kineto.nesting import Span, Tree
+from profiler.kineto.placement import ON_CPU, Placements
+from profiler.kineto.signatures import Signature, signature_of
+from profiler.trace import BACKWARD_SCOPE, LABEL_SCOPE, OPERATOR_SCOPE, SCHEMA, Attr, Node, Trace, tensors_in
+from profiler.trace.model import (
+    ALLOCATED_ATTR,
+    DEVICE_TIME_ATTR,
+    PROCESS_ID,
+    PROFILER_KEY,
+    node_attrs,
+    process_node,
+    thread_node,
+)
+from profiler.trace.repair import REPAIRED_KEY
+from profiler.trace.values import UNKNOWN
+from symshape.base import InputError, LimitError, Position, collector_paused
+
+_OPERATOR_NAME = re.compile(r"\w+::\w+")
+_COLLECTIVE_FIELDS = ("collective_name", "in_msg_nelems", "out_msg_nelems", "dtype", "pg_name", "pg_size")
+_NO_CALLS: tuple[DerivedCall, ...] = ()
+
+
+def parse_profiler_trace(data: bytes, source: str) -> Trace:
+    """From UTF-8 text. What could not be read is listed in the result's `problems`."""
+    where = Position(source)
+    try:
+        with collector_paused():
+            profile, problems = decode(data, source)
+            tree = Tree(profile.events)
+            profile.events = []
+            if not tree.spans and not tree.kernels:
+                reason = (
+                    problems[0].message if problems else "it holds no operator, label or kernel of PyTorch"
+                )
+                raise InputError("not-a-trace", f"this Chrome trace cannot be used: {reason}", where)
+            builder = _Builder(tree)
+            nodes = builder.nodes()
+    except RecursionError:
+        raise LimitError("the JSON is nested too deeply", where) from None
+    except LimitError as error:
+        raise LimitError(error.message, where) from None
+    header: dict[str, Any] = {"schema": SCHEMA, "pid": 0, "time": "", "start_ts": 0, "finish_ts": 0}
+    header[PROFILER_KEY] = _facts(profile, tree, builder.has_shapes)
+    if problems:
+        header[REPAIRED_KEY] = sorted({problem.code for problem in problems})
+    return Trace(nodes, header, source, tuple(problems))
+
+
+def _facts(profile: Profile, tree: Tree, has_shapes: bool) -> dict[str, Any]:
+    listed = profile.devices if isinstance(profile.devices, list) else []
+    names = {
+        f"{tree.device_type}:{each.get('id')}": each.get("name") for each in listed if isinstance(each, dict)
+    }
+    used = sorted(set(map(tree.device_of, tree.kernels)))
+    distributed = profile.distributed if isinstance(profile.distributed, dict) else {}
+    return {
+        "devices": {device: str(names.get(device) or "") for device in used},
+        "has_shapes": has_shapes,
+        "has_memory_totals": tree.has_totals,
+        **{key: distributed[key] for key in ("rank", "world_size") if type(distributed.get(key)) is int},
+    }
+
+
+class _Builder:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._placements = Placements(tree)
+        self._signatures: dict[Hashable, tuple[Signature, list[Hashable]]] = {}
+        self._calls: dict[Hashable, DerivedCall] = {}
+        self._attrs: dict[Hashable, list[Attr]] = {}
+        self._last_dtypes: dict[Hashable, str] = {}
+        self._last_devices: dict[Hashable, str] = {}
+
+    @property
+    def has_shapes(self) -> bool:
+        operators = [each for each, _ in self._signatures.values() if each.name.startswith("aten::")]
+        return not operators or any(each.has_shapes for each in operators)
+
+    def nodes(self) -> list[Node]:
+        """Threads first and children before their parents, as PyTorch writes them. Ids are in call order."""
+        threads = list(self._tree.threads.values())
+        for id, span in enumerate([*threads, *sorted(self._tree.spans, key=_number)], PROCESS_ID + 1):
+            span.number = id
+        nodes = [_measured(thread_node(each.number, each.tid), each) for each in threads]
+        last_id = PROCESS_ID + len(threads) + len(self._tree.spans)
+        inner: dict[Span | None, list[DerivedCall]] = {}
+        for span in self._tree.spans:
+            call = self._call(span, inner.pop(span, None))
+            assert span.parent
+            if call.op or call.name.startswith("aten::"):
+                inner.setdefault(span.parent, []).append(call)
+            node = Node(
+                span.number,
+                call.name,
+                span.parent.number,
+                *call.operands(last_id),
+                self._attrs_of(span, call),
+            )
+            last_id += call.id_count
+            nodes.append(_measured(node, span) if span.kernels or span.allocated else node)
+        everything = Span(Event(), 0, PROCESS_ID, 0, kernels=self._tree.stray_kernels)
+        return [*nodes, _measured(process_node(), everything)]
+
+    def _call(self, span: Span, inner: list[DerivedCall] | None) -> DerivedCall:
+        name, args = span.event.name, span.event.args
+        text = (
+            name,
+            bytes(args.dims or args.early_dims),
+            bytes(args.types),
+            bytes(args.strides),
+            bytes(args.concrete),
+        )
+        found = self._signatures.get(text)
+        if found is None:
+            signature = signature_of(*text)
+            layouts = [layout_of(each) for each in tensors_in(signature.arguments) if lacks_dtype(each)]
+            found = self._signatures[text] = signature, layouts
+        signature, layouts = found
+        has_device = self._placements.has_device
+        placement = self._placements.of(span, signature, self._last_devices) if has_device else ON_CPU
+        calls = tuple(inner) if inner and signature.op else _NO_CALLS
+        key = signature, placement, calls, self._dtypes(layouts) if layouts else ()
+        call = self._calls.get(key)
+        if call is None:
+            call = self._calls[key] = DerivedCall(*key)
+        self._last_dtypes.update(call.dtypes)
+        if has_device:
+            self._last_devices.update(call.devices)
+        return call
+
+    def _dtypes(self, layouts: list[Hashable]) -> tuple[str, ...]:
+        """A tensor in a list is taken to be of the dtype last seen with its layout, or else of its neighbours'."""
+        seen = list(map(self._last_dtypes.get, layouts))
+        usual = next(filter(None, seen), UNKNOWN)
+        return tuple(dtype or usual for dtype in seen)
+
+    def _attrs_of(self, span: Span, call: DerivedCall) -> list[Attr]:
+        event, args = span.event, span.event.args
+        key = call.op or call.name, event.cat, span.tid, args.forward_thread, args.kernel_file
+        usual = self._attrs.get(key)
+        if usual is None:
+            usual = self._attrs[key] = node_attrs(_usual_attributes(span, call))
+        attrs = usual.copy()
+        if args.record_id:
+            attrs[0] = Attr("rf_id", "uint64", args.record_id)
+        if args.sequence >= 0:
+            attrs[2] = Attr("seq_id", "int64", args.sequence)
+        if args.collective_name is not None:
+            values = ((name, getattr(args, name)) for name in _COLLECTIVE_FIELDS)
+            attrs += [Attr.of(name, value) for name, value in values if type(value) in (int, str)]
+        return attrs
+
+
+def _number(span: Span) -> int:
+    return span.number
+
+
+def _usual_attributes(span: Span, call: DerivedCall) -> dict[str, int | str]:
+    event, name = span.event, call.name
+    attributes: dict[str, int | str] = {"tid": span.tid, "fw_tid": event.args.forward_thread}
+    if event.cat == "user_annotation":
+        return attributes | {"scope": LABEL_SCOPE}
+    if _OPERATOR_NAME.fullmatch(name):
+        # PyTorch's notation for any arguments and results.
+        return attributes | {"op_schema": call.op.schema.text if call.op else f"{name}(...) -> ..."}
+    if event.args.kernel_file is not None or name.startswith("triton_"):
+        return attributes | {"kernel_backend": "triton", "kernel_file": event.args.kernel_file or ""}
+    is_backward = event.args.forward_thread > 0 or name == "torch::autograd::AccumulateGrad"
+    is_function = is_backward and not name.startswith("autograd::engine::")
+    return attributes | {"scope": BACKWARD_SCOPE if is_function else OPERATOR_SCOPE}
+
+
+def _measured(node: Node, span: Span) -> Node:
+    if span.kernels:
+        nanoseconds = sum(round(max(kernel.dur, 0) * 1000) for kernel in span.kernels)
+        node.attrs.append(Attr.of(DEVICE_TIME_ATTR, nanoseconds))
+    node.attrs += [
+        Attr.of(ALLOCATED_ATTR + device, nbytes) for device, nbytes in (span.allocated or {}).items()
+    ]
+    return node

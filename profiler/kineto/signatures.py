@@ -1,0 +1,165 @@
+"""A call's arguments, from the four lists that record them, and the overload that takes such arguments."""
+
+import re
+from contextlib import suppress
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+import msgspec
+
+from profiler.trace import LOST, TensorValue, Value
+from profiler.trace.values import UNKNOWN, dtype_of_cpp_type, unknown_tensor
+from symshape.dims import product
+from symshape.ops import Argument, OpOverload, find_op, overload_names
+from symshape.tensor import INT64_MAX, MAX_RANK, DType
+
+_NUMBER_TYPES = ("Scalar", "Int", "Double", "Bool", "ComplexDouble")
+_LIST_TYPES = ("ScalarList", "TensorList", "GenericList")
+_INTEGERS = ("int", "SymInt", "ScalarType", "Layout", "MemoryFormat", "DeviceIndex", "QScheme")
+_LITERALS: dict[str, tuple[type, ...]] = dict.fromkeys(_INTEGERS, (int,)) | {
+    "bool": (bool,),
+    "SymBool": (bool,),
+    "float": (float,),
+    "Scalar": (bool, int, float),
+}
+_INTEGER = re.compile(r"-?\d{1,20}")
+
+
+class _Entry(NamedTuple):
+    """One argument. Its type is empty for None, and for all that the profiler does not record."""
+
+    type: str
+    value: Value
+
+
+class Signature(msgspec.Struct, eq=False):
+    """What all calls of one name with the same recorded arguments have in common."""
+
+    name: str
+    op: OpOverload | None
+    arguments: list[Value]
+    """Tensors have no ids or devices yet, and those in lists no dtypes."""
+    has_shapes: bool = True
+
+
+def signature_of(name: str, dims: bytes, types: bytes, strides: bytes, concrete: bytes) -> Signature:
+    columns = [_column(each) for each in (types, dims, strides, concrete)]
+    if not columns[0] or len(columns[0]) != len(columns[1]):
+        return Signature(name, None, [], has_shapes=bool(dims))
+    padded = (chain(column, repeat(None)) for column in columns[2:])
+    entries = list(map(_entry, *columns[:2], *padded))
+    op = _overload(name, entries, has_lists=bool(concrete))
+    if op is None:
+        return Signature(name, None, [entry.value for entry in entries])
+    declared = op.schema.arguments
+    given = [_as_argument(*pair, has_lists=bool(concrete)) for pair in zip(declared, entries)]
+    # An earlier PyTorch lacked the arguments that were added at the end since.
+    defaults = [list(each.default) if type(each.default) is tuple else each.default for each in declared]
+    return Signature(name, op, given + defaults[len(given) :])
+
+
+def _column(text: bytes) -> list[Any]:
+    with suppress(ValueError):
+        return msgspec.json.decode(text, type=list)
+    return []
+
+
+def _entry(kind: Any, dims: Any, strides: Any, concrete: Any) -> _Entry:
+    if type(kind) is not str or kind in ("", "None"):
+        return _Entry("", LOST)
+    if kind in _NUMBER_TYPES:
+        return _Entry("Scalar", _number(concrete))
+    if kind == "TensorList":
+        if not dims or type(dims) is not list:
+            return _Entry(kind, [unknown_tensor()])
+        steps = strides if type(strides) is list and len(strides) == len(dims) else repeat(None)
+        return _Entry(kind, [_tensor(UNKNOWN, *pair) for pair in zip(dims, steps)])
+    if kind in _LIST_TYPES:
+        if type(concrete) is not str or not concrete.startswith("["):
+            return _Entry(kind, LOST)
+        items = [_number(item) for item in concrete[1:-1].replace(",", " ").split()]
+        return _Entry(kind, LOST if LOST in items else items)
+    if kind in ("Device", "String", "Generator", "Object", "Storage", "Stream", "Tuple"):
+        return _Entry("", LOST)
+    return _Entry("Tensor", _tensor(dtype_of_cpp_type(kind), dims, strides))
+
+
+def _number(text: Any) -> Value:
+    if type(text) is not str:
+        return LOST
+    if text in ("True", "False"):
+        return text == "True"
+    with suppress(ValueError):
+        return int(text) if _INTEGER.fullmatch(text) else float(text)
+    return LOST
+
+
+def _sizes(dims: Any) -> tuple[int, ...] | None:
+    if type(dims) is not list or len(dims) > MAX_RANK:
+        return None
+    return tuple(dims) if all(type(size) is int and 0 <= size <= INT64_MAX for size in dims) else None
+
+
+def _tensor(dtype: str | None, dims: Any, strides: Any) -> TensorValue:
+    shape, steps = _sizes(dims), _sizes(strides)
+    if dtype is None:
+        return TensorValue(0)
+    if shape is None:
+        return unknown_tensor()
+    if shape and steps == ():  # It is sparse, which an execution trace shows by an empty device.
+        return TensorValue(0, dtype=dtype, shape=shape, strides=None)
+    steps = steps if steps is not None and len(steps) == len(shape) else None
+    return with_dtype(TensorValue(0, 0, 0, int(product(shape)), 0, UNKNOWN, None, shape, steps), dtype)
+
+
+def with_dtype(tensor: TensorValue, dtype: str | None) -> TensorValue:
+    itemsize = DType[dtype].itemsize if dtype in DType.__members__ else 0
+    return msgspec.structs.replace(tensor, dtype=dtype, itemsize=itemsize)
+
+
+def _overload(name: str, entries: list[_Entry], *, has_lists: bool) -> OpOverload | None:
+    """Of those that fit, the one that needs the fewest arguments to have been lost or left out."""
+    ranked = []
+    for position, op in enumerate(map(find_op, overload_names(name))):
+        declared = op.schema.arguments
+        if len(declared) < len(entries) or not all(each.has_default for each in declared[len(entries) :]):
+            continue
+        misfits = [_misfit(*pair, has_lists=has_lists) for pair in zip(declared, entries)]
+        if None not in misfits:
+            rank = len(declared), sum(filter(None, misfits)), bool(op.schema.outs), op.rule is None
+            ranked.append((rank, bool(op.schema.overload), position, op))
+    return min(ranked)[-1] if ranked else None
+
+
+def _misfit(declared: Argument, entry: _Entry, *, has_lists: bool) -> int | None:
+    """None if the argument cannot have been recorded so, 0 if it usually is, and 1 if it seldom is."""
+    element, is_list = declared.element_type, "[" in declared.type
+    if entry.type == "Tensor":
+        return 0 if element == "Tensor" and not is_list else None
+    if entry.type == "TensorList":
+        return 0 if element == "Tensor" and is_list else None
+    if entry.type == "GenericList":
+        return 0 if is_list else None
+    if entry.type:
+        if element not in _LITERALS or is_list != (entry.type == "ScalarList"):
+            return None
+        items = entry.value if isinstance(entry.value, list) else [entry.value]
+        return 0 if all(item is LOST or type(item) in _LITERALS[element] for item in items) else None
+    if declared.type.endswith("?") or declared.type == "Tensor?[]":
+        return 0
+    if element == "Tensor":
+        return None if is_list else 1  # Autograd may pass an undefined tensor for any.
+    if element in _LITERALS:
+        return int(has_lists) if is_list else None  # A long list of numbers is left out.
+    return 0
+
+
+def _as_argument(declared: Argument, entry: _Entry, *, has_lists: bool) -> Value:
+    if declared.element_type == "Tensor" and "[" in declared.type and entry.value is LOST:
+        return [unknown_tensor()]
+    if entry.type:
+        return entry.value
+    if declared.type == "Tensor":
+        return TensorValue(0)
+    is_recorded = declared.element_type in (*_LITERALS, "Tensor") and (has_lists or "[" not in declared.type)
+    return None if declared.type.endswith("?") and (is_recorded or declared.type == "Generator?") else LOST
