@@ -72,7 +72,7 @@ _BETWEEN_EVENTS = re.compile(r'(?<=\})\s*,[\s,]*(?=\{\s*"\w+"\s*:)')
 _NAME = re.compile(r'(?<="name": ").*?(?=",\s*"pid":)', re.DOTALL)
 _NO_VALUE = re.compile(r'(?<=":)\s*(?:-?(?:inf|nan))?\s*(?=[,}])')
 _UNESCAPED = "PyTorch does not always escape names, or quote inf and nan"
-_CUT = "the process was killed, or the file was copied too soon; kernels are written last, so times may be missing"
+_CUT = "the process was killed, or the file was copied too soon; kernels come last, so times may be lost"
 
 
 def decode(data: bytes, source: str) -> tuple[Profile, list[Problem]]:

@@ -12,6 +12,7 @@ from profiler.kineto.signatures import Signature, signature_of
 from profiler.trace import BACKWARD_SCOPE, LABEL_SCOPE, OPERATOR_SCOPE, SCHEMA, Attr, Node, Trace, tensors_in
 from profiler.trace.model import (
     ALLOCATED_ATTR,
+    ANY_SCHEMA,
     DEVICE_TIME_ATTR,
     PROCESS_ID,
     PROFILER_KEY,
@@ -137,7 +138,7 @@ class _Builder:
         return call
 
     def _dtypes(self, layouts: list[Hashable]) -> tuple[str, ...]:
-        """A tensor in a list is taken to be of the dtype last seen with its layout, or else of its neighbours'."""
+        """A tensor in a list gets the dtype last seen with its sizes and strides, or else a neighbour's."""
         seen = list(map(self._last_dtypes.get, layouts))
         usual = next(filter(None, seen), UNKNOWN)
         return tuple(dtype or usual for dtype in seen)
@@ -169,8 +170,7 @@ def _usual_attributes(span: Span, call: DerivedCall) -> dict[str, int | str]:
     if event.cat == "user_annotation":
         return attributes | {"scope": LABEL_SCOPE}
     if _OPERATOR_NAME.fullmatch(name):
-        # PyTorch's notation for any arguments and results.
-        return attributes | {"op_schema": call.op.schema.text if call.op else f"{name}(...) -> ..."}
+        return attributes | {"op_schema": call.op.schema.text if call.op else name + ANY_SCHEMA}
     if event.args.kernel_file is not None or name.startswith("triton_"):
         return attributes | {"kernel_backend": "triton", "kernel_file": event.args.kernel_file or ""}
     is_backward = event.args.forward_thread > 0 or name == "torch::autograd::AccumulateGrad"

@@ -6,9 +6,10 @@ from typing import Literal
 import attrs
 
 from profiler.replay.rules import best_verdict
+from profiler.replay.stand_ins import derive_results
 from profiler.replay.values import recorded_call, require_recorded
 from profiler.trace import Node, Problem, Trace, tensors_in
-from symshape.base import InputError, LimitError, UnsupportedError, shorten
+from symshape.base import InputError, LimitError, RejectedError, UnsupportedError, shorten
 
 _INTERCEPTORS = ("PythonSubclass", "PythonDispatchMode")
 _MISMATCH_CAUSE = (
@@ -50,7 +51,7 @@ def check_trace(trace: Trace, step: Callable[[], None] = lambda: None) -> CheckR
         try:
             with trace.locating_errors():
                 if node.id in outcomes:
-                    outcomes[node.id] = replay(trace, node)
+                    outcomes[node.id] = (_acceptance if trace.profiler_facts else replay)(trace, node)
                 else:
                     node.arguments(), node.results()
         except LimitError:
@@ -86,6 +87,25 @@ def replay(trace: Trace, node: Node) -> Outcome:
     if (inner := _autocast_call(trace, node)) is not None:
         return attrs.evolve(replay(trace, inner), node=node)
     return Outcome(node, "mismatch", message)
+
+
+def _acceptance(trace: Trace, node: Node) -> Outcome:
+    """torch.profiler records no results, so all that can be checked is that the rule accepts the call."""
+    try:
+        op, recorded = recorded_call(node)
+        if any(tensor.shape is None for tensor in tensors_in(recorded)):
+            raise UnsupportedError("lost-argument", "the trace lacks the tensors of a list")
+        derive_results(op, recorded)
+    except UnsupportedError as error:
+        return Outcome(node, "skipped", error.message, error.code)
+    except RejectedError as error:
+        for inner in trace.children(node)[-1:]:
+            if inner.overload == node.overload:  # Autocast makes the call again, with other dtypes.
+                return attrs.evolve(_acceptance(trace, inner), node=node)
+        if error.code == "device":
+            return Outcome(node, "skipped", "the trace lacks the devices of its tensors", "lost-argument")
+        return Outcome(node, "mismatch", f"the rule rejects the call: {shorten(error.message, 300)}")
+    return Outcome(node, "agrees")
 
 
 def _strides_are_free(trace: Trace, node: Node) -> str | None:

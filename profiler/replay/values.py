@@ -11,9 +11,9 @@ from functools import lru_cache
 from typing import Any
 
 from profiler.trace import LIST_CAP, DeviceValue, Node, OpaqueValue, SymbolicValue, TensorValue, Value
-from profiler.trace.model import ERROR_ATTR
+from profiler.trace.model import ANY_SCHEMA, ERROR_ATTR
 from symshape.base import InputError, RejectedError, UnsupportedError, shorten
-from symshape.ops import OpOverload, Schema, Tensor, find_op, parse_schema
+from symshape.ops import OpOverload, Schema, Tensor, find_op, overload_names, parse_schema
 from symshape.tensor import DType, Storage
 
 NUMBER_OF_DTYPE: dict[str, complex] = {"bool": True, "int64": 1, "float64": 1.0, "complex128": 1j}
@@ -24,6 +24,10 @@ def recorded_call(node: Node) -> tuple[OpOverload, list[Value]]:
     """The node's overload, which may have no rule, and one value for each argument of its 2.13 schema."""
     if error := node.attr(ERROR_ATTR, ""):
         raise UnsupportedError("did-not-return", f"the call did not return ({shorten(error)})")
+    if node.op_schema.endswith(ANY_SCHEMA) and overload_names(node.name):
+        if not node.inputs.values:
+            raise UnsupportedError("not-recorded", "its arguments are not recorded")
+        raise UnsupportedError("other-schema", "its arguments are not those of PyTorch 2.13")
     op, names = _operator(node.overload, node.op_schema)
     values = node.arguments()
     if len(values) != len(names):

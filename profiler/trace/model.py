@@ -25,6 +25,7 @@ ESTIMATE_ATTR = "estimate"  # On a node that no rule derived; says which part of
 DEVICE_TIME_ATTR = "device_time_ns"  # Of the kernels that the node launched itself.
 ALLOCATED_ATTR = "allocated:"  # And a device: the most bytes in use at one of the node's own memory events.
 PROFILER_KEY = "torch_profiler"  # In the header of a trace that was read from torch.profiler's.
+ANY_SCHEMA = "(...) -> ..."  # After the name of an operator whose schema is unknown.
 
 OPERATOR_SCOPE = 0
 BACKWARD_SCOPE = 1
@@ -205,7 +206,7 @@ class Trace:
 
     @property
     def profiler_facts(self) -> dict[str, Any]:
-        """Empty unless it comes from torch.profiler. Then results are derived, and ids hold within one call."""
+        """Empty unless it is torch.profiler's. Then its results are derived, and no id outlives a call."""
         facts = self.header.get(PROFILER_KEY)
         return facts if isinstance(facts, dict) else {}
 
