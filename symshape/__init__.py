@@ -1,8 +1,19 @@
 """An executable model of PyTorch's tensor metadata that needs no PyTorch."""
 
+# ruff: noqa: F403, F405  (the functions, such as `cat`, come from a table, and type checkers read its stub)
+
+import math
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING
 
-from symshape import ops
+from symshape import api, ops
+from symshape import fft as fft
+from symshape import linalg as linalg
+from symshape import nn as nn
+from symshape import special as special
+from symshape.api.dtype_info import finfo, iinfo
+from symshape.api.size import Size
 from symshape.base import (
     InputError,
     LimitError,
@@ -22,29 +33,6 @@ from symshape.ops import (
     register_cost,
     register_op,
 )
-from symshape.ops.spellings.functions import (
-    arange,
-    cat,
-    einsum,
-    empty,
-    empty_like,
-    empty_strided,
-    eye,
-    full,
-    full_like,
-    matmul,
-    ones,
-    ones_like,
-    rand,
-    rand_like,
-    randint,
-    randn,
-    randn_like,
-    stack,
-    where,
-    zeros,
-    zeros_like,
-)
 from symshape.tensor import (
     DType,
     Layout,
@@ -59,8 +47,10 @@ from symshape.tensor import (
     preserve_format,
     strided,
 )
+from symshape.tensor.dtypes import DTYPE_NAMES
 
 if TYPE_CHECKING:
+    from symshape.api.torch_functions import *
     from symshape.program import (
         Program,
         format_program,
@@ -70,29 +60,28 @@ if TYPE_CHECKING:
         run_program,
     )
 else:
+    _find_function, __dir__ = api.lazy_functions("torch", globals())
 
     def __getattr__(name):
         """Programs load on first use, since work on tensors alone does not need them."""
-        if name not in __all__:
-            advice = f"; the operator is ops.aten.{name}" if hasattr(ops.aten, name) else ""
-            raise AttributeError(f"module 'symshape' has no attribute {name!r}{advice}")
+        if name != "Program" and not (name in __all__ and name.endswith("_program")):
+            return _find_function(name)
         from symshape import program
 
         return getattr(program, name)
 
+    class _CallableModule(ModuleType):
+        """`symshape.tensor` is a package, and as in PyTorch also the function that takes data."""
 
-bool = DType.bool
-uint8 = DType.uint8
-int8 = DType.int8
-int16 = short = DType.int16
-int32 = int = DType.int32
-int64 = long = DType.int64
-float16 = half = DType.float16
-bfloat16 = DType.bfloat16
-float32 = float = DType.float32
-float64 = double = DType.float64
-complex64 = cfloat = DType.complex64
-complex128 = cdouble = DType.complex128
+        __call__ = staticmethod(api.HAND_WRITTEN["torch.tensor"])
+
+    sys.modules["symshape.tensor"].__class__ = _CallableModule
+    globals().update(DTYPE_NAMES)
+
+
+dtype, layout, memory_format = DType, Layout, MemoryFormat
+sparse_coo, sparse_csr, jagged = Layout.sparse_coo, Layout.sparse_csr, Layout.jagged
+e, pi, inf, nan, newaxis = math.e, math.pi, math.inf, math.nan, None
 
 __all__ = [
     "CompilationConfig",
@@ -108,6 +97,7 @@ __all__ = [
     "Program",
     "RejectedError",
     "ShapeEnv",
+    "Size",
     "SizesStridesPolicy",
     "SparseTensor",
     "Storage",
@@ -133,10 +123,12 @@ __all__ = [
     "empty_like",
     "empty_strided",
     "eye",
+    "finfo",
     "forbid_guards",
     "format_program",
     "full",
     "full_like",
+    "iinfo",
     "matmul",
     "ones",
     "ones_like",

@@ -14,6 +14,7 @@ from typing import Any, NoReturn, TypeAlias
 from symshape.base import InputError, RejectedError, UnsupportedError, did_you_mean, shorten
 from symshape.devices import Device, device
 from symshape.dims import SymBool, SymFloat, SymInt
+from symshape.ops.foreign import foreign_object
 from symshape.ops.schema import Argument, Schema
 from symshape.ops.tensor import Tensor, new_tensor
 from symshape.tensor import INT64_MAX, DType, Layout, MemoryFormat, Storage, make_meta
@@ -287,6 +288,8 @@ class Binder:
         return [(self._positions[name], value) for name, value in kwargs.items()]
 
     def _wrong_type(self, argument: Argument, value: object) -> RejectedError:
+        if problem := foreign_object(value):
+            return RejectedError("schema-mismatch", f"{argument.name} {problem}", operator=self._schema.name)
         shown = "a tensor" if isinstance(value, Tensor) else shorten(repr(value))
         return self._error(f"{argument.name} must be {argument.type}, got {shown}")
 

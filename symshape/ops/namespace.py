@@ -1,14 +1,12 @@
 """`aten.add.Tensor` and `aten.add`: operators as attributes, as in `torch.ops`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from symshape.base import RejectedError, UnsupportedError
-
-if TYPE_CHECKING:
-    from symshape.ops.dispatcher import OpOverload
+from symshape.ops.dispatcher import OpOverload
+from symshape.ops.foreign import foreign_object
+from symshape.ops.registry import find_op, overload_names
 
 _MAX_CHOICES = 256
 
@@ -17,19 +15,11 @@ class UnknownOperatorError(UnsupportedError, AttributeError):
     """Also an `AttributeError`, so that `hasattr` works."""
 
 
-def _registry() -> Any:
-    # Imported late: the registry needs `Tensor`, whose methods need this module.
-    from symshape.ops import registry
-
-    return registry
-
-
 def _find(name: str) -> OpOverload:
     try:
-        op: OpOverload = _registry().find_op(name)
+        return find_op(name)
     except UnsupportedError as error:
         raise UnknownOperatorError(error.code, error.message) from None
-    return op
 
 
 class OpPacket:
@@ -59,7 +49,7 @@ class OpPacket:
         return op(*args, **kwargs)
 
     def overloads(self) -> list[OpOverload]:
-        return [_find(name) for name in _registry().overload_names(self.base_name)]
+        return [_find(name) for name in overload_names(self.base_name)]
 
     def resolve(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> OpOverload:
         """The overload that a call means. Only the arguments' types matter."""
@@ -72,6 +62,8 @@ class OpPacket:
                 errors.append(error)
         if fitting:
             return next((op for op in fitting if op.binder.fits_exactly(args, kwargs)), fitting[0])
+        for problem in filter(None, map(foreign_object, [*args, *kwargs.values()])):
+            raise RejectedError("schema-mismatch", problem, operator=self.base_name)
         if len(errors) == 1 or errors[0].code != "schema-mismatch":
             raise errors[0]
         overloads: dict[str, list[str]] = {}
@@ -96,7 +88,7 @@ class Namespace:
 
     def __getattr__(self, name: str) -> OpPacket:
         base_name = f"{self._name}::{name}"
-        if not _registry().overload_names(base_name):
+        if not overload_names(base_name):
             _find(base_name)  # raises, with a suggestion
         packet = OpPacket(base_name)
         setattr(self, name, packet)

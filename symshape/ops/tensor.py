@@ -1,16 +1,19 @@
-"""The user's `Tensor`. As in PyTorch's Python API, its accessors are the `sym_*` ones."""
+"""The user's `Tensor`. As in PyTorch's Python API, its accessors are the `sym_*` ones.
+
+`symshape.api` attaches the methods that call operators, so that nothing here needs the dispatcher.
+"""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from symshape.base import InputError, did_you_mean
 from symshape.devices import CPU, Device
 from symshape.dims import Int, forbid_guards
-from symshape.ops.methods import TensorMethods
-from symshape.ops.subclassing import OVERRIDE_FOR_QUERY
+from symshape.ops.foreign import refuse_foreign
+from symshape.ops.subclassing import OVERRIDE_FOR_QUERY, Overridable
 from symshape.tensor import (
     CONCRETE,
     SYMBOLIC,
@@ -28,6 +31,11 @@ from symshape.tensor import (
     strided,
     wrap_index,
 )
+
+if TYPE_CHECKING:
+    from symshape.api.tensor_methods import TensorMethods
+else:
+    TensorMethods = object
 
 _ACCESSORS = (
     *(
@@ -49,7 +57,7 @@ _ACCESSORS = (
 )
 
 
-class Tensor(TensorMethods):
+class Tensor(Overridable, TensorMethods):
     """Metadata without data.
 
     To model a Python subclass, write `class Mine(Tensor, policy="sizes")` and define `override_*`
@@ -57,6 +65,7 @@ class Tensor(TensorMethods):
     """
 
     __slots__ = ()
+    __array_ufunc__ = None  # a NumPy number on the left then defers to the tensor's own operators
 
     def __init__(
         self,
@@ -137,6 +146,8 @@ class Tensor(TensorMethods):
         return self.impl.sym_storage_offset()
 
     def is_contiguous(self, memory_format: MemoryFormat = contiguous_format) -> bool:
+        if type(memory_format) is not MemoryFormat:
+            refuse_foreign(memory_format)
         return self.impl.is_contiguous(memory_format)
 
     @property
@@ -150,6 +161,12 @@ class Tensor(TensorMethods):
     @property
     def layout(self) -> Layout:
         return self.impl.meta.layout
+
+    def is_floating_point(self) -> bool:
+        return self.dtype.is_floating_point
+
+    def is_complex(self) -> bool:
+        return self.dtype.is_complex
 
     def element_size(self) -> int:
         return self.dtype.itemsize

@@ -50,6 +50,7 @@ class DType(enum.Enum):
         self.is_complex = category is Category.COMPLEX
         self.is_integral = category <= Category.INTEGER
         """True for `bool` too."""
+        self.is_signed = not self.name.startswith(("uint", "bool", "float8_e8m0"))
 
     def to_real(self) -> "DType":
         return _REAL_PARTS.get(self, self)
@@ -63,6 +64,20 @@ class DType(enum.Enum):
 
     __str__ = __repr__
 
+
+DTYPE_NAMES = {
+    **DType.__members__,
+    "short": DType.int16,
+    "int": DType.int32,
+    "long": DType.int64,
+    "half": DType.float16,
+    "float": DType.float32,
+    "double": DType.float64,
+    "chalf": DType.complex32,
+    "cfloat": DType.complex64,
+    "cdouble": DType.complex128,
+}
+"""Each dtype by every name that `torch` gives it."""
 
 _REAL_PARTS = {
     DType.complex32: DType.float16,

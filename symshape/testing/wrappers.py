@@ -6,7 +6,7 @@ from symshape.tensor import MemoryFormat, Shape, SizesStridesPolicy, TensorImpl
 
 
 class DefaultWrapper(Tensor):
-    inner: TensorImpl
+    inner: TensorImpl  # type: ignore[assignment]  # it hides the method of that name
 
 
 class StridesWrapper(DefaultWrapper, policy="strides"):
@@ -32,7 +32,7 @@ class SizesWrapper(StridesWrapper, policy="sizes"):
 
 
 class DefaultImpl(TensorImpl):
-    inner: TensorImpl
+    inner: TensorImpl  # type: ignore[assignment]  # it hides the method of that name
 
 
 class StridesImpl(DefaultImpl):

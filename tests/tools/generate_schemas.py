@@ -1,10 +1,21 @@
-"""Rewrite symshape/ops/schemas.txt from the installed torch: python tests/tools/generate_schemas.py"""
+"""Rewrite the schemas, the table of spellings and its stubs from the installed torch.
 
+Run `python -m tests.tools.generate_schemas`.
+The stubs alone need no torch: `python -m tests.tools.spelling_stubs`.
+"""
+
+import subprocess
+import sys
+from collections import defaultdict
 from pathlib import Path
 
 import torch
 
-TARGET = Path(__file__).parents[2] / "symshape" / "ops" / "schemas.txt"
+from symshape.ops import parse_schema
+from tests.tools.spelling_table import rows
+
+SCHEMAS = Path(__file__).parents[2] / "symshape/ops/schemas.txt"
+SPELLINGS = Path(__file__).parents[2] / "symshape/api/spellings.tsv"
 NAMESPACES = ("aten", "c10d", "_c10d_functional", "profiler")
 # Metadata queries that have a schema, and appear in traces, but that the dispatcher does not list.
 QUERIES = """size stride dim numel storage_offset sym_size sym_stride sym_numel sym_storage_offset
@@ -26,5 +37,15 @@ def schema_lines():
                 yield f"{schema}\n"
 
 
+def spelling_lines():
+    known = defaultdict(list)
+    for schema in map(parse_schema, SCHEMAS.read_text().splitlines()):
+        known[schema.base_name].append(schema)
+    return ["\t".join(row) + "\n" for row in [("operator", "form", "results", "name"), *rows(known)]]
+
+
 if __name__ == "__main__":
-    TARGET.write_text("".join(schema_lines()))
+    SCHEMAS.write_text("".join(schema_lines()))
+    SPELLINGS.write_text("".join(spelling_lines()))
+    # In a new process, since this one has read the old table.
+    subprocess.run([sys.executable, "-m", "tests.tools.spelling_stubs"], check=True)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import numbers
 from functools import reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from symshape.api.arguments import as_device, as_dtype
+from symshape.api.table import spelled
 from symshape.base import InputError, LimitError, RejectedError
 from symshape.devices import Device
-from symshape.dims import SymBool, SymInt
+from symshape.dims import SymBool, SymFloat, SymInt
+from symshape.ops.foreign import foreign_object
 from symshape.ops.namespace import aten
-from symshape.ops.spellings.calls import NUMBERS
+from symshape.ops.tensor import Tensor
 from symshape.tensor import MAX_RANK, DType, promote_types
 
-if TYPE_CHECKING:
-    from symshape.ops.tensor import Tensor
-
 MAX_ELEMENTS = 1_000_000
+NUMBERS = (int, float, SymInt, SymFloat, SymBool, numbers.Complex)
 SEQUENCES = (list, tuple, range)
 
 
@@ -43,8 +45,11 @@ def read_literal(data: Any) -> Literal:
 
 
 def _dtype_of(element: object) -> DType:
+    if isinstance(element, Tensor) and not element.dim():
+        return element.dtype
     if not isinstance(element, NUMBERS):
-        raise InputError("bad-argument", f"expected numbers or lists of them, got {type(element).__name__}")
+        given = foreign_object(element) or f"got {type(element).__name__}"
+        raise InputError("bad-argument", f"expected numbers or lists of them, {given}")
     if isinstance(element, bool | SymBool):
         return DType.bool
     if isinstance(element, SymInt) or hasattr(element, "__index__"):
@@ -55,3 +60,38 @@ def _dtype_of(element: object) -> DType:
 def constant(shape: tuple[int, ...], dtype: DType, device: Device | str | None) -> Tensor:
     """A tensor that stands for data which Python supplied."""
     return aten.lift_fresh.default(aten.empty.memory_format(shape, dtype=dtype, device=device))
+
+
+@spelled("torch.tensor")
+def tensor(
+    data: Any,
+    *,
+    dtype: DType | None = None,
+    device: Device | str | int | None = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """A tensor of the data's shape and dtype. The values are not kept."""
+    if isinstance(data, Tensor):
+        return data.detach().to(device=device, dtype=dtype, copy=True)
+    literal = read_literal(data)
+    return constant(literal.shape, as_dtype(dtype) or literal.dtype or DType.float32, as_device(device))
+
+
+@spelled("torch.as_tensor")
+def as_tensor(data: Any, *, dtype: DType | None = None, device: Device | str | int | None = None) -> Tensor:
+    if isinstance(data, Tensor):
+        return data.to(device=device, dtype=dtype)
+    return tensor(data, dtype=dtype, device=device)
+
+
+@spelled("Tensor.new_tensor")
+def new_tensor(
+    self: Tensor,
+    data: Any,
+    *,
+    dtype: DType | None = None,
+    device: Device | str | int | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return tensor(data, dtype=dtype or self.dtype, device=self.device if device is None else device)

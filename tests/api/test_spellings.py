@@ -1,7 +1,6 @@
 import pytest
 
 import symshape as ss
-from symshape.ops.methods import TensorMethods
 
 
 @pytest.fixture
@@ -134,13 +133,3 @@ def test_a_list_that_holds_itself_is_refused():
     endless += [endless, endless]
     with pytest.raises(ss.LimitError):
         ss.empty(2, 3)[endless, 0]
-
-
-def test_every_method_named_after_an_operator_has_a_rule():
-    with_rules = {op.base_name for op in ss.ops.supported_ops()}
-    documented = {
-        name: getattr(method, "__doc__", None) or "" for name, method in vars(TensorMethods).items()
-    }
-    called = {doc.split("`")[1] for doc in documented.values() if "`aten::" in doc}
-    assert len(called) > 200
-    assert called <= with_rules

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from symshape.api.literals import SEQUENCES, Literal, constant, read_literal
+from symshape.api.table import spelled
 from symshape.base import RejectedError
 from symshape.dims import SymBool, SymInt, env_of, expect, known, sym_equal
+from symshape.ops.foreign import foreign_object
 from symshape.ops.namespace import aten
-from symshape.ops.spellings.literals import SEQUENCES, Literal, constant, read_literal
-from symshape.ops.subclassing import Overridable
+from symshape.ops.tensor import Tensor
 from symshape.tensor import INT64_MAX, MASK_DTYPES, DType, Shape
 
-if TYPE_CHECKING:
-    from symshape.ops.tensor import Tensor
 
-
+@spelled("Tensor.__getitem__")
 def get_item(self: Tensor, key: Any) -> Tensor:
     if type(key) is slice:  # alone, even `:` makes a call
         return _sliced(self, 0, key)
@@ -25,8 +25,9 @@ def get_item(self: Tensor, key: Any) -> Tensor:
     return aten.alias.default(self) if walk.result is self else walk.result
 
 
+@spelled("Tensor.__setitem__")
 def set_item(self: Tensor, key: Any, value: Any) -> None:
-    if not isinstance(value, Overridable):
+    if not isinstance(value, Tensor):
         value = constant(read_literal(value).shape, self.dtype, self.device)
     if key is False:
         return
@@ -75,12 +76,12 @@ def _sliced(tensor: Tensor, dim: int, part: slice) -> Tensor:
 def _bound(value: Any) -> Any:
     if type(value) is int:
         return max(-INT64_MAX, min(value, INT64_MAX))
-    return aten.item.default(value) if isinstance(value, Overridable) else value
+    return aten.item.default(value) if isinstance(value, Tensor) else value
 
 
 def _takes_all(part: slice, size: Any) -> bool:
     start, stop, step = part.start, part.stop, part.step
-    if any(isinstance(each, Overridable) for each in (start, stop, step)):
+    if any(isinstance(each, Tensor) for each in (start, stop, step)):
         return False
     return (
         (start is None or known(start == 0))
@@ -91,7 +92,7 @@ def _takes_all(part: slice, size: Any) -> bool:
 
 def _parts(key: Any) -> list[Any]:
     """As in NumPy of old, a short list that holds anything but numbers is read as a tuple."""
-    nested = (Overridable, slice, type(None), type(...), *SEQUENCES)
+    nested = (Tensor, slice, type(None), type(...), *SEQUENCES)
     is_tuple = isinstance(key, tuple) or (
         isinstance(key, list) and len(key) < 32 and any(isinstance(part, nested) for part in key)
     )
@@ -141,11 +142,12 @@ class _Walk:
             self.result = aten.select.int(self.result, self._dim, part)
         elif isinstance(part, Literal):
             self._apply_list(part)
-        elif isinstance(part, Overridable):
+        elif isinstance(part, Tensor):
             self._apply_tensor(part)
         else:
             allowed = "an integer, a slice, None, ..., a bool, a list or a tensor"
-            raise RejectedError("bad-argument", f"an index must be {allowed}, got {type(part).__name__}")
+            given = foreign_object(part) or f"got {type(part).__name__}"
+            raise RejectedError("bad-argument", f"an index must be {allowed}, {given}")
 
     def _apply_tensor(self, index: Any) -> None:
         if index.dim() or not index.dtype.is_integral:

@@ -1,0 +1,97 @@
+"""Methods and attributes that are not one operator call, and that `torch` has no function for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from symshape.api.literals import MAX_ELEMENTS, SEQUENCES
+from symshape.api.table import HAND_WRITTEN, spelled
+from symshape.base import InputError, LimitError
+from symshape.dims import Int, product
+from symshape.ops import Tensor, aten
+from symshape.ops.foreign import foreign_object
+from symshape.tensor import Layout
+
+
+@spelled("Tensor.split")
+def split(self: Tensor, split_size: Int | Sequence[Int], dim: int = 0) -> tuple[Tensor, ...]:
+    return (
+        self.split_with_sizes(split_size, dim)
+        if isinstance(split_size, Sequence)
+        else tuple(aten.split.Tensor(self, split_size, dim))
+    )
+
+
+@spelled("Tensor.item")
+def item(self: Tensor) -> Any:
+    """A new `SymInt`, `SymBool` or `SymFloat` that stands for the value."""
+    return aten.item.default(self)
+
+
+@spelled("Tensor.tolist")
+def tolist(self: Tensor) -> Any:
+    """Nested lists with a new symbol for each element. Symbolic sizes are pinned by guards."""
+    if any(int(product(self.shape[: dim + 1])) > MAX_ELEMENTS for dim in range(self.dim())):
+        raise LimitError(f"a list may stand for {MAX_ELEMENTS:,} elements, got shape {list(self.shape)}")
+    return [tolist(row) for row in self] if self.dim() else self.item()
+
+
+@spelled("Tensor.new")
+def new(self: Tensor, *sizes: Any) -> Tensor:
+    """The older spelling of `new_empty(*sizes)`, and for one list, of `new_tensor(data)`."""
+    if len(sizes) == 1 and isinstance(sizes[0], SEQUENCES) and not isinstance(sizes[0], tuple):
+        return self.new_tensor(sizes[0])
+    return self.new_empty(*sizes or (0,))
+
+
+@spelled("Tensor.requires_grad_")
+def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    """Autograd is not modelled."""
+    return self
+
+
+@spelled("Tensor.get_device", "torch.get_device")
+def get_device(input: Tensor) -> int:
+    return -1 if input.device.index is None else input.device.index
+
+
+@spelled("Tensor.ndimension")
+def ndimension(self: Tensor) -> int:
+    return self.dim()
+
+
+@spelled("Tensor.nelement", "torch.numel")
+def numel(input: Tensor) -> Int:
+    return input.numel()
+
+
+def _data(self: Tensor) -> Tensor:
+    """A plain tensor on the same storage. Assigning to it replaces this tensor's metadata and storage."""
+    return Tensor.from_impl(self.impl.shallow_copy_and_detach())
+
+
+def _set_data(self: Tensor, source: Tensor) -> None:
+    if not isinstance(source, Tensor):
+        given = foreign_object(source) or f"got {type(source).__name__}"
+        raise InputError("bad-argument", f"data must be a tensor, {given}")
+    self.impl.shallow_copy_from(source.impl)
+
+
+def _flag(test: Callable[[Tensor], bool]) -> property:
+    def getter(self: Tensor) -> bool:
+        return test(self)
+
+    return property(getter)
+
+
+HAND_WRITTEN.update(
+    {
+        "Tensor.data": property(_data, _set_data),
+        "Tensor.is_cpu": _flag(lambda self: self.device.type == "cpu"),
+        "Tensor.is_cuda": _flag(lambda self: self.device.type == "cuda"),
+        "Tensor.is_meta": _flag(lambda self: self.device.type == "meta"),
+        "Tensor.is_sparse": _flag(lambda self: self.layout is Layout.sparse_coo),
+        "Tensor.is_nested": _flag(lambda self: self.layout is Layout.jagged),
+    }
+)

@@ -1,0 +1,62 @@
+"""Every spelling of PyTorch's Python API, by a full name such as `Tensor.view` or `torch.linalg.norm`.
+
+Most are one operator call, and are rows of the generated `spellings.tsv`. The rest are written by hand.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Spelling(NamedTuple):
+    operator: str
+    """Its name in `aten`."""
+    form: str
+    """How it takes its arguments, if not as the schema does.
+
+    `spread`: its one list of integers may come as several arguments, as in `x.view(2, 3)`.
+    `several`: likewise, but a lone integer has an overload of its own, as in `x.squeeze(0)`.
+    `second`: a method whose tensor is the operator's second argument, as in `x.where(mask, y)`.
+    `attribute`: it is not called, as in `x.T`.
+    Or a parameter list in parentheses, where PyTorch wraps the operator in a Python function.
+    """
+    results: str
+    """`*` if a list of tensors becomes a tuple, or the fields of a named tuple, joined by commas."""
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(self.results.split(",")) if "," in self.results else ()
+
+
+def _read() -> dict[str, Spelling]:
+    _heading, *lines = Path(__file__).with_name("spellings.tsv").read_text(encoding="utf-8").splitlines()
+    rows = (line.split("\t") for line in lines)
+    return {name: Spelling(operator, form, results) for operator, form, results, name in rows}
+
+
+SPELLINGS = _read()
+HAND_WRITTEN: dict[str, Any] = {}
+"""Functions, and properties of `Tensor`. One of these takes the place of a row of the same name."""
+
+
+def spelled(*names: str) -> Callable[[Function], Function]:
+    """Make a function the meaning of each full name."""
+
+    def register(function: Function) -> Function:
+        HAND_WRITTEN.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def functional(function: Function) -> Function:
+    """Make a function the meaning of its own name in `torch.nn.functional`."""
+    return spelled(f"torch.nn.functional.{function.__name__}")(function)
+
+
+def names_in(owner: str) -> list[str]:
+    """The names directly under `Tensor`, `torch`, `torch.fft` or another owner."""
+    parts = (full_name.rpartition(".") for full_name in SPELLINGS | HAND_WRITTEN)
+    return [name for prefix, _, name in parts if prefix == owner]

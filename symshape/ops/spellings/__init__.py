@@ -1,1 +1,0 @@
-"""PyTorch's Python API, as calls to the operators that it would make."""
