@@ -1,6 +1,7 @@
 """Get at the JSON of a trace, whatever it is wrapped in. The content decides, never the file's name."""
 
 import io
+import json
 import os
 import tarfile
 from collections.abc import Iterator
@@ -13,7 +14,6 @@ from symshape.base import (
     PathLike,
     Position,
     decode_text,
-    detect_encoding,
     gunzip,
     read_bytes,
     shorten,
@@ -57,7 +57,7 @@ def _size_limit() -> int:
 
 
 def _as_utf8(data: bytes, source: str) -> bytes:
-    return data if detect_encoding(data) == "utf-8" else decode_text(data, source).encode()
+    return data if json.detect_encoding(data) == "utf-8" else decode_text(data, source).encode()
 
 
 def _trace_in_archive(data: bytes, where: Position) -> bytes:
@@ -73,7 +73,7 @@ def _trace_in_archive(data: bytes, where: Position) -> bytes:
             with _within_limit() as limit:
                 content = gunzip(file.read(), limit - unpacked, where) if file else b""
             unpacked += len(content)
-            start = content[:4096].decode(detect_encoding(content), errors="ignore").lstrip()
+            start = content[:4096].decode(json.detect_encoding(content), errors="ignore").lstrip()
             if not start.startswith("{"):
                 continue
             if '"nodes"' in start:

@@ -1,9 +1,9 @@
 """Read files as people save them, and write files so that a failure loses nothing."""
 
-import codecs
 import errno
 import gzip
 import io
+import json
 import os
 import stat
 import sys
@@ -19,14 +19,6 @@ PathLike = str | os.PathLike[str]
 
 MIB = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def source_name(path: PathLike) -> str:
@@ -77,20 +69,9 @@ def _read_at_most(file: BinaryIO | gzip.GzipFile, limit: int, where: Position) -
     return content.getvalue()
 
 
-def detect_encoding(start: bytes) -> str:
-    """The encoding that a byte-order mark announces, or that the zero bytes of UTF-16 betray."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    zeros = tuple(byte == 0 for byte in start[:4])
-    if zeros == (False, True, False, True):
-        return "utf-16-le"
-    return "utf-16-be" if zeros == (True, False, True, False) else "utf-8"
-
-
 def decode_text(data: bytes, source: str) -> str:
     """Text with `\\n` line ends and no byte-order mark."""
-    encoding = detect_encoding(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

@@ -2,8 +2,8 @@
 
 from symshape.dims.algebra import evaluate, extremum, substitute
 from symshape.dims.conditions import Condition, holds, symbols_in
-from symshape.dims.env import ShapeEnv, ambient_env, describe_hints
-from symshape.dims.expr import Expr, Poly, symbols_of
+from symshape.dims.env import ShapeEnv, ambient_env, describe_hints, from_sympy
+from symshape.dims.expr import Expr, Poly, symbols_of, tree_size
 from symshape.dims.guard_pruning import is_speculating, knowledge, run_pruning_guards
 from symshape.dims.guards import ForbiddenGuardError, Guard, forbid_guards
 from symshape.dims.parsing import condition_from_ast, expr_from_ast, parse_condition, parse_expr, parse_exprs
@@ -23,6 +23,7 @@ from symshape.dims.questions import (
 )
 from symshape.dims.symbolic import Bool, Int, SymBool, SymInt, mixed_environments, sym_max, sym_min, sym_not
 from symshape.dims.symfloat import SymFloat
+from symshape.dims.sympy_reading import translate_sympy
 
 __all__ = [
     "Bool",
@@ -48,6 +49,7 @@ __all__ = [
     "form_of",
     "format_condition",
     "format_expr",
+    "from_sympy",
     "guard_if_true",
     "holds",
     "instantiate",
@@ -70,4 +72,6 @@ __all__ = [
     "sym_not",
     "symbols_in",
     "symbols_of",
+    "translate_sympy",
+    "tree_size",
 ]

@@ -165,9 +165,11 @@ def extremum(kind: Literal["min", "max"], *args: Expr) -> Expr:
     pick = min if kind == "min" else max
     best: dict[Expr, int] = {}
     for arg in args:
-        atom = as_atom(arg)
-        for candidate in atom.args if atom and atom.kind == kind else (arg,):
-            varying, constant = split_constant(candidate)
+        varying, shift = split_constant(arg)
+        atom = as_atom(varying)
+        # `max(max(a, b) + 1, c)` is `max(a + 1, b + 1, c)`, so repeated slicing stays one level deep.
+        for candidate in atom.args if atom and atom.kind == kind else (varying,):
+            varying, constant = split_constant(add(candidate, shift))
             best[varying] = pick(best.get(varying, constant), constant)
     kept = sorted((add(*parts) for parts in best.items()), key=_argument_order)
     return kept[0] if len(kept) == 1 else make_atom(kind, tuple(kept))

@@ -1,4 +1,4 @@
-"""What one run of a rule has assumed so far. `trials` decides which of it to keep."""
+"""What one run of a rule has assumed so far. `guard_pruning` decides which of it to keep."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -6,9 +6,8 @@ import attrs
 
 from symshape.base import UndecidableError
 from symshape.dims.conditions import Condition, conjuncts
-from symshape.dims.expr import Expr
+from symshape.dims.expr import Expr, Poly
 from symshape.dims.prover import Facts
-from symshape.dims.symbolic import SymInt
 
 AssumptionKind: TypeAlias = Literal["branch", "guess", "requirement", "fact"]
 Limits: TypeAlias = tuple[Expr | None, Expr | None]
@@ -25,7 +24,7 @@ class Assumption(NamedTuple):
 
 
 class FreshSymbol(NamedTuple):
-    value: SymInt
+    form: Poly
     limits: Limits
 
 
@@ -48,8 +47,8 @@ class RuleRun:
     def for_rerun(self) -> "RuleRun":
         return RuleRun(self.settled_facts, [], list(self.symbols), self.unbranched_facts, is_rerun=True)
 
-    def replay_symbol(self, limits: Limits) -> SymInt:
+    def replay_symbol(self, limits: Limits) -> Poly:
         """A rerun gets the first run's symbols, so that their answers can be compared."""
         if not self.symbols or self.symbols[0].limits != limits:
             raise UndecidableError("undecidable", "this way through the rule makes other symbols")
-        return self.symbols.pop(0).value
+        return self.symbols.pop(0).form

@@ -8,8 +8,9 @@ import unicodedata
 from collections.abc import Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
+from typing import Any
 
-from symshape.base import InputError, Position, RejectedError, UndecidableError, shorten
+from symshape.base import InputError, Position, RejectedError, UndecidableError, did_you_mean, shorten
 from symshape.dims import algebra, prover
 from symshape.dims.assumptions import Assumption, AssumptionKind, FreshSymbol, RuleRun
 from symshape.dims.conditions import (
@@ -24,11 +25,15 @@ from symshape.dims.conditions import (
 )
 from symshape.dims.expr import MEMO_SIZE, Atom, Expr, Poly, symbol, symbols_of
 from symshape.dims.guards import Guard, calling_line, refuse_if_forbidden
+from symshape.dims.live_values import LiveValues, connected
 from symshape.dims.printing import format_condition, format_expr
 from symshape.dims.prover import Declaration, Facts, intervals
 from symshape.dims.symbolic import Bool, Int, SymBool, SymInt
+from symshape.dims.sympy_reading import read_sympy
+from symshape.dims.sympy_view import env_of_sympy, is_sympy
 
 _GENERIC_SIZE = 1009
+_SYMBOLS_ALWAYS_KEPT = 1000
 
 
 class ShapeEnv:
@@ -38,6 +43,9 @@ class ShapeEnv:
     of them. Results hold wherever both do. Inside `with env:`, a data-dependent operator on concrete
     tensors makes its symbols here.
     """
+
+    _values: LiveValues | None = None
+    _forget_at = _SYMBOLS_ALWAYS_KEPT
 
     def __init__(self) -> None:
         self.guards: list[Guard] = []
@@ -50,8 +58,8 @@ class ShapeEnv:
         self._nested: set[str] = set()
         self._fresh_counts: dict[str, int] = {}
         self._facts = Facts(self._declarations)
-        self._trial: RuleRun | None = None
-        # A trial swaps the facts for a while, and no other thread may see that.
+        self._rule_run: RuleRun | None = None
+        # Pruning a rule's guards swaps the facts for a while, and no other thread may see that.
         self._lock = threading.RLock()
 
     def __enter__(self) -> ShapeEnv:
@@ -65,7 +73,7 @@ class ShapeEnv:
         return self  # a copied tensor keeps its symbols
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_values")}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _lock=threading.RLock())
@@ -76,7 +84,8 @@ class ShapeEnv:
 
     @property
     def symbols(self) -> Mapping[str, SymInt]:
-        return MappingProxyType({name: SymInt(symbol(name), self) for name in self._declarations})
+        with self._lock:
+            return MappingProxyType({name: SymInt(symbol(name), self) for name in self._declarations})
 
     def symbol(
         self, name: str, *, min: int | None = 0, max: int | None = None, hint: int | None = None
@@ -98,12 +107,13 @@ class ShapeEnv:
         """
         with self._lock:
             low, high = (
-                SymInt.form_of(each, self) if isinstance(each, SymInt) else each for each in (min, max)
+                SymInt.form_of(each, self) if isinstance(each, SymInt) or is_sympy(each) else each
+                for each in (min, max)
             )
-            trial = self._trial
-            if trial and trial.is_rerun:
-                return trial.replay_symbol((low, high))
-            settled = trial.settled_facts if trial else self._facts
+            run = self._rule_run
+            if run and run.is_rerun:
+                return SymInt(run.replay_symbol((low, high)), self)
+            settled = run.settled_facts if run else self._facts
             value = self.symbol(
                 self._fresh_name("u"),
                 min=settled.bounds(settled.simplify(low))[0] if isinstance(low, Poly) else low,
@@ -113,14 +123,14 @@ class ShapeEnv:
                 self._state(at_least(value.form, low))
             if isinstance(high, Poly):
                 self._state(at_least(high, value.form))
-            if trial:
-                trial.symbols.append(FreshSymbol(value, (low, high)))
+            if run:
+                run.symbols.append(FreshSymbol(value.form, (low, high)))
             return value
 
     def _state(self, fact: Condition) -> None:
         self._facts = prover.assume(self._facts, fact) or self._facts
-        if self._trial:
-            self._trial.assumptions.append(Assumption(fact, "fact"))
+        if self._rule_run:
+            self._rule_run.assumptions.append(Assumption(fact, "fact"))
 
     def nested_int(self, name: str | None = None) -> SymInt:
         """The size of a ragged dimension. As in PyTorch, it is at least 2 and equals only itself."""
@@ -147,11 +157,45 @@ class ShapeEnv:
         with self._lock:
             if name in self._declarations:
                 raise InputError("bad-symbol", f"the symbol {name} is already declared")
-            self._declarations[name] = declaration
             if declaration.hint is not None:
                 self._hints[name] = declaration.hint
             if declaration.nested:
                 self._nested.add(name)
+            self._declarations[name] = declaration
+            value = SymInt(symbol(name), self)
+            self._forget_unused()
+            return value
+
+    def _forget_unused(self) -> None:
+        """Keep the default environment bounded. One that a user made forgets nothing."""
+        if self._values is None or self._rule_run or len(self._declarations) < self._forget_at:
+            return
+        needed = self._needed_symbols(self._values)
+        self._facts = prover.restricted_to(self._facts, needed)
+        for log in (self.guards, self.checks):
+            log[:] = [guard for guard in log if symbols_in(guard.condition) <= needed]
+        for name in self._declarations.keys() - needed:
+            del self._declarations[name]
+            self._hints.pop(name, None)
+            self._nested.discard(name)
+        self._hint_memo.clear()
+        self._forget_at = len(self._declarations) + max(len(self._declarations) // 2, _SYMBOLS_ALWAYS_KEPT)
+
+    def _needed_symbols(self, values: LiveValues) -> set[str]:
+        """Those of the values that still exist, and those that an assumption ties to them."""
+        ties = [symbols_in(guard.condition) for guard in (*self.guards, *self.checks)]
+        ties += [symbols_of(value) | {name} for name, value in self._facts.replacements.items()]
+        return connected(values.symbols(), ties)
+
+    def from_sympy(self, expr: Any) -> Any:
+        """A sympy expression as a size, or a relation as a condition. Plain symbols are found by name."""
+        return read_sympy(expr, self)
+
+    def _declared(self, name: str) -> SymInt:
+        if name not in self._declarations:
+            advice = "use a symbol's .expr, or declare it and call this inside `with env:`"
+            problem = f"the symbol {shorten(name)} is not declared{did_you_mean(name, self._declarations)}"
+            raise InputError("unknown-symbol", f"{problem}; {advice}")
         return SymInt(symbol(name), self)
 
     def bounds(self, value: Int) -> tuple[int | None, int | None]:
@@ -162,21 +206,25 @@ class ShapeEnv:
 
     def prove(self, condition: Bool) -> bool | None:
         """True if it always holds, False if never, `None` if unknown. Uses no hint and records nothing."""
-        return self._prove(SymBool.form_of(condition, self))
+        form = SymBool.form_of(condition, self)
+        with self._lock:
+            return prover.decide(self._facts, form)
 
     def check(self, condition: Bool) -> None:
         """Require the condition: proved, guarded if the hints satisfy it, or deferred if there are none."""
         if not self._require(SymBool.form_of(condition, self)):
             raise RejectedError("check-failed", f"{condition} does not hold{describe_hints(condition)}")
 
-    def _prove(self, condition: Condition) -> bool | None:
+    def _proves(self, condition: Condition) -> bool:
         with self._lock:
-            return prover.decide(self._facts, condition)
+            return prover.proves(self._facts, condition)
 
-    def _prove_on_every_branch(self, condition: Condition) -> bool | None:
-        """As `_prove`, but a value simplified this way stays right if a trial's branch is dropped."""
+    def _proves_on_every_branch(self, condition: Condition) -> bool:
+        """As `_proves`, but a value simplified this way stays right if a rule's branch is dropped."""
         with self._lock:
-            return prover.decide((self._trial and self._trial.unbranched_facts) or self._facts, condition)
+            return prover.proves(
+                (self._rule_run and self._rule_run.unbranched_facts) or self._facts, condition
+            )
 
     def _hint(self, expr: Expr) -> int | None:
         with self._lock:
@@ -209,20 +257,24 @@ class ShapeEnv:
                 return self._take(condition, outcome, "branch")
             if isinstance(condition, Junction) and (part := self._decisive_part(condition)):
                 return self._branch(part)
-            if self._trial is None:
+            if self._rule_run is None:
                 raise self._undecidable(condition)
             return self._take(condition, self._at_generic_sizes(condition), "guess")
 
     def _decisive_part(self, junction: Junction) -> Condition | None:
         return next((part for part in junction.parts if self._at_hints(part) is (junction.op == "or")), None)
 
-    def _at_generic_sizes(self, condition: Condition) -> bool:
+    def _generic_sizes(self, names: frozenset[str]) -> dict[str, int]:
+        """The hints, and for the other symbols large values that differ."""
         point = {}
-        for index, name in enumerate(sorted(symbols_in(condition))):
+        for index, name in enumerate(sorted(names)):
             generic = intervals.clamp(_GENERIC_SIZE + 2 * index, self._facts.bounds(symbol(name)))
             point[name] = self._hints.get(name, generic)
+        return point
+
+    def _at_generic_sizes(self, condition: Condition) -> bool:
         try:
-            return holds(condition, point)
+            return holds(condition, self._generic_sizes(symbols_in(condition)))
         except ZeroDivisionError:
             raise self._undecidable(condition) from None
 
@@ -240,11 +292,22 @@ class ShapeEnv:
             value = intervals.only_value(self._facts.bounds(self._facts.simplify(expr)))
             if value is None:
                 value = self._hint(expr)
+            if value is None:
+                value = self._proved_value(expr)
             if value is None or not self._require(equal(expr, value)):
                 raise self._no_value(
                     f"{format_expr(expr)} has no integer value", symbols_of(expr), "== VALUE"
                 )
             return value
+
+    def _proved_value(self, expr: Expr) -> int | None:
+        """Its value at some sizes, if it is proved to have that one at all sizes."""
+        simple = self._facts.simplify(expr)
+        try:
+            value = algebra.evaluate(simple, self._generic_sizes(symbols_of(simple)))
+        except ZeroDivisionError:
+            return None
+        return value if prover.proves(self._facts, equal(expr, value)) else None
 
     def _take(self, condition: Condition, outcome: bool, kind: AssumptionKind) -> bool:
         """Assume the outcome and return it, or the other one if it turns out to be impossible."""
@@ -253,10 +316,11 @@ class ShapeEnv:
         facts = prover.assume(self._facts, assumed)
         if facts is None:
             return not outcome
-        if self._trial is None:
+        # The guard comes first: an interrupt in between must not leave a fact that nothing lists.
+        if self._rule_run is None:
             self._record(prover.tidy(self._facts, assumed))
         else:
-            self._trial.note(assumed, kind, self._facts)
+            self._rule_run.note(assumed, kind, self._facts)
         self._facts = facts
         facts.verdicts.update({condition: outcome, negate(condition): not outcome})
         return outcome
@@ -265,7 +329,7 @@ class ShapeEnv:
         for part in conjuncts(condition):
             if part is not True:
                 log = self.guards if symbols_in(part) <= self._hints.keys() else self.checks
-                log.append(Guard(part, self.position or calling_line(), operator))
+                log.append(Guard(part, self.position or calling_line(), operator, self))
 
     def _undecidable(self, condition: Condition) -> UndecidableError:
         question = f"cannot tell whether {format_condition(condition)}"
@@ -292,9 +356,15 @@ def describe_hints(condition: Bool) -> str:
 
 _entered: ContextVar[tuple[ShapeEnv, ...]] = ContextVar("entered_envs", default=())
 _default_env = ShapeEnv()
+_default_env._values = LiveValues()
 
 
 def ambient_env() -> ShapeEnv:
     """The environment of the innermost `with env:`, or else one shared by the process."""
     entered = _entered.get()
     return entered[-1] if entered else _default_env
+
+
+def from_sympy(value: Any) -> Any:
+    """Read sympy in the environment of its symbols, or else the ambient one. Other values pass through."""
+    return (env_of_sympy(value) or ambient_env()).from_sympy(value) if is_sympy(value) else value

@@ -6,6 +6,7 @@ They know symbols by name only: what is known about a symbol is in a `ShapeEnv`.
 
 from __future__ import annotations
 
+import threading
 import zlib
 from collections.abc import Container, Iterable
 from functools import lru_cache
@@ -65,6 +66,8 @@ Expr: TypeAlias = int | Poly
 
 _atoms: WeakValueDictionary[tuple[Kind, str, tuple[Expr, ...]], Atom] = WeakValueDictionary()
 _polys: WeakValueDictionary[frozenset[tuple[Monomial, int]], Poly] = WeakValueDictionary()
+# Two threads that both miss must end with one object, or equal expressions would not cancel.
+_interning = threading.RLock()
 atom_order = attrgetter("order")
 
 
@@ -102,7 +105,8 @@ def from_terms(terms: Terms) -> Expr:
     if poly is None:
         if len(terms) > 1:
             terms = {monomial: terms[monomial] for monomial in sorted(terms, key=monomial_order)}
-        poly = _polys[key] = Poly(terms)
+        with _interning:
+            poly = _polys.setdefault(key, Poly(terms))
     return poly
 
 
@@ -115,7 +119,8 @@ def from_atom(atom: Atom) -> Poly:
 def _intern_atom(kind: Kind, args: tuple[Expr, ...], name: str) -> Atom:
     atom = _atoms.get((kind, name, args))
     if atom is None:
-        atom = _atoms[kind, name, args] = Atom(kind, name, args)
+        with _interning:
+            atom = _atoms.setdefault((kind, name, args), Atom(kind, name, args))
     return atom
 
 

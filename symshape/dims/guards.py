@@ -1,30 +1,37 @@
 """What an answer assumed, where it was assumed, and a way to forbid assuming anything."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING
 
 import attrs
 
 from symshape.base import Position, UndecidableError
 from symshape.dims.conditions import Condition, holds
 from symshape.dims.printing import format_condition
+from symshape.dims.sympy_view import SympyView
+
+if TYPE_CHECKING:
+    from symshape.dims.env import ShapeEnv
 
 _PACKAGES = ("symshape", "profiler", "contextlib")
 _forbidden = ContextVar("guards_forbidden", default=False)
 
 
 @attrs.frozen(repr=False)
-class Guard:
+class Guard(SympyView):
     """A condition that an answer relies on. `str(guard)` is the condition as Python text."""
 
     condition: Condition
     where: Position | None
     operator: str | None = None
+    env: ShapeEnv | None = attrs.field(default=None, eq=False)
 
     @property
     def origin(self) -> str:
@@ -32,10 +39,8 @@ class Guard:
         return " at ".join(str(part) for part in (self.operator, self.where) if part)
 
     @property
-    def expr(self) -> Any:
-        from symshape.dims.sympy_form import condition_to_sympy
-
-        return condition_to_sympy(self.condition)
+    def form(self) -> Condition:
+        return self.condition
 
     def holds(self, values: Mapping[str, int]) -> bool:
         """Whether the condition is true when the symbols have these values."""
@@ -66,7 +71,7 @@ class ForbiddenGuardError(UndecidableError):
         super().__init__("guard-forbidden", f"{change} is forbidden here; use the sym_* accessors")
         self.change = change
 
-    def __reduce__(self) -> tuple[type["ForbiddenGuardError"], tuple[str]]:
+    def __reduce__(self) -> tuple[type[ForbiddenGuardError], tuple[str]]:
         return type(self), (self.change,)
 
 

@@ -24,7 +24,7 @@ from symshape.dims.symbolic import (
 
 def known(condition: Bool) -> bool:
     """Whether it is proved. Adds no guard, so `False` says nothing: use it only for shortcuts."""
-    return condition.env._prove(condition.form) is True if isinstance(condition, SymBool) else condition
+    return condition.env._proves(condition.form) if isinstance(condition, SymBool) else condition
 
 
 def expect(condition: Bool) -> bool:

@@ -28,6 +28,7 @@ from symshape.dims.conditions import (
 from symshape.dims.expr import Expr, Poly, add, mul, neg, power, sub, symbols_of
 from symshape.dims.printing import format_condition, format_expr
 from symshape.dims.symfloat import SymFloat, format_symbolic
+from symshape.dims.sympy_view import SympyView, env_of_sympy, is_sympy
 
 if TYPE_CHECKING:
     from symshape.dims.env import ShapeEnv
@@ -102,30 +103,25 @@ def _specializing(name: str) -> tuple[Arithmetic, Arithmetic]:
     )
 
 
-class SymInt:
+class SymInt(SympyView):
     """An integer that depends on symbols. Arithmetic that cancels gives a plain `int`."""
 
-    __slots__ = ("env", "form")
+    __slots__ = ("__weakref__", "env", "form")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, form: Poly, env: ShapeEnv) -> None:
         self.form = form
         self.env = env
+        if env._values is not None:
+            env._values.add(self)
 
     @staticmethod
     def form_of(value: Any, env: ShapeEnv) -> Expr:
         if type(value) is not SymInt:
-            return operator.index(value)
+            return SymInt.form_of(env.from_sympy(value), env) if is_sympy(value) else operator.index(value)
         if value.env is not env:
             raise mixed_environments(f"using {value} here")
         return value.form
-
-    @property
-    def expr(self) -> Any:
-        """The value as a sympy expression."""
-        from symshape.dims.sympy_form import expr_to_sympy
-
-        return expr_to_sympy(self.form)
 
     @property
     def hint(self) -> int | None:
@@ -223,32 +219,29 @@ class SymInt:
         return format_expr(self.form)
 
 
-class SymBool:
+class SymBool(SympyView):
     """A truth value that depends on symbols. `bool()` proves it, guards on the hints, or raises."""
 
-    __slots__ = ("env", "form")
+    __slots__ = ("__weakref__", "env", "form")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, form: Relation | Junction, env: ShapeEnv) -> None:
         self.form = form
         self.env = env
+        if env._values is not None:
+            env._values.add(self)
 
     @staticmethod
     def form_of(value: Any, env: ShapeEnv) -> Condition:
         if isinstance(value, bool):
             return value
         if not isinstance(value, SymBool):
+            if is_sympy(value):
+                return SymBool.form_of(env.from_sympy(value), env)
             raise InputError("bad-condition", f"expected a bool or a SymBool, not {type(value).__name__}")
         if value.env is not env:
             raise mixed_environments(f"using {value} here")
         return value.form
-
-    @property
-    def expr(self) -> Any:
-        """The value as a sympy expression."""
-        from symshape.dims.sympy_form import condition_to_sympy
-
-        return condition_to_sympy(self.form)
 
     @property
     def hint(self) -> bool | None:
@@ -285,6 +278,9 @@ class SymBool:
     def __index__(self) -> int:
         return int(bool(self))
 
+    def __copy__(self) -> SymBool:
+        return self
+
     def __deepcopy__(self, memo: object) -> SymBool:
         return self
 
@@ -317,12 +313,14 @@ def sym_min(a: Int, b: Int) -> Int:
 def _extremum(kind: Literal["min", "max"], a: Int, b: Int) -> Int:
     symbolic = a if isinstance(a, SymInt) else b
     if not isinstance(symbolic, SymInt):
+        if (type(a) is not int or type(b) is not int) and (owner := env_of_sympy(a) or env_of_sympy(b)):
+            return _extremum(kind, owner.from_sympy(a), owner.from_sympy(b))
         return max(a, b) if kind == "max" else min(a, b)
     env = symbolic.env
     x, y = SymInt.form_of(a, env), SymInt.form_of(b, env)
     for winner, (larger, smaller) in ((a, (x, y)), (b, (y, x))):
-        if env._prove_on_every_branch(
+        if env._proves_on_every_branch(
             at_least(larger, smaller) if kind == "max" else at_least(smaller, larger)
         ):
-            return winner
+            return winner if type(winner) is SymInt else symbolic._with(larger)
     return symbolic._with(algebra.extremum(kind, x, y))

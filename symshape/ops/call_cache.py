@@ -1,7 +1,7 @@
 """Remember what a call answered, so that a model pays once for each distinct call.
 
-What is kept is a recipe, never a tensor: each hit builds new tensors on new storages, or on those of
-its own arguments. A recipe holds only while its `ShapeEnv` learns nothing new.
+A `CachedResult` is a function, never a tensor: each hit builds new tensors on new storages, or on those
+of its own arguments. It holds only while its `ShapeEnv` learns nothing new.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -54,31 +54,31 @@ def describe(values: Iterable[Any], key: list[Any], tensors: list[Tensor]) -> bo
 
 
 class _NotCacheable(Exception):
-    """The result's aliasing is more than a recipe can express."""
+    """The result's aliasing is more than a `CachedResult` can express."""
 
 
 def remember(key: Key, result: Any, tensors: Sequence[Tensor], env: ShapeEnv | None) -> None:
     if not _capacity:
         return
     try:
-        recipe = _recipe(result, tensors, [])
+        cached = _cached_result(result, tensors, [])
     except _NotCacheable:
         return
     if len(cached_calls) >= _capacity:
         cached_calls.clear()
-    cached_calls[key] = (recipe, env, env and knowledge(env))
+    cached_calls[key] = (cached, env, env and knowledge(env))
 
 
-def _recipe(result: Any, tensors: Sequence[Tensor], new_storages: list[Storage]) -> CachedResult:
+def _cached_result(result: Any, tensors: Sequence[Tensor], new_storages: list[Storage]) -> CachedResult:
     if isinstance(result, Tensor):
-        return _tensor_recipe(result, tensors, new_storages)
+        return _cached_tensor(result, tensors, new_storages)
     if isinstance(result, (list, tuple)):
-        kind, parts = type(result), [_recipe(item, tensors, new_storages) for item in result]
+        kind, parts = type(result), [_cached_result(item, tensors, new_storages) for item in result]
         return lambda arguments: kind([part(arguments) for part in parts])
     return lambda arguments: result
 
 
-def _tensor_recipe(result: Tensor, tensors: Sequence[Tensor], new_storages: list[Storage]) -> CachedResult:
+def _cached_tensor(result: Tensor, tensors: Sequence[Tensor], new_storages: list[Storage]) -> CachedResult:
     meta, storage = result.impl.meta, result.impl.storage
     sources = [index for index, tensor in enumerate(tensors) if tensor.impl.storage is storage]
     if len(sources) > 1 or storage in new_storages or type(result) is not Tensor:
@@ -103,7 +103,7 @@ def _view(meta: TensorMeta, source: int, arguments: Sequence[Tensor]) -> Tensor:
 
 @contextmanager
 def memo_disabled() -> Iterator[None]:
-    """Run every rule anew, in all threads. For checking that the memo changes nothing."""
+    """Run every rule anew, in all threads. For checking that the cache changes nothing."""
     global _capacity
     capacity, _capacity = _capacity, 0
     cached_calls.clear()

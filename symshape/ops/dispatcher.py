@@ -82,12 +82,12 @@ class OpOverload:
         if not describe(args, parts, tensors) or (kwargs and not describe(kwargs.items(), parts, tensors)):
             return self._dispatch(args, kwargs, None, tensors)
         key = (*parts, len(args))
-        recipe, env, known_then = cached_calls.get(key, _NOTHING)
-        if recipe is not None and (env is None or knowledge(env) is known_then):
+        cached, env, known_then = cached_calls.get(key, _NOTHING)
+        if cached is not None and (env is None or knowledge(env) is known_then):
             if not hooks.active or not hooks.are_in_force():
-                return recipe(tensors)
+                return cached(tensors)
             if self.rule and not self.rule.is_composite:
-                return hooks.call_watched(self, self.binder.bind(args, kwargs), recipe, tensors)
+                return hooks.call_watched(self, self.binder.bind(args, kwargs), cached, tensors)
         return self._dispatch(args, kwargs, key, tensors)
 
     def redispatch(self, /, *args: Any, **kwargs: Any) -> Any:

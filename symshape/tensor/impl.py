@@ -10,7 +10,7 @@ import attrs
 from symshape.base import InputError, RejectedError
 from symshape.devices import CPU, Device
 from symshape.devices import device as parse_device
-from symshape.dims import Int, SymInt, expect
+from symshape.dims import Int, SymInt, expect, from_sympy
 from symshape.tensor.accessors import Accessors, wrap_index
 from symshape.tensor.dtypes import DType
 from symshape.tensor.formats import Layout, MemoryFormat, Shape, contiguous_strides, strided, strides_for
@@ -147,13 +147,15 @@ class TensorImpl(Accessors):
 
     def shallow_copy_from(self, source: TensorImpl) -> None:
         """Take the source's metadata, storage and bit, and keep one's own requests."""
-        self.meta, self.storage = source.meta, source.storage
-        self.policy = attrs.evolve(self.policy, symbolic_bit=source.policy.symbolic_bit)
+        policy = attrs.evolve(self.policy, symbolic_bit=source.policy.symbolic_bit)
+        self.meta, self.storage, self.policy = source.meta, source.storage, policy
 
     def _store(self, sizes: Shape, strides: Shape, offset: Int) -> None:
-        self.meta = self.meta.with_geometry(sizes, strides, offset)
-        if self.meta.env is not None and not self.policy.symbolic_bit:
+        meta = self.meta.with_geometry(sizes, strides, offset)
+        # The bit comes first: an interrupt in between must not leave a symbol that the check denies.
+        if meta.env is not None and not self.policy.symbolic_bit:
             self.policy = attrs.evolve(self.policy, symbolic_bit=True)
+        self.meta = meta
 
     def _refuse_at(self, level: SizesStridesPolicy, mutator: str) -> None:
         if self.matches_policy(level):
@@ -167,7 +169,7 @@ class TensorImpl(Accessors):
 
 
 def _has_symbol(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, SymInt) for value in values)
+    return any(isinstance(from_sympy(value), SymInt) for value in values)
 
 
 def _replaced(values: Shape, dim: int, value: int) -> Shape:

@@ -6,12 +6,13 @@ import math
 import operator
 from collections.abc import Iterable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import attrs
 
 from symshape.base import InputError, LimitError, RejectedError
 from symshape.devices import CPU, Device
-from symshape.dims import Int, ShapeEnv, SymInt, env_of, expect, product, sym_max, sym_min
+from symshape.dims import Int, ShapeEnv, SymInt, env_of, expect, from_sympy, product, sym_max, sym_min
 from symshape.tensor import flags
 from symshape.tensor.dtypes import DType
 from symshape.tensor.formats import Layout, Shape, strided
@@ -21,7 +22,7 @@ MAX_RANK = 64
 _MAX_INTERNED = 1 << 14
 
 
-@attrs.define(eq=False, weakref_slot=False)
+@attrs.define(eq=False)
 class TensorMeta:
     """Never changed once made. `make_meta` gives equal values one object, so identity is a cheap key."""
 
@@ -53,6 +54,8 @@ def _is_dense(meta: TensorMeta) -> bool:
 
 
 _interned: dict[tuple[Any, ...], TensorMeta] = {}
+# Held weakly, so that the table keeps no symbol and no environment alive.
+_interned_symbolic: WeakValueDictionary[tuple[Any, ...], TensorMeta] = WeakValueDictionary()
 
 
 def make_meta(
@@ -71,14 +74,13 @@ def make_meta(
         numbers = (*sizes, *strides, offset)
         env = env_of(numbers)
         key = (env, len(sizes), *key[3:], *[each.form if type(each) is SymInt else each for each in numbers])
-        meta = _interned.get(key)
+        meta = _interned_symbolic.get(key)
     if meta is None:
         _validate(sizes, strides, offset, env)
         if len(_interned) >= _MAX_INTERNED:
             _interned.clear()
-        meta = _interned[key] = TensorMeta(
-            sizes, strides, offset, dtype, device, layout, is_wrapped_number, env
-        )
+        meta = TensorMeta(sizes, strides, offset, dtype, device, layout, is_wrapped_number, env)
+        (_interned if env is None else _interned_symbolic)[key] = meta
     return meta
 
 
@@ -119,6 +121,8 @@ def _negative(sizes: Shape) -> RejectedError:
 
 def as_int(value: Any) -> Int:
     """A user's number as an `int` or a `SymInt`."""
+    if type(value) is not int:
+        value = from_sympy(value)
     try:
         return value if type(value) is SymInt else int(operator.index(value))
     except TypeError:
@@ -127,7 +131,7 @@ def as_int(value: Any) -> Int:
 
 def checked_sizes(sizes: Iterable[Any]) -> Shape:
     """Sizes from a caller, required to be non-negative."""
-    if isinstance(sizes, int | SymInt):
+    if isinstance(from_sympy(sizes), int | SymInt):
         raise InputError("bad-argument", f"sizes must be a list, as in [2, 3], got {sizes}")
     shape = tuple(map(as_int, sizes))
     _limit_rank(shape)  # before strides are computed, which takes quadratic memory

@@ -7,7 +7,7 @@ means "use the stored value". Answers are never checked against each other, as i
 from typing import Any, Literal, Protocol, TypeAlias
 
 from symshape.base import RejectedError, shorten
-from symshape.dims import Bool, Int, SymBool, SymInt
+from symshape.dims import Bool, Int, SymBool, SymInt, from_sympy
 from symshape.tensor.formats import Shape
 
 Query: TypeAlias = Literal[
@@ -36,15 +36,17 @@ def bad_answer(query: Query, answer: object, expected: str) -> RejectedError:
 
 
 def number_from(query: Query, answer: object) -> Int:
+    answer = from_sympy(answer)
     if not isinstance(answer, int | SymInt):
         raise bad_answer(query, answer, "an int, a SymInt or None")
     return answer if isinstance(answer, SymInt) else int(answer)
 
 
 def shape_from(query: Query, answer: object) -> Shape:
-    if not isinstance(answer, list | tuple) or not all(isinstance(item, int | SymInt) for item in answer):
+    items = list(map(from_sympy, answer)) if isinstance(answer, list | tuple) else None
+    if items is None or not all(isinstance(item, int | SymInt) for item in items):
         raise bad_answer(query, answer, "a sequence of ints and SymInts, or None")
-    return tuple(number_from(query, item) for item in answer)
+    return tuple(number_from(query, item) for item in items)
 
 
 def flag_from(query: Query, answer: object) -> Bool:

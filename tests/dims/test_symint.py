@@ -101,7 +101,7 @@ def test_cancelling_gives_a_plain_int():
 @pytest.mark.parametrize("name", ["S", "N", "E", "I", "Q", "O", "beta", "größe"])
 def test_any_identifier_is_a_plain_symbol(name):
     value = ss.ShapeEnv().symbol(name)
-    assert (2 * value).expr == 2 * sympy.Symbol(name, integer=True)
+    assert (2 * value).expr == 2 * value.expr and value.expr.is_Symbol and value.expr.name == name
     assert format_expr(parse_expr(f"{name} + {name}")) == f"2*{name}"
 
 

@@ -6,7 +6,7 @@ tried and dropped.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 import attrs
 
@@ -57,14 +57,18 @@ class Facts:
     """Symbols that an equality eliminated. No other field mentions them."""
     constraints: tuple[Relation | Junction, ...] = ()
     """All that is known beyond the ranges of single symbols."""
+    eliminations: int = 0
+    """How many symbols were ever eliminated. It numbers the quotients that stand in for them."""
     verdicts: dict[Condition, bool | None] = attrs.field(init=False, factory=dict)
+    unproved: set[Condition] = attrs.field(init=False, factory=set)
     _images: dict[Atom, Expr] = attrs.field(init=False, factory=dict)
     _atom_bounds: dict[Atom, Interval] = attrs.field(init=False, factory=dict)
+    _positions: dict[str, list[int]] | None = attrs.field(init=False, default=None)
 
     def forget_if_large(self) -> None:
         """Keep the memos bounded. Call it between questions, not during one."""
-        if len(self.verdicts) + len(self._images) + len(self._atom_bounds) > MEMO_SIZE:
-            self.verdicts, self._images, self._atom_bounds = {}, {}, {}
+        if len(self.verdicts) + len(self.unproved) + len(self._images) + len(self._atom_bounds) > MEMO_SIZE:
+            self.verdicts, self.unproved, self._images, self._atom_bounds = {}, set(), {}, {}
 
     def bounds(self, expr: Expr) -> Interval:
         """Bounds on an expression that mentions no eliminated symbol; see `simplify`."""
@@ -175,14 +179,31 @@ class Facts:
 
     def related_constraints(self, symbols: Iterable[str], most: int) -> list[Relation | Junction]:
         """Up to `most` constraints that bear on the symbols: the nearest first, then the newest."""
-        reached = set(symbols)
-        related: list[Relation | Junction] = []
-        rest = list(reversed(self.constraints))
-        while len(related) < most:
-            near = [constraint for constraint in rest if not reached.isdisjoint(symbols_in(constraint))]
-            if not near:
-                break
-            rest = [constraint for constraint in rest if reached.isdisjoint(symbols_in(constraint))]
-            related += near
-            reached.update(*map(symbols_in, near))
-        return related[:most]
+        if self._positions is None:
+            positions: dict[str, list[int]] = {}
+            for position, constraint in enumerate(self.constraints):
+                for name in symbols_in(constraint):
+                    positions.setdefault(name, []).append(position)
+            self._positions = positions
+        reached, frontier = set(symbols), set(symbols)
+        related: dict[int, Relation | Junction] = {}
+        while frontier and len(related) < most:
+            near = {
+                each for name in frontier for each in self._positions.get(name, ()) if each not in related
+            }
+            frontier = set()
+            for position in sorted(near, reverse=True)[: most - len(related)]:
+                related[position] = self.constraints[position]
+                frontier |= symbols_in(related[position]) - reached
+            reached |= frontier
+        return list(related.values())
+
+
+def restricted_to(facts: Facts, names: Set[str]) -> Facts:
+    """Only what is known about these symbols alone."""
+    return attrs.evolve(
+        facts,
+        ranges={core: bounds for core, bounds in facts.ranges.items() if core.symbols <= names},
+        replacements={name: value for name, value in facts.replacements.items() if name in names},
+        constraints=tuple(each for each in facts.constraints if symbols_in(each) <= names),
+    )

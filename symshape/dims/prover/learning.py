@@ -113,6 +113,7 @@ def _eliminate(facts: Facts, atom: Atom, value: Expr) -> tuple[Facts, list[Condi
         {core: bounds for core, bounds in facts.ranges.items() if name not in core.symbols},
         replacements | {name: value},
         tuple(each for each in facts.constraints if name not in symbols_in(each)),
+        facts.eliminations + 1,
     )
     return remaining, again
 
@@ -125,7 +126,7 @@ def _solve(facts: Facts, zero: Expr) -> tuple[Atom, Expr] | None:
     remainder = as_atom(core)
     if remainder and remainder.kind == "%" and isinstance(divisor := remainder.args[1], int):
         # `x % d == r` makes x a multiple of d plus r. The quotient's name is not one a user can declare.
-        quotient = symbol(f"quotient #{len(facts.replacements)}")
+        quotient = symbol(f"quotient #{facts.eliminations}")
         return _solve(facts, sub(add(remainder.args[0], constant), mul(divisor, quotient)))
     solutions = []
     for monomial, k in zero.terms.items():

@@ -24,7 +24,8 @@ from symshape.dims.prover.facts import Facts
 from symshape.dims.prover.learning import assume
 from symshape.dims.prover.linear import Budget
 from symshape.dims.prover.relaxation import is_contradictory
-from symshape.dims.prover.witnesses import outcomes_seen
+from symshape.dims.prover.relevance import relevant_constraints
+from symshape.dims.prover.witnesses import unrefuted
 
 # The budget. It counts steps and not time, so an answer never depends on the machine.
 _MAX_CASES = 64
@@ -40,22 +41,35 @@ def decide(facts: Facts, condition: Condition) -> bool | None:
         return facts.verdicts[condition]
     except KeyError:
         facts.forget_if_large()
-        verdict = facts.verdicts[condition] = _decide(facts, condition)
+        verdict = facts.verdicts[condition] = _decide(facts, condition, (True, False))
         return verdict
 
 
-def _decide(facts: Facts, condition: Condition) -> bool | None:
+def proves(facts: Facts, condition: Condition) -> bool:
+    """Whether `decide` says True. It spends nothing on showing that the condition never holds."""
+    verdict = facts.verdicts.get(condition)
+    if verdict is not None or condition in facts.verdicts or condition in facts.unproved:
+        return verdict is True
+    facts.forget_if_large()
+    verdict = _decide(facts, condition, (True,))
+    if verdict is None:
+        facts.unproved.add(condition)
+    else:
+        facts.verdicts[condition] = verdict
+    return verdict is True
+
+
+def _decide(facts: Facts, condition: Condition, verdicts: Sequence[bool]) -> bool | None:
     try:
         condition = facts.reduce(condition)
         if isinstance(condition, bool):
             return condition
         if _is_too_large(condition):
             return None
-        seen = outcomes_seen(facts, condition)
-        if False not in seen and _is_impossible(facts, negate(condition)):
-            return True
-        if True not in seen and _is_impossible(facts, condition):
-            return False
+        constraints = relevant_constraints(facts, symbols_in(condition), _MAX_CONSTRAINTS)
+        for verdict in unrefuted(facts, condition, constraints, verdicts):
+            if _is_impossible(facts, negate(condition) if verdict else condition, constraints):
+                return verdict
     except LimitError:
         pass  # an expansion outgrew the budget
     return None
@@ -65,13 +79,13 @@ def _is_too_large(condition: Condition) -> bool:
     return sum(tree_size(relation.expr) for relation in relations_in(condition)) > _MAX_NODES
 
 
-def _is_impossible(facts: Facts, goal: Condition) -> bool:
-    related = facts.related_constraints(symbols_in(goal), _MAX_CONSTRAINTS)
+def _is_impossible(facts: Facts, goal: Condition, related: Sequence[Relation | Junction]) -> bool:
     constraints = [each for each in related if not _is_too_large(each)]
     names = symbols_in(goal).union(*map(symbols_in, constraints))
     ranges = {symbol(name): facts.bounds(symbol(name)) for name in names}
-    # The replacements come along only so that new quotients get unused names.
-    pending = [(Facts(facts.declarations, ranges, facts.replacements), all_of([*constraints, goal]))]
+    pending = [
+        (Facts(facts.declarations, ranges, eliminations=facts.eliminations), all_of([*constraints, goal]))
+    ]
     budget = Budget(_MAX_ROWS)
     for _ in range(_MAX_CASES):
         case = assume(*pending.pop())

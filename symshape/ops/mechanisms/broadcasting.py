@@ -1,6 +1,6 @@
 """Broadcasting of shapes, and of strides."""
 
-from symshape.dims import Int, guard_if_true, known
+from symshape.dims import Int, expect, guard_if_true, known
 from symshape.ops.mechanisms.checks import require
 from symshape.tensor import Shape
 
@@ -16,7 +16,7 @@ def broadcast_shapes(first: Shape, *others: Shape) -> Shape:
 
 
 def _broadcast_size(a: Int, b: Int, first: Shape, second: Shape) -> Int:
-    """Two sizes without hints are required to be equal: nothing says which would be the 1."""
+    """Two sizes without hints are required to be equal if they can be: nothing says which would be the 1."""
     if a is b or known(b == 1) or known(a == b):
         return a
     if known(a == 1):
@@ -27,8 +27,10 @@ def _broadcast_size(a: Int, b: Int, first: Shape, second: Shape) -> Int:
         if guard_if_true(a == 1):
             return b
     message = "sizes must be equal or 1 to broadcast, got {} and {} in shapes {} and {}"
-    require(a == b, message, a, b, first, second, code="size-mismatch")
-    return b if isinstance(b, int) else a
+    if expect(a == b):
+        return b if isinstance(b, int) else a
+    require((a == 1) | (b == 1), message, a, b, first, second, code="size-mismatch")
+    return a if known(b == 1) else b if known(a == 1) else a * b
 
 
 def require_broadcasts_to(shape: Shape, target: Shape, name: str) -> None:

@@ -1,7 +1,7 @@
 """Copying, converting and overwriting whole tensors."""
 
 from symshape.devices import Device
-from symshape.dims import known, sym_any
+from symshape.dims import known, sym_any, sym_equal
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_distinct_elements, require_rank
 from symshape.ops.mechanisms.options import placement
@@ -121,11 +121,19 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
     return aten.to.dtype_layout(self, dtype=other.dtype, layout=other.layout, device=other.device)
 
 
+def _is_same_data(self: Tensor, src: Tensor) -> bool:
+    """PyTorch then copies nothing, and so does not look for overlap."""
+    if self.impl.storage is not src.impl.storage or self.dtype is not src.dtype:
+        return False
+    mine, theirs = ((*each.shape, *each.stride(), each.storage_offset()) for each in (self, src))
+    return bool(sym_equal(mine, theirs))
+
+
 @rule("copy_", mixes_devices=True, tags=Tag.COPY | Tag.IGNORES_SELF)
 def copy_in_place(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     require_broadcasts_to(src.shape, self.shape, "src")
     _require_data(src, self.device)
-    if src is not self:
+    if not _is_same_data(self, src):
         require_distinct_elements(self)
     return self
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from symshape.base import LimitError
-from symshape.dims import Int, known, sym_all, sym_max, sym_min
+from symshape.dims import Int, known, sym_all, sym_max, sym_min, tree_size
 from symshape.ops.mechanisms.checks import require, require_min_rank, wrap_dim
 from symshape.ops.mechanisms.outputs import view
 from symshape.ops.mechanisms.shapes import replaced
@@ -15,6 +15,7 @@ from symshape.ops.tensor import Tensor
 from symshape.tensor import INT64_MAX, Shape
 
 MAX_PIECES = 100_000
+_LONG_FORMULA_NODES = 16
 
 
 def _dim_and_size(self: Tensor, dim: int) -> tuple[int, Int]:
@@ -28,17 +29,45 @@ def slice_dim(self: Tensor, dim: int, start: Int | None, end: Int | None, step: 
     dim, size = _dim_and_size(self, dim)
     require(step > 0, "step must be positive, got {}", step)
     first = 0 if start is None else _clamped(start, size)
-    stop = size if end is None else _clamped(end, size)
-    length = (sym_max(stop - first, 0) + step - 1) // step
+    length = (_span(0 if start is None else start, end, size) + step - 1) // step
     strides = self.stride()
     offset = self.storage_offset() + first * strides[dim]
-    return view(self, replaced(self.shape, dim, length), replaced(strides, dim, strides[dim] * step), offset)
+    return view(
+        self,
+        replaced(self.shape, dim, _as_half(length, size)),
+        replaced(strides, dim, strides[dim] * step),
+        offset,
+    )
+
+
+def _is_open(bound: Int) -> bool:
+    return type(bound) is int and abs(bound) >= INT64_MAX
 
 
 def _clamped(bound: Int, size: Int) -> Int:
-    if type(bound) is int and abs(bound) >= INT64_MAX:  # how an open end is written
+    if _is_open(bound):
         return size if bound > 0 else 0
     return sym_max(bound + size, 0) if bound < 0 else sym_min(bound, size)
+
+
+def _span(start: Int, end: Int | None, size: Int) -> Int:
+    """The distance between the clamped bounds. A symbolic size occurs in it as seldom as it can, or else
+    each slice of a slice would double the formula."""
+    if _is_open(start):
+        start = _clamped(start, size)
+    if end is None or _is_open(end):
+        stop = size if end is None else _clamped(end, size)
+    else:
+        stop = end + size if end < 0 else sym_min(end, size)
+    return sym_max(sym_min(stop - size - start, stop) if start < 0 else stop - start, 0)
+
+
+def _as_half(length: Int, size: Int) -> Int:
+    """`n - n//2` doubles the formula of `n`. A short one stays so, so that its pieces add up to `n`."""
+    if isinstance(length, int) or tree_size(length.form) <= _LONG_FORMULA_NODES:
+        return length
+    lower, upper = size // 2, (size + 1) // 2
+    return upper if known(length == size - lower) else lower if known(length == size - upper) else length
 
 
 @rule("select.int", tags=Tag.METADATA_ONLY)
@@ -74,7 +103,7 @@ def _pieces(self: Tensor, dim: int, lengths: Iterable[Int]) -> list[Tensor]:
     sizes, strides, offset = self.shape, self.stride(), self.storage_offset()
     pieces = []
     for length in lengths:
-        pieces.append(view(self, replaced(sizes, dim, length), strides, offset))
+        pieces.append(view(self, replaced(sizes, dim, _as_half(length, sizes[dim])), strides, offset))
         offset += length * strides[dim]
     return pieces
 
