@@ -108,6 +108,8 @@ class SymInt(SympyView):
 
     __slots__ = ("__weakref__", "env", "form")
     __hash__ = None  # type: ignore[assignment]
+    form: Poly
+    env: ShapeEnv
 
     def __init__(self, form: Poly, env: ShapeEnv) -> None:
         self.form = form
@@ -224,6 +226,8 @@ class SymBool(SympyView):
 
     __slots__ = ("__weakref__", "env", "form")
     __hash__ = None  # type: ignore[assignment]
+    form: Relation | Junction
+    env: ShapeEnv
 
     def __init__(self, form: Relation | Junction, env: ShapeEnv) -> None:
         self.form = form

@@ -88,7 +88,7 @@ class _Extremum(_IntegerFunction):
     _command: ClassVar[str]
 
     @classmethod
-    def _imp_(cls, *values: Any) -> Any:  # type: ignore[override]
+    def _imp_(cls, *values: Any) -> Any:
         """Without a branch, so that it takes NumPy's arrays too."""
         return reduce(lambda a, b: a + cls._beats(b, a) * (b - a), values)
 

@@ -39,6 +39,10 @@ class SympyView:
         """The same as `.expr.subs(...)`."""
         return self.expr.subs(*args, **options)
 
+    def atoms(self, *kinds: type) -> Any:
+        """`sympy.lambdify` finds the code of our nodes through this."""
+        return self.expr.atoms(*kinds)
+
     def _sympy_(self) -> Any:
         return self.expr
 
