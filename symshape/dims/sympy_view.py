@@ -39,9 +39,10 @@ class SympyView:
         """The same as `.expr.subs(...)`."""
         return self.expr.subs(*args, **options)
 
-    def atoms(self, *kinds: type) -> Any:
+    @property
+    def args(self) -> tuple[Any]:
         """`sympy.lambdify` finds the code of our nodes through this."""
-        return self.expr.atoms(*kinds)
+        return (self.expr,)
 
     def _sympy_(self) -> Any:
         return self.expr
