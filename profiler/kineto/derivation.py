@@ -1,19 +1,18 @@
 """One distinct call, with all that can be worked out about it. A trace makes the same calls many times."""
 
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from profiler.kineto import evidence
-from profiler.kineto.signatures import Signature, with_dtype
-from profiler.replay.stand_ins import derive_results
+from profiler.kineto.lost_arguments import recovered
+from profiler.kineto.results import as_new, results_of
+from profiler.kineto.signatures import Signature, lacks_dtype, layout_of, with_dtype
 from profiler.replay.values import python_number
 from profiler.trace import DeviceValue, Operands, TensorValue, Value, tensors_in
-from profiler.trace.values import UNKNOWN, unknown_tensor
-from symshape.base import SymshapeError
-from symshape.ops import Tag
+from profiler.trace.values import UNKNOWN, map_tensors, unknown_tensor
+from symshape.ops import Argument, Tag
 
 
 class Placement(NamedTuple):
@@ -32,113 +31,72 @@ class DerivedCall:
         placement: Placement,
         inner: Sequence["DerivedCall"],
         list_dtypes: Sequence[str],
+        next_operand: TensorValue | None,
     ) -> None:
+        """`next_operand` is the result, if the rule cannot give that but a later call shows it."""
         self.name, self.op = signature.name, signature.op
         self.copies: bool = self.name == "aten::copy_" or any(each.copies for each in inner)
+        self.is_estimate = next_operand is not None
+        self._placement = placement
         self._ids = itertools.count(1)
-        self.arguments = self._arguments(signature, placement, inner, list_dtypes)
-        self.results = self._numbered(self._results(placement, inner))
+        self.arguments = self._arguments(signature, inner, list_dtypes)
+        self.results = map_tensors(self._as_result, [next_operand] if next_operand else self._results(inner))
         self.id_count = next(self._ids) - 1
-        self.inputs, self.outputs = Operands.of(self.arguments), Operands.of(self.results)
+        self._inputs, self._outputs = Operands.of(self.arguments), Operands.of(self.results)
         known = [each for each in tensors_in(self.arguments + self.results) if each.dtype != UNKNOWN]
         self.dtypes: dict[Hashable, str] = {layout_of(each): str(each.dtype) for each in known}
-        """Of its tensors, by their sizes and strides."""
         self.devices: dict[Hashable, str] = {(each.dtype, each.shape): each.device for each in known}
-
-    def _arguments(
-        self,
-        signature: Signature,
-        placement: Placement,
-        inner: Sequence["DerivedCall"],
-        list_dtypes: Sequence[str],
-    ) -> list[Value]:
-        dtypes = iter(list_dtypes)
-        arguments = _map_tensors(
-            lambda each: with_dtype(each, next(dtypes)) if lacks_dtype(each) else each, signature.arguments
-        )
-        devices = [placement.source] * len(arguments)
-        if self.op is not None:
-            arguments = evidence.with_recovered_arguments(self.op.schema, arguments, inner)
-            for index, declared in enumerate(self.op.schema.arguments):
-                if declared.element_type == "Device":
-                    arguments[index] = DeviceValue(placement.destination)
-                elif declared.is_written or (index and Tag.CONVERTS in self.op.tags):
-                    devices[index] = placement.destination
-                elif declared.name in ("other", "src") and _could_be_number(arguments[index], declared.name):
-                    devices[index] = "cpu"
-        return [self._placed(value, device) for value, device in zip(arguments, devices)]
-
-    def _placed(self, value: Value, device: str) -> Value:
-        def place(tensor: TensorValue) -> TensorValue:
-            if tensor.dtype == UNKNOWN or (tensor.is_defined and tensor.has_storage and not tensor.itemsize):
-                tensor = (
-                    replace(tensor, shape=None, strides=None, numel=UNKNOWN)
-                    if tensor.dtype == UNKNOWN
-                    else tensor
-                )
-            if not tensor.has_storage:
-                return replace(tensor, id=next(self._ids))
-            return replace(tensor, id=next(self._ids), storage_id=next(self._ids), device=device)
-
-        return _map_tensors(place, [value])[0]
-
-    def _results(self, placement: Placement, inner: Sequence["DerivedCall"]) -> list[Value]:
-        op = self.op
-        if op is None:
-            results: list[Value] = [unknown_tensor()] if self.name.startswith("aten::") else []
-        elif (overriding := evidence.overriding_results(op, self.arguments, inner)) is not None:
-            results = overriding
-        else:
-            try:
-                results = derive_results(op, self.arguments).results
-            except SymshapeError:
-                results = evidence.results_without_rule(op.schema, self.arguments, inner)
-            if self.copies and any(each.may_alias and not each.is_written for each in op.schema.returns):
-                # Without the strides or the device, the rule may take a copy for a view.
-                results = _map_tensors(lambda each: replace(each, id=0, storage_id=0), results)
-        return _map_tensors(
-            lambda each: replace(each, device=placement.destination) if each.device == UNKNOWN else each,
-            results,
-        )
-
-    def _numbered(self, results: list[Value]) -> list[Value]:
-        def number(tensor: TensorValue) -> TensorValue:
-            storage_id = tensor.storage_id or (next(self._ids) if tensor.has_storage else 0)
-            return replace(tensor, id=tensor.id or next(self._ids), storage_id=storage_id)
-
-        return _map_tensors(number, results)
 
     def operands(self, offset: int) -> tuple[Operands, Operands]:
         """The inputs and outputs of one such call, whose ids are greater by `offset`."""
-        return _shifted(self.inputs, offset), _shifted(self.outputs, offset)
+        return _shifted(self._inputs, offset), _shifted(self._outputs, offset)
 
+    def _arguments(
+        self, signature: Signature, inner: Sequence["DerivedCall"], list_dtypes: Sequence[str]
+    ) -> list[Value]:
+        dtypes = iter(list_dtypes)
+        arguments = map_tensors(
+            lambda each: with_dtype(each, next(dtypes)) if lacks_dtype(each) else each, signature.arguments
+        )
+        if self.op is None:
+            return self._placed(arguments, self._placement.source)
+        arguments = recovered(self.op.schema, arguments, inner)
+        return list(map(self._argument, self.op.schema.arguments, arguments))
 
-def layout_of(tensor: TensorValue) -> Hashable:
-    return tensor.shape, tensor.strides
+    def _argument(self, declared: Argument, value: Value) -> Value:
+        source, destination = self._placement
+        if declared.element_type == "Device":
+            return DeviceValue(destination)
+        if declared.name == "other" and self.op and Tag.CONVERTS in self.op.tags:
+            source = destination
+        elif declared.name == "other" and isinstance(value, TensorValue):
+            source = source if python_number(replace(value, device="cpu")) is None else "cpu"
+        return self._placed([value], destination if declared.is_written else source)[0]
 
+    def _placed(self, values: list[Value], device: str) -> list[Value]:
+        def place(tensor: TensorValue) -> TensorValue:
+            if not tensor.has_storage:
+                return replace(tensor, id=next(self._ids))
+            tensor = unknown_tensor() if tensor.dtype == UNKNOWN else tensor
+            return replace(tensor, id=next(self._ids), storage_id=next(self._ids), device=device)
 
-def lacks_dtype(tensor: TensorValue) -> bool:
-    """The profiler records none for the tensors of a list."""
-    return tensor.dtype == UNKNOWN and tensor.shape is not None
+        return map_tensors(place, values)
 
+    def _results(self, inner: Sequence["DerivedCall"]) -> list[Value]:
+        if self.op is None:
+            return [unknown_tensor()] if self.name.startswith("aten::") else []
+        results = results_of(self.op, self.arguments, inner)
+        # Without the strides or the device, the rule may take a copy for a view.
+        may_view = any(each.may_alias and not each.is_written for each in self.op.schema.returns)
+        return as_new(results) if may_view and self.copies else results
 
-def _could_be_number(value: Value, name: str) -> bool:
-    return (
-        name == "other"
-        and isinstance(value, TensorValue)
-        and python_number(replace(value, device="cpu")) is not None
-    )
-
-
-def _map_tensors(change: Callable[[TensorValue], TensorValue], values: Sequence[Value]) -> list[Value]:
-    return [
-        _map_tensors(change, each)
-        if isinstance(each, list)
-        else change(each)
-        if isinstance(each, TensorValue)
-        else each
-        for each in values
-    ]
+    def _as_result(self, tensor: TensorValue) -> TensorValue:
+        return replace(
+            tensor,
+            id=tensor.id or next(self._ids),
+            storage_id=tensor.storage_id or (next(self._ids) if tensor.has_storage else 0),
+            device=self._placement.destination if tensor.device == UNKNOWN else tensor.device,
+        )
 
 
 def _shifted(operands: Operands, offset: int) -> Operands:
@@ -148,14 +106,12 @@ def _shifted(operands: Operands, offset: int) -> Operands:
 
 
 def _shift(values: list[Any], offset: int) -> list[Any]:
-    """Of the encoded values, only a tensor is a list that ends in a string and starts with a number."""
+    """Of the encoded values, only a tensor is a list of six that ends in a string after an integer."""
     shifted = values.copy()
     for index, value in enumerate(values):
         if type(value) is list and value:
-            if type(value[-1]) is str and type(value[0]) is int and len(value) == 6:
-                shifted[index] = value = value.copy()
-                value[0] += offset
-                value[1] += value[1] and offset
-            elif type(value[-1]) is list:
+            if type(value[-1]) is list:
                 shifted[index] = _shift(value, offset)
+            elif type(value[-1]) is str and len(value) == 6 and type(value[4]) is int is type(value[0]):
+                shifted[index] = [value[0] + offset, value[1] and value[1] + offset, *value[2:]]
     return shifted

@@ -2,18 +2,34 @@
 
 import re
 from collections.abc import Hashable
+from functools import partial
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
-from profiler.kineto.derivation import DerivedCall, lacks_dtype, layout_of
+from profiler.kineto.derivation import DerivedCall
 from profiler.kineto.events import Event, Profile, decode
 from profiler.kineto.nesting import Span, Tree
 from profiler.kineto.placement import ON_CPU, Placements
+from profiler.kineto.results import is_convolution_result
 from profiler.kineto.signatures import Signature, signature_of
-from profiler.trace import BACKWARD_SCOPE, LABEL_SCOPE, OPERATOR_SCOPE, SCHEMA, Attr, Node, Trace, tensors_in
+from profiler.trace import (
+    BACKWARD_SCOPE,
+    LABEL_SCOPE,
+    OPERATOR_SCOPE,
+    SCHEMA,
+    Attr,
+    Node,
+    TensorValue,
+    Trace,
+    tensors_in,
+)
 from profiler.trace.model import (
     ALLOCATED_ATTR,
     ANY_SCHEMA,
+    DATA_FLOW_KEY,
     DEVICE_TIME_ATTR,
+    ESTIMATE_ATTR,
     PROCESS_ID,
     PROFILER_KEY,
     node_attrs,
@@ -26,7 +42,8 @@ from symshape.base import InputError, LimitError, Position, collector_paused
 
 _OPERATOR_NAME = re.compile(r"\w+::\w+")
 _COLLECTIVE_FIELDS = ("collective_name", "in_msg_nelems", "out_msg_nelems", "dtype", "pg_name", "pg_size")
-_NO_CALLS: tuple[DerivedCall, ...] = ()
+_CONVOLUTIONS = frozenset(f"aten::conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3))
+_LOOKAHEAD = 200
 
 
 def parse_profiler_trace(data: bytes, source: str) -> Trace:
@@ -49,7 +66,7 @@ def parse_profiler_trace(data: bytes, source: str) -> Trace:
     except LimitError as error:
         raise LimitError(error.message, where) from None
     header: dict[str, Any] = {"schema": SCHEMA, "pid": 0, "time": "", "start_ts": 0, "finish_ts": 0}
-    header[PROFILER_KEY] = _facts(profile, tree, builder.has_shapes)
+    header |= {DATA_FLOW_KEY: False, PROFILER_KEY: _facts(profile, tree, builder.has_shapes)}
     if problems:
         header[REPAIRED_KEY] = sorted({problem.code for problem in problems})
     return Trace(nodes, header, source, tuple(problems))
@@ -73,8 +90,9 @@ def _facts(profile: Profile, tree: Tree, has_shapes: bool) -> dict[str, Any]:
 class _Builder:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
+        self._in_call_order = sorted(tree.spans, key=attrgetter("number"))
         self._placements = Placements(tree)
-        self._signatures: dict[Hashable, tuple[Signature, list[Hashable]]] = {}
+        self._signatures: dict[Hashable, Signature] = {}
         self._calls: dict[Hashable, DerivedCall] = {}
         self._attrs: dict[Hashable, list[Attr]] = {}
         self._last_dtypes: dict[Hashable, str] = {}
@@ -82,13 +100,13 @@ class _Builder:
 
     @property
     def has_shapes(self) -> bool:
-        operators = [each for each, _ in self._signatures.values() if each.name.startswith("aten::")]
+        operators = [each for each in self._signatures.values() if each.name.startswith("aten::")]
         return not operators or any(each.has_shapes for each in operators)
 
     def nodes(self) -> list[Node]:
         """Threads first and children before their parents, as PyTorch writes them. Ids are in call order."""
         threads = list(self._tree.threads.values())
-        for id, span in enumerate([*threads, *sorted(self._tree.spans, key=_number)], PROCESS_ID + 1):
+        for id, span in enumerate([*threads, *self._in_call_order], PROCESS_ID + 1):
             span.number = id
         nodes = [_measured(thread_node(each.number, each.tid), each) for each in threads]
         last_id = PROCESS_ID + len(threads) + len(self._tree.spans)
@@ -98,37 +116,33 @@ class _Builder:
             assert span.parent
             if call.op or call.name.startswith("aten::"):
                 inner.setdefault(span.parent, []).append(call)
+            inputs, outputs = call.operands(last_id)
             node = Node(
-                span.number,
-                call.name,
-                span.parent.number,
-                *call.operands(last_id),
-                self._attrs_of(span, call),
+                span.number, call.name, span.parent.number, inputs, outputs, self._attrs_of(span, call)
             )
             last_id += call.id_count
             nodes.append(_measured(node, span) if span.kernels or span.allocated else node)
         everything = Span(Event(), 0, PROCESS_ID, 0, kernels=self._tree.stray_kernels)
         return [*nodes, _measured(process_node(), everything)]
 
-    def _call(self, span: Span, inner: list[DerivedCall] | None) -> DerivedCall:
+    def _signature(self, span: Span) -> Signature:
         name, args = span.event.name, span.event.args
-        text = (
-            name,
-            bytes(args.dims or args.early_dims),
-            bytes(args.types),
-            bytes(args.strides),
-            bytes(args.concrete),
+        dims = args.dims or args.early_dims
+        text = name, bytes(dims), bytes(args.types), bytes(args.strides), bytes(args.concrete)
+        signature = self._signatures.get(text)
+        if signature is None:
+            signature = self._signatures[text] = signature_of(*text)
+        return signature
+
+    def _call(self, span: Span, inner: list[DerivedCall] | None) -> DerivedCall:
+        signature, has_device = self._signature(span), self._placements.has_device
+        key = (
+            signature,
+            self._placements.of(span, signature, self._last_devices) if has_device else ON_CPU,
+            tuple(inner) if inner and signature.op else (),
+            self._dtypes(signature.list_layouts) if signature.list_layouts else (),
+            self._convolved(span, signature) if signature.name in _CONVOLUTIONS else None,
         )
-        found = self._signatures.get(text)
-        if found is None:
-            signature = signature_of(*text)
-            layouts = [layout_of(each) for each in tensors_in(signature.arguments) if lacks_dtype(each)]
-            found = self._signatures[text] = signature, layouts
-        signature, layouts = found
-        has_device = self._placements.has_device
-        placement = self._placements.of(span, signature, self._last_devices) if has_device else ON_CPU
-        calls = tuple(inner) if inner and signature.op else _NO_CALLS
-        key = signature, placement, calls, self._dtypes(layouts) if layouts else ()
         call = self._calls.get(key)
         if call is None:
             call = self._calls[key] = DerivedCall(*key)
@@ -136,6 +150,21 @@ class _Builder:
         if has_device:
             self._last_devices.update(call.devices)
         return call
+
+    def _convolved(self, span: Span, signature: Signature) -> TensorValue | None:
+        """Early files lack a convolution's stride and padding, but one of the next calls takes its result."""
+        if span.event.args.concrete or not signature.op:
+            return None
+        start = span.number - self._in_call_order[0].number + 1
+        later = (
+            each for each in self._in_call_order[start : start + _LOOKAHEAD] if each.parent is span.parent
+        )
+        operands = (
+            tensor for each in islice(later, 3) for tensor in tensors_in(self._signature(each).arguments)
+        )
+        return next(
+            filter(partial(is_convolution_result, signature.name, signature.arguments), operands), None
+        )
 
     def _dtypes(self, layouts: list[Hashable]) -> tuple[str, ...]:
         """A tensor in a list gets the dtype last seen with its sizes and strides, or else a neighbour's."""
@@ -154,14 +183,12 @@ class _Builder:
             attrs[0] = Attr("rf_id", "uint64", args.record_id)
         if args.sequence >= 0:
             attrs[2] = Attr("seq_id", "int64", args.sequence)
+        if call.is_estimate:
+            attrs.append(Attr.of(ESTIMATE_ATTR, "outputs"))
         if args.collective_name is not None:
             values = ((name, getattr(args, name)) for name in _COLLECTIVE_FIELDS)
             attrs += [Attr.of(name, value) for name, value in values if type(value) in (int, str)]
         return attrs
-
-
-def _number(span: Span) -> int:
-    return span.number
 
 
 def _usual_attributes(span: Span, call: DerivedCall) -> dict[str, int | str]:

@@ -1,13 +1,14 @@
 """A call's arguments, from the four lists that record them, and the overload that takes such arguments."""
 
 import re
+from collections.abc import Hashable
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import msgspec
 
-from profiler.trace import LOST, TensorValue, Value
+from profiler.trace import LOST, TensorValue, Value, tensors_in
 from profiler.trace.values import UNKNOWN, dtype_of_cpp_type, unknown_tensor
 from symshape.dims import product
 from symshape.ops import Argument, OpOverload, find_op, overload_names
@@ -40,6 +41,19 @@ class Signature(msgspec.Struct, eq=False):
     arguments: list[Value]
     """Tensors have no ids or devices yet, and those in lists no dtypes."""
     has_shapes: bool = True
+    list_layouts: list[Hashable] = msgspec.field(default_factory=list)
+    """Of the tensors that lack a dtype."""
+
+    def __post_init__(self) -> None:
+        self.list_layouts = [layout_of(each) for each in tensors_in(self.arguments) if lacks_dtype(each)]
+
+
+def layout_of(tensor: TensorValue) -> Hashable:
+    return tensor.shape, tensor.strides
+
+
+def lacks_dtype(tensor: TensorValue) -> bool:
+    return tensor.dtype == UNKNOWN and tensor.shape is not None
 
 
 def signature_of(name: str, dims: bytes, types: bytes, strides: bytes, concrete: bytes) -> Signature:
@@ -113,7 +127,7 @@ def _tensor(dtype: str | None, dims: Any, strides: Any) -> TensorValue:
 
 
 def with_dtype(tensor: TensorValue, dtype: str | None) -> TensorValue:
-    itemsize = DType[dtype].itemsize if dtype in DType.__members__ else 0
+    itemsize = DType[dtype].itemsize if dtype and dtype in DType.__members__ else 0
     return msgspec.structs.replace(tensor, dtype=dtype, itemsize=itemsize)
 
 

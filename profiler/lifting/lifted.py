@@ -1,6 +1,6 @@
 """Lift traces to a program, and check it against each of them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
@@ -9,11 +9,30 @@ from profiler.lifting.errors import unsettled
 from profiler.lifting.lifter import Estimate, Lifter
 from profiler.lifting.resizing import resize
 from profiler.lifting.sizes import Point, Sizes, format_point
+from profiler.lifting.without_ids import liftable
 from profiler.replay.comparison import compare_results
-from profiler.trace import Node, Trace, tensors_in
-from symshape.base import InputError, Position, RejectedError, UnsupportedError, collector_paused
+from profiler.trace import LOST, Node, Trace, tensors_in
+from symshape.base import (
+    InputError,
+    Position,
+    RejectedError,
+    UnsupportedError,
+    collector_paused,
+    plural,
+    shorten,
+)
 from symshape.dims import format_expr
-from symshape.program import Function, Program, Step, Symbol, format_program, parse_program, run_program
+from symshape.program import (
+    Assign,
+    Function,
+    Note,
+    Program,
+    Step,
+    Symbol,
+    format_program,
+    parse_program,
+    run_program,
+)
 
 ASSUMPTION = (
     "each size is the simplest formula that fits the traces (an integer times a product of powers of the"
@@ -56,16 +75,31 @@ def lift(traces: Iterable[tuple[Point, Trace]], step: Callable[[], None] = lambd
     sizes, recorded = Sizes([dict(point) for point, _ in pairs]), [trace for _, trace in pairs]
     symbols = _symbols(sizes)
     with collector_paused():
+        caveats: list[str] = []
+        if not all(trace.has_data_flow for trace in recorded):
+            completed = list(map(liftable, recorded))
+            recorded, caveats = [trace for trace, _ in completed], list(_caveats(completed[0][1]))
         lifter = Lifter(recorded, sizes)
         for row in align(recorded, sizes):
             _add(lifter, row, recorded)
             step()
-        program = Program(symbols, [lifter.finish()], source="<lifted program>")
+        main = lifter.finish()
+        assumed = [Assign(None, Note("assume", [text])) for text in caveats]
+        program = Program(
+            symbols, [attrs.evolve(main, body=[*assumed, *main.body])], source="<lifted program>"
+        )
         for index in range(len(recorded)):
             _check(program, lifter.calls, sizes, index)
     formulas = tuple(map(format_expr, lifter.numbers.formulas))
-    warnings = (*sizes.warnings(), *lifter.numbers.coincidences())
+    warnings = (*sizes.warnings(), *lifter.numbers.coincidences(), *caveats)
     return Lifted(program, formulas, tuple(lifter.estimates), warnings, sizes, recorded[0])
+
+
+def _caveats(opened: Mapping[str, int]) -> Iterator[str]:
+    yield "torch.profiler's traces have no tensor ids, so every argument is an input and the peak is unknown"
+    for overload, count in sorted(opened.items()):
+        calls = plural(count, "call")
+        yield f"the traces lack operands of {shorten(overload)} ({calls}), so only the calls inside it count"
 
 
 def _symbols(sizes: Sizes) -> list[Symbol]:
@@ -100,6 +134,8 @@ def _check(program: Program, calls: Mapping[int, tuple[Node, ...]], sizes: Sizes
         node = calls[id(step.statement)][index]
         recorded, derived = node.results(), step.op.schema.results_as_list(step.result)
         tensors = list(tensors_in(recorded))
+        if LOST in recorded:
+            return  # It is a number that comes from the data.
         if not all(each.has_storage for each in tensors):
             return  # Of a sparse tensor, a trace holds only the shape that it was fitted to.
         has_strides = all(each.strides is not None for each in tensors)

@@ -15,6 +15,7 @@ from profiler.lifting.numbers import Numbers
 from profiler.lifting.operands import Operands, Use
 from profiler.lifting.sizes import Sizes
 from profiler.lifting.spelling import is_made_only_if_needed
+from profiler.lifting.without_ids import SharedInputs
 from profiler.trace import LABEL_SCOPE, Node, Trace, Value
 from symshape.base import LimitError, UnsupportedError
 from symshape.program import Function, Label, Names, Operand, Parameter, Statement, Var
@@ -54,6 +55,7 @@ class Lifter:
         self._traces = traces
         self._names = Names(reserved=sizes.names)
         self._data_flow = DataFlow[InnerCalls](len(traces))
+        self._shared = None if all(trace.has_data_flow for trace in traces) else SharedInputs()
         self._operands = Operands(sizes, self.numbers, self._names)
         self._writer = CallWriter(self._operands, self.numbers, self._names)
         self._parameters: list[Parameter] = []
@@ -72,7 +74,9 @@ class Lifter:
         self._close_labels(0)
         results = tuple(Var(variable.name) for variable in self._latest)
         result = results[0] if len(results) == 1 else results or None
-        return Function("main", self._parameters, _statements(self._blocks[0].body), result)
+        attributes = {"lifetimes": "unknown"} if self._shared else {}
+        body = _statements(self._blocks[0].body)
+        return Function("main", self._parameters, body, result, attributes=attributes)
 
     @property
     def body(self) -> list[Any]:
@@ -109,6 +113,8 @@ class Lifter:
             inner.arguments = arguments
             return self._made_inside(inner, records, rules_only)
 
+        if self._shared:
+            self._shared.begin_call()
         self.body.append(inner)
         if_needed = is_made_only_if_needed(self._traces[0], nodes[0])
         written = self._writer.write(nodes, self, if_needed=if_needed, look_inside=look_inside)
@@ -129,6 +135,8 @@ class Lifter:
         return self._data_flow.find(records) is not None
 
     def variable_for(self, records: Records, name: str, place: str) -> Variable:
+        if self._shared:
+            return self._shared.take(records, lambda: self._new_input(records, name, place))
         origin = self._data_flow.find(records)
         if isinstance(origin, Variable):
             return origin

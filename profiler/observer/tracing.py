@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from profiler.observer.observer import Check, ExecutionTraceObserver
 from profiler.trace import Trace
+from profiler.trace.model import DATA_FLOW_KEY
 from symshape.program import Program, Run, run_program
 
 
@@ -22,4 +23,6 @@ def trace_program(
             entry=entry,
             open_label=lambda label, *values: observer.label(label.name, label.attributes, *values),
         )
+    if program.entry(entry).attributes.get("lifetimes") == "unknown":
+        observer.trace.header[DATA_FLOW_KEY] = False
     return observer.trace, run

@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any, TypeAlias
 
@@ -134,6 +134,15 @@ def leaves(values: Iterable[Value]) -> Iterator[Value]:
 def tensors_in(values: Iterable[Value]) -> Iterator[TensorValue]:
     """The defined tensors, at any depth, in order."""
     return (value for value in leaves(values) if isinstance(value, TensorValue) and value.is_defined)
+
+
+def map_tensors(change: Callable[[TensorValue], TensorValue], values: Iterable[Value]) -> list[Value]:
+    """The values with each tensor changed, in lists too."""
+    return [change(each) if isinstance(each, TensorValue) else _map_in_list(change, each) for each in values]
+
+
+def _map_in_list(change: Callable[[TensorValue], TensorValue], value: Value) -> Value:
+    return map_tensors(change, value) if isinstance(value, list) else value
 
 
 def _malformed(what: str, found: object) -> InputError:
