@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from profiler.replay.comparison import Discrepancy, compare_results
-from profiler.replay.values import number_operands, python_number, run_call, to_argument
+from profiler.replay.values import number_operands, python_number, run_call, to_argument, to_tensor
 from profiler.trace import Value, leaves, tensors_in
 from symshape.base import RejectedError, SymshapeError, UnsupportedError, shorten
 from symshape.dims import ShapeEnv, SymBool, SymFloat, SymInt
@@ -45,8 +46,10 @@ def judge(
     rounding: float = 0.0,
 ) -> Verdict:
     """`numbers` are the positions of the tensors to take as Python numbers. `rounding` is added to floats."""
+    make_tensor = partial(to_tensor, storages={})
     arguments = [
-        python_number(each) if i in numbers else to_argument(each) for i, each in enumerate(recorded)
+        python_number(each) if i in numbers else to_argument(each, make_tensor)
+        for i, each in enumerate(recorded)
     ]
     try:
         derived = derive(op, _nudged(arguments, rounding) if rounding else arguments)

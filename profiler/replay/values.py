@@ -103,12 +103,18 @@ def to_dtype(value: TensorValue) -> DType:
     return DType[value.dtype]
 
 
-def to_tensor(value: TensorValue) -> Tensor:
-    """A tensor on a storage of its own, of unknown size. Strides that are not recorded are contiguous."""
+def to_tensor(value: TensorValue, storages: dict[int, Storage] | None = None) -> Tensor:
+    """A tensor on a storage of unknown size, which it shares with those of the same id in `storages`.
+
+    Strides that are not recorded are contiguous.
+    """
     require_recorded(value)
+    storage = Storage()
+    if storages is not None and value.storage_id:
+        storage = storages.setdefault(value.storage_id, storage)
     geometry: tuple[Any, Any, Any] = value.shape, value.strides, value.offset
     try:
-        return Tensor(*geometry, dtype=to_dtype(value), device=value.device, storage=Storage())
+        return Tensor(*geometry, dtype=to_dtype(value), device=value.device, storage=storage)
     except (InputError, RejectedError) as error:
         raise UnsupportedError("other-tensor", f"a tensor cannot be modelled: {error.message}") from None
 

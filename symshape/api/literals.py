@@ -10,7 +10,7 @@ from symshape.api.arguments import as_device, as_dtype
 from symshape.api.table import spelled
 from symshape.base import InputError, LimitError, RejectedError
 from symshape.devices import Device
-from symshape.dims import SymBool, SymFloat, SymInt
+from symshape.dims import SymBool, SymFloat, SymInt, from_sympy
 from symshape.ops.foreign import foreign_object
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
@@ -40,6 +40,7 @@ def read_literal(data: Any) -> Literal:
         if len(level) * shape[-1] > MAX_ELEMENTS:
             raise LimitError(f"a list may stand for {MAX_ELEMENTS:,} elements; use a tensor of that shape")
         level = [element for item in level for element in item]
+    level = list(map(from_sympy, level))
     dtypes = set(map(_dtype_of, level))
     return Literal(shape, level, reduce(promote_types, dtypes) if dtypes else None)
 

@@ -8,7 +8,7 @@ from typing import Any
 from symshape.api.literals import NUMBERS
 from symshape.api.table import HAND_WRITTEN, spelled
 from symshape.base import RejectedError, UndecidableError
-from symshape.dims import SymBool, SymFloat, SymInt, expect
+from symshape.dims import SymBool, SymFloat, SymInt, expect, is_sympy
 from symshape.ops import OpPacket, Tensor, aten
 from symshape.ops.foreign import WrongLibraryError, refuse_foreign
 
@@ -44,7 +44,7 @@ class _NotSizedError(RejectedError, TypeError):
 
 def _binary(operation: Callable[[Any, Any], Any]) -> Callable[..., Tensor]:
     def method(self: Tensor, other: Tensor | complex | SymInt | SymFloat | SymBool) -> Tensor:
-        if isinstance(other, _OPERANDS):
+        if isinstance(other, _OPERANDS) or is_sympy(other):
             return operation(self, other)
         refuse_foreign(other)
         return NotImplemented

@@ -8,7 +8,7 @@ from typing import Any
 from symshape.api.literals import SEQUENCES, Literal, constant, read_literal
 from symshape.api.table import spelled
 from symshape.base import RejectedError
-from symshape.dims import SymBool, SymInt, env_of, expect, known, sym_equal
+from symshape.dims import SymBool, SymInt, env_of, expect, from_sympy, known, sym_equal
 from symshape.ops.foreign import foreign_object
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
@@ -34,7 +34,7 @@ def set_item(self: Tensor, key: Any, value: Any) -> None:
     walk = _Walk(self, None if key is True else key)
     target = walk.result
     if walk.indices:
-        shape = _without_leading_ones(value.shape)
+        shape = _without_leading_ones(value.shape, walk.indexed_rank())
         aten.index_put_.default(
             target, walk.indices, value if len(shape) == value.dim() else value.view(shape)
         )
@@ -48,16 +48,16 @@ def _copy_into(target: Tensor, value: Tensor) -> None:
     elif not value.dim() and value.is_cpu:
         aten.fill_.Tensor(target, value)
     else:
-        value = aten.view.default(value, _without_leading_ones(value.shape))
+        value = aten.view.default(value, _without_leading_ones(value.shape, target.dim()))
         # `copy_` broadcasts anyway, and to expand to a symbolic size would guard against its being 1.
         if env_of(target.shape) is None and sym_equal(target.shape, value.shape) is False:
             value = aten.expand.default(value, target.shape)
         aten.copy_.default(target, value)
 
 
-def _without_leading_ones(shape: Shape) -> Shape:
-    """So that a value may have more dims than its target."""
-    while shape and known(shape[0] == 1):
+def _without_leading_ones(shape: Shape, rank: int) -> Shape:
+    """A value may have more dims than its target's `rank`, if their sizes are 1."""
+    while shape and (expect if len(shape) > rank else known)(shape[0] == 1):
         shape = shape[1:]
     return shape
 
@@ -80,7 +80,7 @@ def _bound(value: Any) -> Any:
 
 
 def _takes_all(part: slice, size: Any) -> bool:
-    start, stop, step = part.start, part.stop, part.step
+    start, stop, step = map(from_sympy, (part.start, part.stop, part.step))
     if any(isinstance(each, Tensor) for each in (start, stop, step)):
         return False
     return (
@@ -97,7 +97,8 @@ def _parts(key: Any) -> list[Any]:
         isinstance(key, list) and len(key) < 32 and any(isinstance(part, nested) for part in key)
     )
     return [
-        read_literal(part) if isinstance(part, SEQUENCES) else part for part in (key if is_tuple else [key])
+        read_literal(part) if isinstance(part, SEQUENCES) else from_sympy(part)
+        for part in (key if is_tuple else [key])
     ]
 
 
@@ -125,6 +126,12 @@ class _Walk:
             )
         for part in parts:
             self._apply(part)
+
+    def indexed_rank(self) -> int:
+        """The rank of what the indices select."""
+        given = [index for index in self.indices if index is not None]
+        common = max(1 if index.dtype in MASK_DTYPES else index.dim() for index in given)
+        return self.result.dim() - sum(map(_dims_taken, given)) + common
 
     def _apply(self, part: Any) -> None:
         if part is None:

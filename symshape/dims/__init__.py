@@ -24,6 +24,7 @@ from symshape.dims.questions import (
 from symshape.dims.symbolic import Bool, Int, SymBool, SymInt, mixed_environments, sym_max, sym_min, sym_not
 from symshape.dims.symfloat import SymFloat
 from symshape.dims.sympy_reading import translate_sympy
+from symshape.dims.sympy_view import is_sympy
 
 __all__ = [
     "Bool",
@@ -55,6 +56,7 @@ __all__ = [
     "instantiate",
     "instantiate_condition",
     "is_speculating",
+    "is_sympy",
     "knowledge",
     "known",
     "mixed_environments",

@@ -63,8 +63,8 @@ def translate_sympy(expr: Any, value_of_symbol: Callable[[Any], SymInt]) -> Any:
         if kind in ("floor", "ceiling"):
             dividend, divisor = map(read, node.args[0].as_numer_denom())
             return dividend // divisor if kind == "floor" else -(-dividend // divisor)
-        if kind in ("Pow", "PowByNatural") and node.args[1].is_nonnegative and node.args[1].is_integer:
-            return read(node.args[0]) ** read(node.args[1])
+        if kind in ("Pow", "PowByNatural") and (exponent := read(node.args[1])) >= 0:
+            return read(node.args[0]) ** exponent
         problem = f"cannot use {shorten(str(expr))}: {shorten(str(node))} is not an integer expression"
         raise InputError("bad-expression", f"{problem}; write a quotient with // or sympy.floor")
 

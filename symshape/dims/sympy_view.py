@@ -54,8 +54,7 @@ class SympyView:
 
 
 def is_sympy(value: object) -> bool:
-    sympy = sys.modules.get("sympy")
-    return isinstance(value, getattr(sympy, "Basic", ()))
+    return "sympy" in sys.modules and isinstance(value, getattr(sys.modules["sympy"], "Basic", ()))
 
 
 def env_of_sympy(value: Any) -> ShapeEnv | None:

@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from symshape.base import InputError, RejectedError, UnsupportedError, did_you_mean, shorten
 from symshape.devices import Device, device
-from symshape.dims import SymBool, SymFloat, SymInt
+from symshape.dims import SymBool, SymFloat, SymInt, from_sympy, is_sympy
 from symshape.ops.foreign import foreign_object
 from symshape.ops.schema import Argument, Schema
 from symshape.ops.tensor import Tensor, new_tensor
@@ -88,9 +88,23 @@ def wrap_number(value: object) -> Tensor:
     return new_tensor(meta, Storage(meta))
 
 
+def _is_formula(value: object) -> bool:
+    return is_sympy(value) and not isinstance(value, numbers.Number)
+
+
+def _to_exact_int(value: Any) -> Any:
+    if isinstance(value, bool) or not (
+        isinstance(value, (int, SymInt, numbers.Integral)) or _is_formula(value)
+    ):
+        raise _Mismatch
+    return value
+
+
 def _to_int(value: Any) -> Any:
     if (type(value) is int and _INT64_MIN <= value <= INT64_MAX) or type(value) is SymInt:
         return value
+    if _is_formula(value):
+        return _to_int(from_sympy(value))
     if not isinstance(value, numbers.Integral | SymBool):
         raise _Mismatch
     number = int(operator.index(value))
@@ -102,6 +116,8 @@ def _to_int(value: Any) -> Any:
 def _to_float(value: Any) -> Any:
     if type(value) is float or isinstance(value, SymFloat):
         return value
+    if _is_formula(value):
+        value = from_sympy(value)
     return value / 1 if isinstance(value, SymInt) else float(_to_real(value))
 
 
@@ -114,6 +130,8 @@ def _to_real(value: Any) -> Any:
 
 
 def _to_scalar(value: Any) -> Any:
+    if _is_formula(value):
+        value = from_sympy(value)
     return (
         value if isinstance(value, float | bool | complex | SymInt | SymFloat | SymBool) else _to_real(value)
     )
@@ -178,8 +196,8 @@ _READY_TYPES = {
 # Choosing among overloads is stricter: `x.std(1)` names a dim, and `x.view(4)` no dtype.
 _EXACT_CONVERTERS = _CONVERTERS | {
     "Tensor": _only(Tensor),
-    "int": _only(SymInt, numbers.Integral, unless=bool),
-    "SymInt": _only(SymInt, numbers.Integral, unless=bool),
+    "int": _to_exact_int,
+    "SymInt": _to_exact_int,
     "bool": _only(bool, SymBool),
     "ScalarType": _only(DType),
     "Layout": _only(Layout),

@@ -3,51 +3,24 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from functools import cached_property, reduce
 from typing import Any
 
-import sympy
 import torch
 from torch.fx.experimental import symbolic_shapes
 
-from symshape.base import UnsupportedError
+from symshape.base import InputError, UnsupportedError
 from symshape.dims import (
     Expr,
     Poly,
     ShapeEnv,
     SymInt,
     ambient_env,
-    sym_all,
-    sym_any,
-    sym_max,
-    sym_min,
-    sym_not,
+    translate_sympy,
 )
 from symshape.pytorch.private import ConstantSource, FakeTensorMode, NestedIntNode
 
 _LINK = "_symshape_link"
-_OUR_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "Add": lambda *terms: reduce(operator.add, terms),
-    "Mul": lambda *factors: reduce(operator.mul, factors),
-    "Max": lambda *values: reduce(sym_max, values),
-    "Min": lambda *values: reduce(sym_min, values),
-    "Pow": operator.pow,
-    "PowByNatural": operator.pow,
-    "FloorDiv": operator.floordiv,
-    "CleanDiv": operator.floordiv,
-    "Mod": operator.mod,
-    "PythonMod": operator.mod,
-    "Equality": operator.eq,
-    "Unequality": operator.ne,
-    "LessThan": operator.le,
-    "StrictLessThan": operator.lt,
-    "GreaterThan": operator.ge,
-    "StrictGreaterThan": operator.gt,
-    "And": lambda *parts: sym_all(parts),
-    "Or": lambda *parts: sym_any(parts),
-    "Not": sym_not,
-}
 _THEIR_FUNCTIONS = {"//": operator.floordiv, "%": operator.mod, "min": torch.sym_min, "max": torch.sym_max}
 
 
@@ -94,16 +67,12 @@ class Link:
         self._exported[str(twin)] = self.theirs.create_symintnode(symbol, hint=twin.hint)
 
     def import_expr(self, expr: Any) -> Any:
-        if expr.is_Integer:
-            return int(expr)
-        if expr in (sympy.true, sympy.false):
-            return bool(expr)
-        if expr.is_Symbol:
-            return self._import_symbol(expr)
-        function = _OUR_FUNCTIONS.get(type(expr).__name__)
-        if function is None:
-            raise UnsupportedError("no-rule", f"{expr} is not an integer expression that the model has")
-        return function(*map(self.import_expr, expr.args))
+        try:
+            return translate_sympy(expr, self._import_symbol)
+        except InputError as error:
+            raise UnsupportedError(
+                "no-rule", f"{expr} is not an integer expression that the model has"
+            ) from error
 
     def export_expr(self, expr: Expr) -> Any:
         if not isinstance(expr, Poly):

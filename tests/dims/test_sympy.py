@@ -146,3 +146,30 @@ def test_a_notebook_shows_mathematics(env, B, S):
 def test_an_exported_expression_pickles(B):
     expr, size = pickle.loads(pickle.dumps(((2 * B).expr, B)))
     assert from_sympy(expr) == 2 * size
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda n: ss.empty((2 * n,)),
+        lambda n: ss.zeros(n, 3).view(3, n),
+        lambda n: ss.ones(n).view(n),
+        lambda n: ss.ones(1, 3).expand(n, -1),
+        lambda n: ss.arange(n),
+        lambda n: ss.empty(2 * n, 4)[n:],
+        lambda n: ss.empty(2 * n, 4)[:n, 0],
+        lambda n: ss.empty(2 * n, 4)[n],
+        lambda n: ss.empty(2 * n).split(n)[1],
+        lambda n: ss.empty(2 * n).split([n, n])[1],
+        lambda n: ss.empty(2 * n).narrow(0, 1, n),
+        lambda n: ss.nn.functional.pad(ss.empty(4), (n, 0)),
+        lambda n: ss.empty(4, dtype=ss.bool) * n,
+        lambda n: ss.full([n], n),
+        lambda n: ss.tensor([n, 2]),
+        lambda n: ss.Tensor([n, 3], [1, n], n),
+        lambda n: ss.Size([n, 3]).numel(),
+        lambda n: ss.broadcast_shapes(n, (3, 1)),
+    ],
+)
+def test_sympy_is_accepted_wherever_a_size_is(B, call):
+    assert repr(call(B.expr)) == repr(call(B))
