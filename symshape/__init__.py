@@ -12,8 +12,7 @@ from symshape import fft as fft
 from symshape import linalg as linalg
 from symshape import nn as nn
 from symshape import special as special
-from symshape.api.dtype_info import finfo, iinfo
-from symshape.api.size import Size
+from symshape.api import Size, finfo, iinfo
 from symshape.base import (
     InputError,
     LimitError,

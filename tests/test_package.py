@@ -1,6 +1,7 @@
 """What a user gets: the imports, the generated page, and an installed copy outside the checkout."""
 
 import ast
+import graphlib
 import importlib
 import os
 import shutil
@@ -74,3 +75,31 @@ def test_an_installed_copy_does_the_main_job(source, tmp_path):
     assert "[2, J, 16]" in run(commands / "symshape", "infer", "ragged.sym", cwd=tmp_path)
     run(commands / "symprof", "trace", "ragged.sym", "-o", "trace.json", cwd=tmp_path)
     assert "0 mismatched" in run(commands / "symprof", "check", "trace.json", cwd=tmp_path)
+
+
+def imports_that_run(node):
+    """All but those under `if TYPE_CHECKING:`. An import inside a function counts."""
+    if isinstance(node, ast.Import):
+        yield from ((alias.name, None) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from ((node.module, alias.name) for alias in node.names)
+    is_for_annotations = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+    for child in node.orelse if is_for_annotations else ast.iter_child_nodes(node):
+        yield from imports_that_run(child)
+
+
+@pytest.mark.parametrize("package", ["symshape", "profiler"])
+def test_no_import_circle_is_left_but_for_annotations(package):
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / package).rglob("*.py")
+    }
+    graph = {
+        importer: {
+            f"{module}.{name}" if f"{module}.{name}" in paths else module
+            for module, name in imports_that_run(ast.parse(path.read_text(encoding="utf-8")))
+        }
+        for importer, path in paths.items()
+    }
+    assert f"{package}.cli.main" in graph and graph[package]
+    graphlib.TopologicalSorter(graph).prepare()  # its error lists a circle

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from symshape.api.literals import MAX_ELEMENTS, SEQUENCES
 from symshape.api.table import HAND_WRITTEN, spelled
 from symshape.base import InputError, LimitError
 from symshape.dims import Int, product
 from symshape.ops import Tensor, aten
 from symshape.ops.foreign import foreign_object
 from symshape.tensor import Layout
+
+MAX_LISTED = 10_000
 
 
 @spelled("Tensor.split")
@@ -32,17 +33,19 @@ def item(self: Tensor) -> Any:
 @spelled("Tensor.tolist")
 def tolist(self: Tensor) -> Any:
     """Nested lists with a new symbol for each element. Symbolic sizes are pinned by guards."""
-    if any(int(product(self.shape[: dim + 1])) > MAX_ELEMENTS for dim in range(self.dim())):
-        raise LimitError(f"a list may stand for {MAX_ELEMENTS:,} elements, got shape {list(self.shape)}")
+    if any(int(product(self.shape[: dim + 1])) > MAX_LISTED for dim in range(self.dim())):
+        raise LimitError(f"tolist may give {MAX_LISTED:,} elements, got shape {list(self.shape)}")
     return [tolist(row) for row in self] if self.dim() else self.item()
 
 
 @spelled("Tensor.new")
-def new(self: Tensor, *sizes: Any) -> Tensor:
-    """The older spelling of `new_empty(*sizes)`, and for one list, of `new_tensor(data)`."""
-    if len(sizes) == 1 and isinstance(sizes[0], SEQUENCES) and not isinstance(sizes[0], tuple):
-        return self.new_tensor(sizes[0])
-    return self.new_empty(*sizes or (0,))
+def new(self: Tensor, *sizes: Int) -> Tensor:
+    """The older spelling of `new_empty`. PyTorch tells a shape from data by a type that shapes lack here."""
+    if sizes and isinstance(sizes[0], Sequence):
+        raise InputError(
+            "bad-argument", "new takes sizes one by one; use new_empty(shape) or new_tensor(data)"
+        )
+    return self.new_empty(sizes or (0,))
 
 
 @spelled("Tensor.requires_grad_")

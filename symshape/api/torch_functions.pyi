@@ -1497,6 +1497,7 @@ uint16: DType
 uint32: DType
 uint64: DType
 float8_e8m0fnu: DType
+float4_e2m1fn_x2: DType
 short: DType
 int: DType
 long: DType

@@ -9,6 +9,7 @@ from typing import Any
 
 from symshape.ops import UNDEFINED
 from symshape.tensor import DType, Layout, MemoryFormat
+from symshape.tensor.dtypes import DTYPE_NAMES
 
 SHORT_DTYPE_NAMES = {
     DType.float16: "f16",
@@ -27,18 +28,7 @@ SHORT_DTYPE_NAMES = {
     DType.complex64: "c64",
     DType.complex128: "c128",
 }
-DTYPES = {
-    **DType.__members__,
-    **{name: dtype for dtype, name in SHORT_DTYPE_NAMES.items()},
-    "half": DType.float16,
-    "float": DType.float32,
-    "double": DType.float64,
-    "short": DType.int16,
-    "int": DType.int32,
-    "long": DType.int64,
-    "cfloat": DType.complex64,
-    "cdouble": DType.complex128,
-}
+DTYPES = DTYPE_NAMES | {name: dtype for dtype, name in SHORT_DTYPE_NAMES.items()}
 CONSTANTS: dict[str, Any] = {
     **DTYPES,
     **Layout.__members__,
@@ -49,6 +39,12 @@ CONSTANTS: dict[str, Any] = {
 }
 MODULES = ("torch", "symshape", "ss", "math")
 """A constant may be written with one of these before it, as in `torch.float32`."""
+TORCH_NAMES = {
+    **dict.fromkeys(("torch", "symshape", "ss"), "torch"),
+    "nn": "torch.nn",
+    "F": "torch.nn.functional",
+}
+"""The module of PyTorch's that each word stands for, before a function's name."""
 
 BUILTINS = frozenset(
     {

@@ -2,14 +2,21 @@
 
 import math
 import operator
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from inspect import Signature, signature
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from symshape.api import HAND_WRITTEN, finfo, iinfo
 from symshape.base import LimitError
 from symshape.dims import SymBool, SymFloat, SymInt, sym_equal, sym_max, sym_min, sym_not
 
-Kind: TypeAlias = Literal["int", "ints", "number", "tensor", "other"]
-"""What the parser knows of a value. Arithmetic on `int`s is kept as one expression."""
+Kind: TypeAlias = Literal["int", "ints", "number", "tensor", "other"] | tuple[str, ...]
+"""What the parser knows of a value. Arithmetic on `int`s is kept as one expression.
+
+A named tuple is known by its fields.
+"""
 
 MAX_INTEGER_BITS = 12_000
 MAX_SEQUENCE_LENGTH = 100_000
@@ -23,6 +30,12 @@ class Operation(NamedTuple):
     """The operator that it means when its first operand is a tensor."""
     reflected: str | None = None
     """The operator that it means, with the operands swapped, when only the second is a tensor."""
+    function: str | None = None
+    """The hand-written function of `symshape.api` that it calls."""
+    writes: tuple[int, ...] = ()
+    """The operands that it may write to."""
+    device: int | None = None
+    """The operand that says where its result goes."""
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -70,7 +83,70 @@ def _either(a: Any, b: Any) -> Any:
     return a | b if isinstance(a, bool | SymBool) and isinstance(b, bool | SymBool) else a or b
 
 
-OPERATIONS = {
+def function_operation(full_name: str, positional: int, keywords: Iterable[str]) -> str:
+    """The name of the operation that calls a hand-written function of `symshape.api` in this way.
+
+    It is the call's own template, such as `torch.norm({}, dim={})` or `{}.norm(dim={})`.
+    """
+    is_method = full_name.startswith("Tensor.")
+    slots = ["{}"] * (positional - is_method) + [f"{keyword}={{}}" for keyword in keywords]
+    return f"{full_name.replace('Tensor.', '{}.')}({', '.join(slots)})"
+
+
+@cache
+def parameters_of(full_name: str) -> Signature:
+    return signature(HAND_WRITTEN[full_name])
+
+
+# Where a function is given the first parameter, it may write to the second.
+_WRITTEN = {
+    "out": "out",
+    "inplace": "input",
+    "max_norm": "weight",
+    "running_mean": "running_mean",
+    "running_var": "running_var",
+}
+_KIND_OF_RESULT: dict[str, Kind] = {
+    "int": "int",
+    "Int": "int",
+    "Shape": "ints",
+    "bool": "other",
+    "DType": "other",
+}
+
+
+@lru_cache(1024)
+def _function_operation(template: str) -> Operation:
+    full_name, keywords = template.partition("(")[0].replace("{}", "Tensor"), re.findall(r"(\w+)=", template)
+    function, parameters = HAND_WRITTEN[full_name], parameters_of(full_name)
+    count = template.count("{}") - len(keywords)
+    positional = [
+        name for name, each in parameters.parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD
+    ]
+    places = dict(zip(positional, range(count))) | {
+        name: count + index for index, name in enumerate(keywords)
+    }
+    return Operation(
+        template,
+        lambda *values: function(*values[:count], **dict(zip(keywords, values[count:]))),
+        _KIND_OF_RESULT.get(parameters.return_annotation, "tensor"),
+        function=full_name,
+        writes=tuple(places[target] for sign, target in _WRITTEN.items() if sign in places),
+        device=places.get("device"),
+    )
+
+
+class _Operations(dict[str, Operation]):
+    def __missing__(self, template: str) -> Operation:
+        return _function_operation(template)
+
+
+def _limit(info: type[finfo | iinfo], field: str) -> Operation:
+    kind: Kind = "int" if info is iinfo else "number"
+    return Operation(f"torch.{info.__name__}({{}}).{field}", lambda dtype: getattr(info(dtype), field), kind)
+
+
+_BUILT_IN = {
     "+": Operation("{} + {}", _add, on_tensors="add", reflected="add"),
     "-": Operation("{} - {}", operator.sub, on_tensors="sub", reflected="rsub"),
     "*": Operation("{} * {}", _multiply, on_tensors="mul", reflected="mul"),
@@ -97,6 +173,7 @@ OPERATIONS = {
     "max": Operation("max({}, {})", sym_max),
     "sqrt": Operation("math.sqrt({})", _square_root, "number"),
     "item": Operation("{}[{}]", operator.getitem),
+    "set_item": Operation("{}[{}] = {}", operator.setitem, writes=(0,)),
     "len": Operation("len({})", lambda value: len(value) if type(value) is tuple else value.size(0), "int"),
     "shape": Operation("{}.shape", lambda tensor: tensor.shape, "ints"),
     "strides": Operation("{}.stride()", lambda tensor: tensor.stride(), "ints"),
@@ -107,4 +184,8 @@ OPERATIONS = {
     "storage_offset": Operation("{}.storage_offset()", lambda tensor: tensor.storage_offset(), "int"),
     "dtype": Operation("{}.dtype", lambda tensor: tensor.dtype),
     "device": Operation("{}.device", lambda tensor: tensor.device),
+    **{f"finfo.{field}": _limit(finfo, field) for field in ("min", "max", "eps", "tiny")},
+    **{f"iinfo.{field}": _limit(iinfo, field) for field in ("min", "max")},
 }
+OPERATIONS = _Operations(_BUILT_IN)
+"""By name: those above, and whatever `function_operation` names."""

@@ -192,6 +192,10 @@ class Printer(Speller):
                 return call_text(function, map(self.literal, args))
             case Compute("item", (sequence, index)):
                 return f"{self._grouped(sequence)}[{self._index(index)}]"
+            case Compute("set_item", (tensor, index, source)):
+                return f"{self._grouped(tensor)}[{self._index(index)}] = {self.literal(source)}"
+            case Compute(operation, args) if OPERATIONS[operation].function:
+                return operation.format(*map(self.literal, args))
             case Compute("size" | "stride" as operation, (tensor, dim)):
                 return OPERATIONS[operation].template.format(self._grouped(tensor), self.literal(dim))
             case Compute(operation, args):

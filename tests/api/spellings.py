@@ -208,7 +208,7 @@ lib.tensor(p)
 lib.tensor([1, 2], dtype=lib.half, device="meta"); lib.tensor([[1], [2, 3]]); lib.tensor(range(3))
 lib.tensor([n[0, 0], n[0, 1]]); lib.as_tensor(p); lib.as_tensor(p, dtype=lib.half); lib.as_tensor([1])
 n.new_tensor([1.5])
-x.new(2, 3); x.new([1, 2]); x.new(); x.new(w.shape); lib.Size([2, 3]).numel(); lib.empty(lib.Size([2, 3]))
+x.new(2, 3); x.new(); lib.Size([2, 3]).numel(); lib.empty(lib.Size([2, 3]))
 lib.broadcast_shapes((2, 1), 3, ()); lib.broadcast_shapes((2,), (3,)); lib.Size([4, 5, 6]) == x.shape
 lib.finfo(x.dtype).min; x.masked_fill(mask, lib.finfo(x.dtype).min); x.requires_grad_(False); x[lib.newaxis]
 x.add(p, alpha=v[0]); len(n.tolist()[0]); n.__ilshift__(1); lib.stft(lib.ones(32), 8, return_complex=True)

@@ -114,10 +114,10 @@ def test_an_initial_table_on_the_command_line(symshape_cli, tmp_path):
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("x[:, 0] = 1", "x[:, 0].copy_(...)"),
-        ("y = x.max(1).values", "[0] or [1]"),
+        ("y = aten.max(x, 1).values", "[0] or [1]"),
+        ("y = x.max(1).value", "values, indices"),
         ("y = x.to('gpu')", "did you mean cuda?"),
-        ("y = torch.relu(x)", "such as aten.relu,"),
+        ("y = torch.gelu(x)", "it is nn.functional.gelu"),
         ("y = aten.zeros(2, 8)", "size is one list"),
         ("y: f32[] = x.sum()", "f32[()]"),
     ],

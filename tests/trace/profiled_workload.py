@@ -33,7 +33,11 @@ def strings_and_indices():
     torch.where(x > 0), torch.where(x > 0, x, 0.0), functional.one_hot(columns), x.sum() * 2.0, 1 - x
     x.to(torch.float64), x.to("cpu"), x.mT.contiguous(), x.var(1), x.max(1), x.max(x), x.view(torch.int32)
     torch.fft.rfft(x), functional.interpolate(image, scale_factor=1.5, mode="bilinear")
-    torch.searchsorted(x[0, 0].sort().values, x), torch.arange(0, 1, 0.3), torch.mm(x[0], y[0], out=torch.empty(0))
+    (
+        torch.searchsorted(x[0, 0].sort().values, x),
+        torch.arange(0, 1, 0.3),
+        torch.mm(x[0], y[0], out=torch.empty(0)),
+    )
 
 
 def training(B, S):

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from symshape.base import did_you_mean, shorten
-from symshape.ops import Schema, overload_names
+from symshape.ops import overload_names
 from symshape.program.ir import (
     Call,
     Compute,
@@ -14,17 +14,15 @@ from symshape.program.ir import (
     FunctionCall,
     OnDevice,
     OpaqueCall,
-    Operand,
 )
-from symshape.program.names import BUILTINS, MODULES, unescaped
-from symshape.program.operators import SKIPPABLE, opaque_schema, schemas_of
-from symshape.program.parsing.expressions import Expressions
-from symshape.program.parsing.methods import ACCESSORS, as_operator
-from symshape.program.parsing.signatures import fitting_schemas, result_kinds, takes_one_list
+from symshape.program.names import BUILTINS, MODULES, TORCH_NAMES, unescaped
+from symshape.program.operators import SKIPPABLE, opaque_schema
+from symshape.program.parsing.operator_calls import OperatorCalls
+from symshape.program.parsing.signatures import fitting_schemas
 from symshape.program.parsing.source import dotted_name
 
 
-class Calls(Expressions):
+class Calls(OperatorCalls):
     def call(self, call: ast.Call) -> Any:
         parts = dotted_name(call.func)
         if len(parts) == 1:
@@ -34,12 +32,23 @@ class Calls(Expressions):
         if parts == ["math", "sqrt"] and len(call.args) == 1 and not call.keywords:
             return self.compute("sqrt", self.operands(call.args), call)
         if self.is_global(call.func):
-            return (
-                self.constant(call) if self.constants.builder_for(call) else self._operator_call(call, parts)
-            )
+            return self._global_call(call, parts)
         if isinstance(call.func, ast.Attribute):
-            return self._method_call(call, self.receiver(call.func.value), call.func.attr)
+            return self.method_call(call, self.receiver(call.func.value), call.func.attr)
         raise self.source.expected(call, "a call of an operator or a function")
+
+    def _global_call(self, call: ast.Call, parts: list[str]) -> Any:
+        takes_tensors = parts[-1] == "complex" and any(  # torch.complex(x, y), and not the number
+            isinstance(node, ast.Name) and node.id in self.variables for node in ast.walk(call)
+        )
+        if self.constants.builder_for(call) and not takes_tensors:
+            return self.constant(call)
+        full_name = ".".join([TORCH_NAMES.get(parts[0], ""), *parts[1:]])
+        if full_name == "torch.Size" and len(call.args) == 1 and not call.keywords:
+            return self.value(call.args[0])
+        if parts[0] in TORCH_NAMES and not overload_names(f"{parts[0]}::{parts[1]}"):
+            return self.function_call(call, full_name)
+        return self._operator_call(call, parts)
 
     def _plain_call(self, call: ast.Call, name: str) -> Any:
         if name in self.context.signatures:
@@ -101,41 +110,10 @@ class Calls(Expressions):
         return FunctionCall(name, [values[parameter] for parameter in parameters])
 
     def _operator_call(self, call: ast.Call, parts: list[str]) -> Call:
-        if len(parts) not in (2, 3) or parts[0] in (*MODULES, "F"):
-            name = parts[-1] if parts and overload_names(f"aten::{parts[-1]}") else "add or aten.add.Tensor"
-            raise self.source.expected(call.func, f"an operator such as aten.{name}")
-        return self._checked(
-            call, f"{parts[0]}::{'.'.join(map(unescaped, parts[1:]))}", self.operands(call.args)
-        )
-
-    def _method_call(self, call: ast.Call, receiver: Operand, method: str) -> Any:
-        args = self.operands(call.args)
-        if not call.keywords and (accessor := ACCESSORS.get((method, len(args)))):
-            return Compute(accessor, [receiver, *args])
-        operator, (first, *args), implied = as_operator(method, receiver, args)
-        are_sizes = len(args) > 1 or (len(args) == 1 and self.kind_of(args[0]) == "int")
-        if are_sizes and takes_one_list(self._schemas(operator, call)):
-            args = [tuple(args)]
-        checked = self._checked(call, operator, [first, *args])
-        if implied.keys() & checked.kwargs.keys():
-            raise self.source.error(call, "repeated-attribute", f"{method} is given its device twice")
-        return Call(operator, checked.args, implied | checked.kwargs, if_needed=method == "contiguous")
-
-    def _schemas(self, operator: str, call: ast.Call) -> list[Schema]:
-        with self.source.blaming(call):
-            return schemas_of(operator)
-
-    def _checked(self, call: ast.Call, operator: str, args: list[Operand]) -> Call:
-        for keyword in call.keywords:
-            keyword.arg = keyword.arg and unescaped(keyword.arg)
-        form = (operator, len(args), *[keyword.arg for keyword in call.keywords])
-        if form not in self.context.checked_calls:
-            schemas, callee = self._schemas(operator, call), operator.replace("::", ".")
-            fitting = fitting_schemas(self.source, call, callee, schemas, len(args))
-            self.context.checked_calls[form] = result_kinds(fitting)
-        kwargs = {str(keyword.arg): self.operand(keyword.value) for keyword in call.keywords}
-        self.result_kinds = self.context.checked_calls[form]
-        return Call(operator, args, kwargs)
+        if len(parts) not in (2, 3) or parts[0] in MODULES:
+            raise self.source.expected(call.func, "an operator such as aten.add or aten.add.Tensor")
+        operator = f"{parts[0]}::{'.'.join(map(unescaped, parts[1:]))}"
+        return self.operator_call(call, operator, self.operands(call.args))
 
     def _opaque_call(self, call: ast.Call) -> OpaqueCall:
         if not call.args:

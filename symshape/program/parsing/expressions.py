@@ -3,8 +3,10 @@
 import ast
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
+from symshape.api import SPELLINGS
 from symshape.base import shorten
 from symshape.devices import Target, VirtualDevice
 from symshape.dims import Poly
@@ -23,7 +25,7 @@ from symshape.program.ir import (
     Statement,
     Var,
 )
-from symshape.program.names import Names
+from symshape.program.names import TORCH_NAMES, Names
 from symshape.program.operations import OPERATIONS, Kind
 from symshape.program.parsing.constants import Constants
 from symshape.program.parsing.folding import NOT_CONSTANT, OPERATION_OF_NODE, fold
@@ -32,7 +34,11 @@ from symshape.program.types import OpenType, TensorType
 
 _NEEDS_A_NAME = (Call, OpaqueCall, FunctionCall, Compute, OnDevice, DeviceCopy)
 _ATTRIBUTES = {"shape": "shape", "ndim": "dim", "dtype": "dtype", "device": "device"}
-_TRANSPOSES = {"T": "aten::numpy_T", "mT": "aten::mT"}
+_VIEWS = {
+    name.removeprefix("Tensor."): each.operator
+    for name, each in SPELLINGS.items()
+    if each.form == "attribute"
+}
 
 
 class Signature(NamedTuple):
@@ -69,10 +75,25 @@ class Expressions(ABC):
     def operands(self, nodes: Sequence[ast.expr]) -> list[Operand]:
         operands = []
         for node in nodes:
-            if isinstance(node, ast.Starred):
-                raise self.source.expected(node, "one value; join lists with +")
-            operands.append(self.operand(node))
+            if not isinstance(node, ast.Starred):
+                operands.append(self.operand(node))
+            elif type(items := self.operand(node.value)) is tuple:
+                operands += items
+            else:
+                raise self.source.expected(node, "one value; only sizes and lists of tensors can be spread")
         return operands
+
+    def joined(self, nodes: Sequence[ast.expr]) -> Any:
+        """The list of these items. A starred one gives its own, which may be known only when it runs."""
+        result: Any = ()
+        for is_starred, run in groupby(nodes, lambda node: isinstance(node, ast.Starred)):
+            items = list(run)
+            if not is_starred and len(items) == len(nodes):
+                return tuple(self.operands(items))
+            for node in items if is_starred else [ast.copy_location(ast.List(items), items[0])]:
+                part = node.value if isinstance(node, ast.Starred) else node
+                result = self.compute("+", [self.named(result, node), self.operand(part)], node)
+        return result
 
     def named(self, value: Any, node: ast.expr) -> Operand:
         """The value as an operand, bound to a new name first if it is a call."""
@@ -109,7 +130,11 @@ class Expressions(ABC):
             case ast.Call():
                 return self.call(node)
             case ast.List(elts=items) | ast.Tuple(elts=items):
-                return tuple(self.operands(items))
+                return self.joined(items)
+            case ast.Attribute(value=ast.Call(func=info, args=[dtype], keywords=[])) if limit := self._limit(
+                info, node.attr
+            ):
+                return Compute(limit, [self.operand(dtype)])
             case ast.Attribute() if not self.is_global(node):
                 return self._attribute(node)
             case ast.Subscript():
@@ -145,29 +170,53 @@ class Expressions(ABC):
             raise self.source.expected(node, "a tensor")
         return operand
 
+    def _limit(self, info: ast.expr, field: str) -> str | None:
+        """The operation, if this is one such as `torch.finfo(x.dtype).min`."""
+        match dotted_name(info):
+            case [module, name] if TORCH_NAMES.get(module) == "torch" and f"{name}.{field}" in OPERATIONS:
+                return f"{name}.{field}" if self.is_global(info) else None
+        return None
+
     def _attribute(self, node: ast.Attribute) -> Any:
         receiver = self.receiver(node.value)
-        if node.attr in _TRANSPOSES:
+        fields = self.kind_of(receiver)
+        if isinstance(fields, tuple):
+            return self._field(node, receiver, fields)
+        if node.attr in _VIEWS:
             self.result_kinds = ("tensor",)
-            return Call(_TRANSPOSES[node.attr], [receiver])
+            return Call(f"aten::{_VIEWS[node.attr]}", [receiver])
         if node.attr not in _ATTRIBUTES:
-            valid = ", ".join([*_ATTRIBUTES, *_TRANSPOSES])
+            valid = ", ".join([*_ATTRIBUTES, *_VIEWS])
             message = f"a tensor has no attribute {shorten(node.attr)}; the valid ones are {valid}"
             if node.attr in ("values", "indices"):
                 message += ", and one of several results is picked by [0] or [1]"
             raise self.source.error(node, "unknown-attribute", message)
         return Compute(_ATTRIBUTES[node.attr], [receiver])
 
+    def _field(self, node: ast.Attribute, results: Operand, fields: tuple[str, ...]) -> Var:
+        """By unpacking, which unlike an index fails if the overload turns out to give one tensor."""
+        if node.attr not in fields:
+            message = f"the result has no field {shorten(node.attr)}; the valid ones are {', '.join(fields)}"
+            raise self.source.error(node, "unknown-attribute", message)
+        names = [self.names.fresh(f"_{field}") for field in fields]
+        self.kinds.update(dict.fromkeys(names, "tensor"))
+        self.block.append(Assign(tuple(names), results, where=self.source.position(node)))
+        return Var(names[fields.index(node.attr)])
+
     def _subscript(self, node: ast.Subscript) -> Any:
         sequence = self.value(node.value)
         is_single = not isinstance(node.slice, ast.Slice | ast.Tuple)
         if is_single and isinstance(sequence, Compute) and sequence.operation == "shape":
             return Compute("size", [*sequence.args, self.operand(node.slice)])
+        return Compute("item", self.subscripted(sequence, node))
+
+    def subscripted(self, sequence: Any, node: ast.Subscript) -> list[Operand]:
+        """What is indexed, and the index."""
         sequence, index = self.named(sequence, node.value), self._index(node.slice)
         if not isinstance(sequence, Var | MetaRef) and type(sequence) is not tuple:
             raise self.source.expected(node, "a tensor or a list to be indexed")
-        is_list = is_single and type(index) is tuple  # x[[0, 1]] is not x[0, 1]
-        return Compute("item", [sequence, (index,) if is_list else index])
+        is_list = not isinstance(node.slice, ast.Tuple) and type(index) is tuple  # x[[0, 1]] is not x[0, 1]
+        return [sequence, (index,) if is_list else index]
 
     def _index(self, node: ast.expr) -> Operand:
         if isinstance(node, ast.Slice):
@@ -224,5 +273,9 @@ def _stem(value: Any) -> str:
         case FunctionCall(function):
             return function.lstrip("_")
         case Compute(operation):
-            return (OPERATIONS[operation].on_tensors or operation).strip("_")
+            name = (
+                OPERATIONS[operation].on_tensors
+                or (OPERATIONS[operation].function or operation).rpartition(".")[2]
+            )
+            return name.strip("_")
     return {OnDevice: "placed", DeviceCopy: "copy", OpaqueCall: "opaque"}[type(value)]

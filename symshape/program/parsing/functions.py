@@ -17,6 +17,7 @@ from symshape.program.ir import (
     Assign,
     Call,
     Check,
+    Compute,
     DeviceCopy,
     Function,
     FunctionCall,
@@ -140,7 +141,11 @@ class FunctionReader(Calls):
             case ast.AnnAssign(target=ast.Name() as target, annotation=annotation, value=ast.expr() as value):
                 self._assign(target, self.value(value), value, self.constants.declared_type(annotation))
             case ast.AugAssign(target=ast.Name() as target, op=op) if type(op) in OPERATION_OF_NODE:
-                self._assign(target, self._augmented(node), node)
+                self._assign(target, self._augmented(self.operand(target), node), node)
+            case ast.AugAssign(target=ast.Subscript() as target, op=op) if type(op) in OPERATION_OF_NODE:
+                place = self.subscripted(self.receiver(target.value), target)
+                changed = self._augmented(self.named(Compute("item", place), target), node)
+                self._set_item(place, self.named(changed, target), target)
             case ast.Expr(value=ast.Call(func=ast.Name(id="check")) as call):
                 given = self.source.arguments(
                     call, "check", ("condition", "message"), required=1, positional=2
@@ -181,10 +186,9 @@ class FunctionReader(Calls):
             self.block.append(Assign(self._bind(target.id, kind), value, annotation, where))
             return
         if isinstance(target, ast.Subscript):
-            problem = (
-                f"only names are assigned to; call {self.source.quote(target)}.copy_(...) or .fill_(...)"
-            )
-            raise self.source.error(target, "bad-program", problem)
+            source = self.named(value, target)
+            self._set_item(self.subscripted(self.receiver(target.value), target), source, target)
+            return
         if not isinstance(target, ast.Tuple | ast.List) or not target.elts:
             raise self.source.expected(target, "a name or a tuple of names")
         fields = target.elts
@@ -194,6 +198,11 @@ class FunctionReader(Calls):
         for field, name in zip(fields, names):
             if not isinstance(field, ast.Name):
                 self._assign(field, Var(name), field)
+
+    def _set_item(self, place: list[Operand], value: Operand, node: ast.expr) -> None:
+        self.block.append(
+            Assign(None, Compute("set_item", [*place, value]), where=self.source.position(node))
+        )
 
     def _note(self, note: Note, node: ast.stmt) -> None:
         self.block.append(Assign(None, note, where=self.source.position(node)))
@@ -213,17 +222,18 @@ class FunctionReader(Calls):
 
     def _bare_call(self, call: ast.Call) -> None:
         value = self.value(call)
-        if isinstance(value, Call | OpaqueCall | FunctionCall | OnDevice | DeviceCopy):
+        calls_operators = isinstance(value, Compute) and OPERATIONS[value.operation].kind == "tensor"
+        if calls_operators or isinstance(value, Call | OpaqueCall | FunctionCall | OnDevice | DeviceCopy):
             self.block.append(Assign(None, value, where=self.source.position(call)))
         elif not isinstance(value, Var):  # a hint of the unknown device leaves just its operand
             raise self.source.error(
                 call, "bad-program", f"{self.source.quote(call)} has no effect; assign it"
             )
 
-    def _augmented(self, node: ast.AugAssign) -> Any:
+    def _augmented(self, target: Operand, node: ast.AugAssign) -> Any:
         """`n += 1` makes a new number, and `x += y` writes to a tensor."""
         operation = OPERATION_OF_NODE[type(node.op)]
-        operands = self.operands([node.target, node.value])
+        operands = [target, self.operand(node.value)]
         if self.kind_of(operands[0]) in ("int", "ints", "number") or operation == "@":
             return self.compute(operation, operands, node)
         operator = str(OPERATIONS[operation].on_tensors)

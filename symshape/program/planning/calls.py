@@ -96,18 +96,27 @@ def _follow_device_argument(scope: Scope, site: Site, given: Operand) -> bool:
 
 
 def plan_computation(scope: Scope, statement: Assign, computation: Compute) -> Planned:
-    operation, facts = OPERATIONS[computation.operation], scope.shared.survey.calls[id(statement)]
-    site = scope.site(f"aten.{operation.on_tensors}" if operation.on_tensors else "an index", statement.where)
+    name, operands = computation.operation, computation.args
+    operation, facts = OPERATIONS[name], scope.shared.survey.calls[id(statement)]
+    title = f"aten.{operation.on_tensors}" if operation.on_tensors else operation.function or "an index"
+    site = scope.site(title, statement.where)
+    device = None if operation.device is None else operands[operation.device]
+    is_placed = _follow_device_argument(scope, site, device)
     if operation.on_tensors and facts.op is not None:
         role = Role(takes_cpu_scalar=is_elementwise(facts.op))
-    elif operation.on_tensors or computation.operation in ("item", "and", "or"):
-        role = PASSED_ON
+    elif operation.on_tensors or operation.kind == "tensor" or name in ("item", "set_item", "and", "or"):
+        role = PASSED_ON._replace(is_tied=not is_placed)
     else:
         role = LOOKED_AT
-    args = scope.uses(computation.args, site, role, facts)
-    if computation.operation == "device" and isinstance(args[0], Use):
+    args = [
+        scope.uses(operand, site, role._replace(writes=True) if index in operation.writes else role, facts)
+        for index, operand in enumerate(operands)
+    ]
+    if operation.kind == "tensor" and not site.inputs and not is_placed:
+        _follow_device_argument(scope, site, "cpu")  # as `torch.tensor(data)` does
+    if name == "device" and isinstance(args[0], Use):
         scope.devices.update(dict.fromkeys(statement.names, args[0].value.home))
-    return Planned.of(statement, Compute(computation.operation, args), site)
+    return Planned.of(statement, Compute(name, args), site)
 
 
 def plan_function_call(scope: Scope, statement: Assign, call: FunctionCall) -> Planned:

@@ -201,7 +201,9 @@ class _DryEvaluator(Evaluator):
             gives_tensor = any("Tensor" in result for result in results)
         else:
             keeps_tensors = call.operation == "item" or OPERATIONS[call.operation].on_tensors is not None
-            gives_tensor = keeps_tensors and _holds_tensor(arguments)
+            gives_tensor = OPERATIONS[call.operation].kind == "tensor" or (
+                keeps_tensors and _holds_tensor(arguments)
+            )
         return Unknown.TENSOR if gives_tensor else Unknown.OTHER
 
     def _remember(

@@ -134,7 +134,8 @@ class _Writer:
         if is_idle_copy and statement.annotation == ANY and not isinstance(statement.target, tuple):
             self._renamed.update((Var(name), value) for name in statement.names)
             return
-        if statement.target is None and not isinstance(value, Call | OpaqueCall | FunctionCall | DeviceCopy):
+        has_effect = isinstance(value, Call | OpaqueCall | FunctionCall | Compute | DeviceCopy)
+        if statement.target is None and not has_effect:
             return
         names = [self._renamed.get(Var(name), Var(name)).name for name in statement.names]
         target = names[0] if isinstance(statement.target, str) else statement.target and tuple(names)
