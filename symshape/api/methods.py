@@ -40,7 +40,7 @@ def tolist(self: Tensor) -> Any:
 
 @spelled("Tensor.new")
 def new(self: Tensor, *sizes: Int) -> Tensor:
-    """The older spelling of `new_empty`. PyTorch tells a shape from data by a type that shapes lack here."""
+    """The older spelling of `new_empty`. A list could be a shape or data, so it is refused."""
     if sizes and isinstance(sizes[0], Sequence):
         raise InputError(
             "bad-argument", "new takes sizes one by one; use new_empty(shape) or new_tensor(data)"

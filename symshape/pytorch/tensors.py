@@ -1,9 +1,11 @@
 """Tensors, to and from PyTorch."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import torch
@@ -13,11 +15,13 @@ from symshape.devices import Device, device
 from symshape.dims import ShapeEnv, SymBool, SymInt, env_of, sym_max
 from symshape.ops import Tensor
 from symshape.ops.results import map_values
-from symshape.pytorch import TorchKind
 from symshape.pytorch.overrides import QUERIES, Base, overrides_silenced, python_policy, unhooked
 from symshape.pytorch.private import FakeTensor, FakeTensorMode, disabled_torch_function, has_storage
 from symshape.pytorch.symbols import Link, export_number, import_number
 from symshape.tensor import DType, Layout, MemoryFormat, SizesStridesPolicy, Storage, TensorImpl
+
+if TYPE_CHECKING:
+    from symshape.pytorch import TorchKind
 
 _ENUMS: dict[Any, Any] = {torch.dtype: DType, torch.layout: Layout, torch.memory_format: MemoryFormat}
 

@@ -32,7 +32,7 @@ class SizesWrapper(StridesWrapper, policy="sizes"):
 
 
 class DefaultImpl(TensorImpl):
-    inner: TensorImpl  # type: ignore[assignment]  # it hides the method of that name
+    inner: TensorImpl
 
 
 class StridesImpl(DefaultImpl):

@@ -120,6 +120,6 @@ def test_the_planner_copies_the_source_of_a_write_and_not_its_target(line):
 )
 def test_the_planner_knows_where_data_lands(options, device):
     body = f"return torch.cat([x[0], on_device(torch.tensor([1.0]{options}), {device!r})])"
-    planned = plan(f'@attributes(result_device="cuda")\ndef main(x: T(device="cuda")): {body}')
+    planned = plan(f'def main(x: T(device="cuda")): {body}')
     assert len(copies(planned)) == (device == "cpu")
     assert ss.run_program(planned).result.is_cuda

@@ -168,7 +168,7 @@ def definitions(owner, name):
 def body(owner, names):
     """The definitions, with each builtin type that one of them hides written out in full."""
     text = "\n".join(
-        line for name in names if not re.match("_[^_]", name) for line in definitions(owner, name)
+        line for name in sorted(names) if not re.match("_[^_]", name) for line in definitions(owner, name)
     )
     return (
         re.sub(

@@ -1,4 +1,4 @@
-"""Look-ups in a table of vectors."""
+"""Look-ups in a table of vectors, or of experts' matrices."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from symshape.api.table import functional
 from symshape.dims import Int
 from symshape.ops import Tensor, aten
 from symshape.ops.mechanisms.checks import require, require_rank, require_shape
+from symshape.tensor import DType
 
 
 @functional
@@ -59,3 +60,15 @@ def embedding_bag(
         aten.embedding_renorm_.default(weight.detach(), input, max_norm, norm_type)
     options = scale_grad_by_freq, mode_code, sparse, per_sample_weights, include_last_offset, padding_idx
     return aten.embedding_bag.padding_idx(weight, input, offsets, *options)[0]
+
+
+@functional
+def grouped_mm(
+    mat_a: Tensor,
+    mat_b: Tensor,
+    *,
+    offs: Tensor | None = None,
+    bias: Tensor | None = None,
+    out_dtype: DType | None = None,
+) -> Tensor:
+    return aten._grouped_mm.default(mat_a, mat_b, offs, bias, out_dtype)

@@ -273,9 +273,6 @@ def _stem(value: Any) -> str:
         case FunctionCall(function):
             return function.lstrip("_")
         case Compute(operation):
-            name = (
-                OPERATIONS[operation].on_tensors
-                or (OPERATIONS[operation].function or operation).rpartition(".")[2]
-            )
-            return name.strip("_")
+            name = OPERATIONS[operation].on_tensors or OPERATIONS[operation].function or operation
+            return name.rpartition(".")[2].strip("_")
     return {OnDevice: "placed", DeviceCopy: "copy", OpaqueCall: "opaque"}[type(value)]

@@ -108,7 +108,8 @@ class OperatorCalls(Expressions):
         args = self._positional(call, spelling.form, receiver)
         keywords = self.source.keywords(call, spelling.operator, None)
         given = {unescaped(name): self.operand(keyword.value) for name, keyword in keywords.items()}
-        operator, kwargs, renamed = spelling.operator, {}, []
+        operator, renamed = spelling.operator, []
+        kwargs: dict[str, Operand] = {}
         with self._as_input(call):
             if spelling.form.startswith("("):
                 operator, kwargs = unwrapped(spelling, args, given)
