@@ -88,7 +88,7 @@ def command(
             raise click.UsageError("--entry and --meta are for programs, and this is a trace")
         costs = report(subject, bindings, entry=entry)
         fit = None if budget is None else costs.largest(budget, vary, device=device)
-        page = costs.to_html() if output else ""
+        page = costs.to_html(fit) if output else ""
     if isinstance(subject, Trace) and subject.problems:
         warn(f"{subject.source} is damaged, so calls may be lost; `symprof check` says where")
     if output:
@@ -116,7 +116,7 @@ def _echo(costs: Report, fit: Fit | None, limit: int | None, as_json: bool) -> N
     if as_json:
         echo_json(costs.to_dict() | ({"fit": attrs.asdict(fit)} if fit else {}))
         return
-    echo_report(costs, limit)
+    echo_report(costs, limit, fit)
     if fit:
         echo()
         echo(describe_fit(fit))

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import attrs
 
 from profiler.costs.workload import Buffer, Call, Geometry
-from profiler.replay.values import NUMBER_OF_DTYPE
+from profiler.replay.values import python_number
 from profiler.trace import TensorValue, Trace, tensors_in
 from symshape.dims import known
 
@@ -48,7 +48,7 @@ class Allocations:
         tenant = self._tenants.get(self._address(record))
         if tenant and self._is_still_there(tenant, record, geometry, is_top_level):
             return self._note(tenant, geometry)
-        if record.shape == () and record.device == "cpu" and record.dtype in NUMBER_OF_DTYPE:
+        if python_number(record) is not None:
             return None
         buffer = self._allocate(record, geometry)
         # Inside a call, it is a result that the kernel allocated without a node.
@@ -93,7 +93,7 @@ class Allocations:
         address = self._address(record)
         if (earlier := self._tenants.get(address)) and not self._has_no_address(record):
             earlier.buffer.is_held_to_end = False
-        tenant = self._tenants[address] = _LiveBuffer(Buffer(geometry.device, geometry.extent))
+        tenant = self._tenants[address] = _LiveBuffer(Buffer(geometry, geometry.extent))
         return self._note(tenant, geometry)
 
     def _note(self, tenant: _LiveBuffer, geometry: Geometry) -> Buffer:

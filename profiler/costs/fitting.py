@@ -6,8 +6,9 @@ from typing import Literal
 
 import attrs
 
+from profiler.costs.maxima import value_at
 from symshape.base import InputError, did_you_mean, shorten
-from symshape.dims import Guard, Int, ShapeEnv, evaluate, form_of, symbols_in, symbols_of
+from symshape.dims import Guard, Int, ShapeEnv, form_of, symbols_in, symbols_of
 
 _LARGEST_SIZE = 2**62
 _MOST_STEPS_DOWN = 100_000
@@ -41,10 +42,7 @@ def largest_fit(
     ]
 
     def peak_at(value: int) -> int:
-        try:
-            return max((evaluate(form, {name: value}) for form in forms), default=0)
-        except ZeroDivisionError:
-            return 0
+        return max((value_at(form, {name: value}) for form in forms), default=0)
 
     def broken_at(value: int) -> list[Guard]:
         return [guard for guard in guards if not guard.holds({**bindings, name: value})]

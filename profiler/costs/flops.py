@@ -1,11 +1,12 @@
 """The FLOPs of matrix products, convolutions and attention, by the formulas that their rules declare."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from profiler.costs.workload import Call, UncostableError
-from symshape.base import UnsupportedError
+from profiler.costs.workload import Call, UncostableError, View
+from symshape.base import SymshapeError, UnsupportedError
 from symshape.dims import Int, known
-from symshape.ops import Tag, work_of
+from symshape.ops import Cost, Tag, Tensor, has_registered_cost, registered_cost, work_of
+from symshape.tensor import DType
 
 
 class Flops(NamedTuple):
@@ -13,16 +14,43 @@ class Flops(NamedTuple):
     attention: Int = 0
 
 
+class UnknownWorkError(UncostableError):
+    """Nothing says what the operator does."""
+
+
 def flops_of(call: Call) -> Flops:
     """By the call's own formula if it has one, or else by those of the calls inside it."""
     flops = _count(call)
-    if call.inputs and work_of(call.overload) is None and known(sum(flops) == 0):
-        raise UncostableError("it has no rule, so its FLOPs are unknown")
+    is_declared = work_of(call.overload) is not None or stated_cost(call).flops is not None
+    if call.inputs and not is_declared and known(sum(flops) == 0):
+        raise UnknownWorkError("it has no rule, so its FLOPs are unknown")
     return flops
 
 
+def stated_cost(call: Call) -> Cost:
+    """What the user has registered for its operator, or else what its program says."""
+    if not has_registered_cost(call.overload) or call.gap:
+        return call.stated_cost or Cost()
+    return registered_cost(call.overload, _as_tensors(call.arguments))
+
+
+def _as_tensors(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_tensors(item) for item in value]
+    if not isinstance(value, View):
+        return value
+    seen = value.geometry
+    try:
+        return Tensor(seen.shape, seen.strides, dtype=DType[seen.dtype], device=seen.device)
+    except (KeyError, SymshapeError):
+        raise UncostableError(f"symshape cannot model a tensor of {seen} on {seen.device}") from None
+
+
 def _count(call: Call) -> Flops:
-    work = work_of(call.overload)
+    work, stated = work_of(call.overload), stated_cost(call).flops
+    if stated is not None:
+        is_attention = work is not None and Tag.ATTENTION in work.tags
+        return Flops(attention=stated) if is_attention else Flops(products=stated)
     if work is not None and work.flops is not None:
         try:
             count = work.flops(call)

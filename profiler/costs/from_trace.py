@@ -46,7 +46,7 @@ def _forward_calls(found: list[tuple[Node, Call]]) -> dict[Call, Call]:
     makers = {}
     for node, call in found:
         number = node.attr("seq_id", -1)
-        if not any(label.is_autograd_step for label in call.label.outwards()):
+        if not call.label.is_in_backward_pass:
             if not is_numbered or number >= (numbers[-1] if numbers else 0):
                 numbers.append(number)
                 forward.append(call)

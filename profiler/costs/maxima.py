@@ -1,11 +1,13 @@
-"""The maximum of thousands of formulas, written with the few that can be the largest."""
+"""The sum and the maximum of thousands of formulas."""
 
 import random
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from symshape.dims import (
     Expr,
     Int,
+    Poly,
     ShapeEnv,
     SymInt,
     env_of,
@@ -24,8 +26,22 @@ _MOST_COMPARED = 12
 _MOST_SYMBOLS = 8
 
 
+def total(values: Iterable[Int]) -> Int:
+    """Layers repeat their figures, so each distinct one is added once."""
+    result: Int = 0
+    counts: Counter[tuple[Poly, ShapeEnv]] = Counter()
+    for value in values:
+        if isinstance(value, int):
+            result += value
+        else:
+            counts[value.form, value.env] += 1
+    for (form, env), count in counts.items():
+        result += SymInt(form, env) * count
+    return result
+
+
 def maximum(values: Iterable[Int]) -> Int:
-    """Exact: a value is dropped only if it is proved never to exceed all of those that stay."""
+    """Written with the few that can be the largest. One is dropped only if it is proved not to be."""
     distinct = list({form_of(value): value for value in values}.values())
     env = env_of(distinct)
     if env is None:
@@ -71,7 +87,7 @@ def _winners(values: list[Int], env: ShapeEnv) -> set[int]:
     for sample in range(_SAMPLES if len(values) > 2 else 1):
         exponents = {name: chance.randint(0, sample * _LARGEST_EXPONENT // (_SAMPLES - 1)) for name in names}
         point = {name: _within(ranges[name], 2 ** exponents[name] - 1) for name in names}
-        heights = [_height(form, point) for form in forms]
+        heights = [value_at(form, point) for form in forms]
         winners.add(heights.index(max(heights)))
     return winners
 
@@ -86,7 +102,7 @@ def _within(bounds: tuple[int | None, int | None], distance: int) -> int:
     return value if high is None else min(value, high)
 
 
-def _height(form: Expr, point: dict[str, int]) -> int:
+def value_at(form: Expr, point: Mapping[str, int]) -> int:
     try:
         return evaluate(form, point)
     except ZeroDivisionError:

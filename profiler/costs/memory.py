@@ -1,74 +1,106 @@
-"""Live memory over time. Time advances whenever a call returns, at any depth."""
+"""Live memory over time. A moment passes whenever a call returns, at any depth."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 import attrs
 
+from profiler.costs.maxima import maximum, total
 from profiler.costs.traffic import moves_nothing
-from profiler.costs.workload import Buffer, Call, Label, Workload
+from profiler.costs.workload import Buffer, Call, Workload
 from symshape.dims import Int
 
-
-@attrs.define
-class Levels:
-    """The live bytes on one device during one top-level call."""
-
-    highs: list[Int]
-    """The highest is among them. Which one it is may depend on the symbols."""
-    after: Int
+CUDA_BLOCK = 512
+BEFORE_THE_RUN = -1
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
+class Lifetime:
+    buffer: Buffer
+    nbytes: Int
+    """What the allocator gives it."""
+    first: int
+    last: int
+    """The first and the last moment at which it is live."""
+
+
 class Timeline:
-    inputs: dict[str, Int]
-    """By device, what is live before the first call."""
-    levels: dict[Call, dict[str, Levels]]
-    """For each top-level call, on the devices that it uses."""
+    def __init__(self, workload: Workload) -> None:
+        uses = [(top, buffers) for top in workload.calls for buffers in _buffers_in_use(top, None)]
+        self.moments = [top.part_of or top for top, _ in uses]
+        """For each, the top-level call that is running."""
+        self.lifetimes = list(_lifetimes(workload, uses))
+        self._devices = [{buffer.device for buffer in buffers} for _, buffers in uses]
+        self.inputs = _by_device(each for each in self.lifetimes if each.first == BEFORE_THE_RUN)
+        """By device, what is live before the first call."""
+
+    def maker(self, lifetime: Lifetime) -> Call | None:
+        return None if lifetime.first == BEFORE_THE_RUN else self.moments[lifetime.first]
+
+    def peaks(self, calls: Iterable[Call], floors: Mapping[str, Int]) -> dict[str, Int]:
+        """By device, the most that is live while one of the calls runs, or the floor if that is more."""
+        highs = defaultdict(list, {device: [floor] for device, floor in floors.items()})
+        for call in calls:
+            for device, levels in self._highs[call].items():
+                highs[device] += levels
+        return {device: maximum(highs[device]) for device in sorted(highs)}
+
+    @cached_property
+    def _highs(self) -> dict[Call, dict[str, list[Int]]]:
+        """For each top-level call and each device that it uses, levels among which is the highest."""
+        born, freed = defaultdict(list), defaultdict(list)
+        for each in self.lifetimes:
+            born[each.first].append(each)
+            freed[each.last].append(each)
+        level: defaultdict[str, Int] = defaultdict(int, self.inputs)
+        change: defaultdict[str, Int] = defaultdict(int)
+        highs: defaultdict[Call, dict[str, list[Int]]] = defaultdict(dict)
+        for moment, top in enumerate(self.moments):
+            for each in freed.get(moment - 1, ()):
+                change[each.buffer.device] -= each.nbytes
+            grown = _by_device(born.get(moment, ()))
+            for device in self._devices[moment]:
+                if device in grown or device not in highs[top]:
+                    level[device] += change.pop(device, 0) + grown.get(device, 0)
+                    highs[top].setdefault(device, []).append(level[device])
+        return highs
 
 
-def timeline_of(workload: Workload) -> Timeline:
-    moments = [(top, buffers) for top in workload.calls for buffers in _buffers_in_use(top, None)]
-    frees = _frees(moments, _gradients(workload.calls))
-    live: set[Buffer] = set()
-    in_use: defaultdict[str, Int] = defaultdict(int)
+def _by_device(lifetimes: Iterable[Lifetime]) -> dict[str, Int]:
+    sizes = defaultdict(list)
+    for each in lifetimes:
+        sizes[each.buffer.device].append(each.nbytes)
+    return {device: total(values) for device, values in sizes.items()}
 
-    def allocate(buffers: list[Buffer]) -> None:
+
+def _lifetimes(workload: Workload, uses: list[tuple[Call, list[Buffer]]]) -> Iterator[Lifetime]:
+    firsts = {buffer: BEFORE_THE_RUN for buffer in workload.inputs if buffer.device}
+    lasts = dict(firsts)
+    for moment, (_, buffers) in enumerate(uses):
         for buffer in buffers:
-            if buffer.device and buffer not in live:
-                live.add(buffer)
-                in_use[buffer.device] += buffer.nbytes
-
-    allocate(workload.inputs)
-    timeline = Timeline(dict(in_use), {top: {} for top in workload.calls})
-    for time, (top, buffers) in enumerate(moments):
-        levels, freed = timeline.levels[top], frees.get(time, [])
-        grown = {buffer.device for buffer in buffers if buffer not in live}
-        allocate(buffers)
-        for device in dict.fromkeys(buffer.device for buffer in (*buffers, *freed)):
-            if device in grown or device not in levels:
-                levels.setdefault(device, Levels([], in_use[device])).highs.append(in_use[device])
-            levels[device].after = in_use[device]
-        for buffer in freed:
-            levels[buffer.device].after = in_use[buffer.device] = in_use[buffer.device] - buffer.nbytes
-    return timeline
-
-
-def _frees(moments: list[tuple[Call, list[Buffer]]], held: dict[Buffer, Call]) -> dict[int, list[Buffer]]:
-    """The buffers that are freed after each moment."""
-    returns = {top: time for time, (top, _) in enumerate(moments)}
-    last_uses = {buffer: time for time, (_, buffers) in enumerate(moments) for buffer in buffers}
-    frees: dict[int, list[Buffer]] = {}
-    for buffer, time in last_uses.items():
-        if not buffer.is_held_to_end:
-            frees.setdefault(max(time, returns[held[buffer]] if buffer in held else 0), []).append(buffer)
-    return frees
+            firsts.setdefault(buffer, moment)
+            lasts[buffer] = moment
+    returns = {top: moment for moment, (top, _) in enumerate(uses)}
+    ends = [BEFORE_THE_RUN, *returns.values()]
+    gradients = {} if workload.has_exact_lifetimes else _gradients(workload.calls)
+    for buffer, first in firsts.items():
+        if buffer.is_held_to_end:
+            held_until = len(uses) - 1
+        elif buffer.freed_after is not None:
+            held_until = ends[buffer.freed_after]
+        else:
+            held_until = returns[gradients[buffer]] if buffer in gradients else first
+        nbytes = buffer.nbytes
+        if workload.has_exact_lifetimes and buffer.is_on_cuda:
+            nbytes = (nbytes + (CUDA_BLOCK - 1)) // CUDA_BLOCK * CUDA_BLOCK
+        yield Lifetime(buffer, nbytes, first, max(lasts[buffer], held_until))
 
 
 def _buffers_in_use(call: Call, scratch: list[Buffer] | None) -> Iterator[list[Buffer]]:
     """One list for each call as it returns. What a kernel gets from `empty`, it holds until it returns."""
     own_scratch: list[Buffer] = []
-    for child in () if call.has_stand_in else call.children:
+    for child in () if call.is_spelled_out else call.children:
         yield from _buffers_in_use(child, own_scratch)
     results = [view.buffer for view in call.outputs]
     if scratch is not None and call.name.startswith(("empty", "new_empty", "resize_")):
@@ -79,18 +111,13 @@ def _buffers_in_use(call: Call, scratch: list[Buffer] | None) -> Iterator[list[B
 
 def _gradients(calls: list[Call]) -> dict[Buffer, Call]:
     """Each with the call after which it is freed. A parameter holds it through the optimizer's step."""
-    last_calls = {label: call for call in calls for label in call.label.outwards() if _is_step(label)}
+    last_calls = {call.label.optimizer_step: call for call in calls}
     ends: dict[Buffer, Call] = {}
     for call in calls:
+        read = [view.buffer for view in call.inputs if view.buffer in ends]
         if call.label.stores_a_gradient:
             ends |= {view.buffer: calls[-1] for view in call.outputs}
-        elif (read := [view.buffer for view in call.inputs if view.buffer in ends]) and not moves_nothing(
-            call
-        ):
-            step = next(filter(_is_step, call.label.outwards()), None)
+        elif read and not moves_nothing(call):
+            step = call.label.optimizer_step
             ends |= dict.fromkeys(read, call if step is None else last_calls[step])
     return ends
-
-
-def _is_step(label: Label) -> bool:
-    return label.name.startswith("Optimizer.step#")

@@ -16,7 +16,7 @@ def moves_nothing(call: Call) -> bool:
     """Whether it makes a view, allocates, or answers a question about metadata."""
     if _has(call, Tag.METADATA_ONLY):
         return True
-    if _has(call, Tag.READS_VALUES) or not call.overload.startswith("aten::") or _written(call):
+    if _has(call, Tag.READS_VALUES) or not call.overload.startswith("aten::") or written_by(call):
         return False
     return not _new_results(call)
 
@@ -28,7 +28,7 @@ def bytes_moved(call: Call) -> Int:
     if _has(call, Tag.SCATTER) and call.name.endswith("_"):
         # Only the elements that the source meets are read and written.
         return _total(call.inputs[1:]) + 2 * _total(call.inputs[-1:])
-    return _bytes_read(call) + _total([*_written(call), *_new_results(call)])
+    return _bytes_read(call) + _total([*written_by(call), *_new_results(call)])
 
 
 def _bytes_read(call: Call) -> Int:
@@ -48,7 +48,7 @@ def _bytes_read(call: Call) -> Int:
     return _total(list(views_in(each for index, each in enumerate(call.arguments) if index not in skipped)))
 
 
-def _written(call: Call) -> list[View]:
+def written_by(call: Call) -> list[View]:
     declared = call.schema.arguments if call.schema else ()
     written = list(views_in(value for each, value in zip(declared, call.arguments) if each.is_written))
     # An `out` tensor may have been resized.
@@ -56,7 +56,7 @@ def _written(call: Call) -> list[View]:
 
 
 def _new_results(call: Call) -> list[View]:
-    given = {view.buffer for view in (*call.inputs, *_written(call))}
+    given = {view.buffer for view in (*call.inputs, *written_by(call))}
     return [view for view in call.outputs if view.buffer not in given]
 
 

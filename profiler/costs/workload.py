@@ -9,8 +9,9 @@ from typing import Any
 import attrs
 
 from symshape.dims import Int, ShapeEnv, known, product, sym_max
-from symshape.ops import Schema
-from symshape.tensor import SymbolicStatus
+from symshape.ops import Cost, Schema
+from symshape.program import Symbol
+from symshape.tensor import Snapshot
 
 _AUTOGRAD_STEP = "autograd::engine::evaluate_function: "
 
@@ -20,18 +21,8 @@ class UncostableError(Exception):
 
 
 @attrs.frozen(eq=False)
-class Geometry:
-    """A tensor's metadata. Many tensors share one, so that what follows from it is worked out once."""
-
-    dtype: str
-    itemsize: int
-    device: str
-    sizes: tuple[Int, ...] | None
-    """None if unknown."""
-    strides: tuple[Int, ...] | None
-    offset: Int
-    status: SymbolicStatus
-    is_sparse: bool = False
+class Geometry(Snapshot):
+    """Many tensors share one, so that what follows from it is worked out once."""
 
     @property
     def shape(self) -> tuple[Int, ...]:
@@ -58,10 +49,11 @@ class Geometry:
         """The bytes of the smallest storage that holds it, or 0 if that is unknown."""
         if self.is_sparse or self.sizes is None or known(self.numel == 0):
             return 0
+        offset = 0 if self.offset is None else self.offset
         if self.strides is None:
-            return (self.offset + self.numel) * self.itemsize
+            return (offset + self.numel) * self.itemsize
         last = sum((size - 1) * stride for size, stride in zip(self.sizes, self.strides))
-        return (self.offset + last + 1) * self.itemsize
+        return (offset + last + 1) * self.itemsize
 
     def __str__(self) -> str:
         return f"{self.dtype}[{'?' if self.sizes is None else ', '.join(map(str, self.sizes))}]"
@@ -71,10 +63,24 @@ class Geometry:
 class Buffer:
     """One allocation. It is live from its first use to its last, unless it is held for longer."""
 
-    device: str
+    geometry: Geometry
+    """Of the tensor that it was made for."""
     nbytes: Int
     is_held_from_start: bool = False
     is_held_to_end: bool = False
+    freed_after: int | None = None
+    """If its time of death is known, how many of the workload's calls have run by then."""
+    name: str = ""
+    role: str = ""
+    """What a program marks it as, such as `parameter`."""
+
+    @property
+    def device(self) -> str:
+        return self.geometry.device
+
+    @property
+    def is_on_cuda(self) -> bool:
+        return self.device.startswith("cuda")
 
     def grow_to(self, nbytes: Int) -> None:
         if nbytes is not self.nbytes:
@@ -108,6 +114,15 @@ class Label:
         """Autograd's engine puts a second label around each."""
         return self.parent is not None and self.parent.name == _AUTOGRAD_STEP + self.name
 
+    @cached_property
+    def is_in_backward_pass(self) -> bool:
+        return any(label.is_autograd_step for label in self.outwards())
+
+    @cached_property
+    def optimizer_step(self) -> Label | None:
+        """The label that an optimizer puts around its step, if this is within one."""
+        return next((label for label in self.outwards() if label.name.startswith("Optimizer.step#")), None)
+
     def outwards(self) -> Iterator[Label]:
         """Itself and the labels around it. The root, which stands for the whole run, is left out."""
         label = self
@@ -122,7 +137,7 @@ class Call:
     schema: Schema | None
     label: Label
     place: str
-    """Where the user finds it, or the top-level call that it is part of."""
+    """Where the user finds a top-level call."""
     arguments: list[Any] = attrs.Factory(list)
     """In the schema's order, with a `View` for each tensor."""
     results: list[Any] = attrs.Factory(list)
@@ -131,10 +146,15 @@ class Call:
     """What it made for the backward pass, though no call inside it shows that."""
     is_work: bool = True
     """False in a program's `unobserved` block, whose calls take memory and nothing else."""
-    has_stand_in: bool = False
-    """Whether an `unobserved` block has just made what it makes inside, which must not count twice."""
+    is_spelled_out: bool = False
+    """Whether an `unobserved` block has just repeated calls from inside it, which must not count twice."""
+    part_of: Call | None = None
+    """For an unobserved call that a recorded program puts after another, on the same line, that other."""
     gap: str = ""
     """What a trace failed to record of it, if anything."""
+    module: str = ""
+    stated_cost: Cost | None = None
+    """What a program says that it costs."""
 
     @cached_property
     def name(self) -> str:
@@ -176,6 +196,14 @@ def views_in(values: Iterable[Any]) -> Iterator[View]:
 
 
 @attrs.frozen
+class Assumption:
+    """Something that a program relies on and cannot check."""
+
+    text: str
+    source: str
+
+
+@attrs.frozen
 class Workload:
     source: str
     env: ShapeEnv
@@ -186,3 +214,7 @@ class Workload:
     inputs: list[Buffer]
     """What was there before the first call, whether or not any call uses it."""
     warnings: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    has_exact_lifetimes: bool = False
+    declared: Mapping[str, Symbol] = attrs.Factory(dict)
+    """The symbols that a program declares."""

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import profiler
-from symshape.program import parse_program
+from symshape.program import parse_program, read_program
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 SYMBOLS = "B = symbol(min=1, hint=8)\nS = symbol(min=1, hint=16)\n"
+LABELS = ["</script><script>document.title='run'</script>", "<!--<script>", "<img src=x onerror=y>", "$d `a`"]
+RECORDED = read_program(Path(__file__).with_name("two_layers.sym"))
 
 
 def program(parameters, *lines, symbols=SYMBOLS):
@@ -16,6 +18,17 @@ def program(parameters, *lines, symbols=SYMBOLS):
 
 def report_of(parameters, *lines, bindings=None, symbols=SYMBOLS):
     return profiler.report(program(parameters, *lines, symbols=symbols), bindings)
+
+
+def labelled_report():
+    lines = [line for label in LABELS for line in (f"with label({label!r}):", "    aten.relu_(x)")]
+    return report_of("x: f32[B, 1000]", "check(B % 8 == 0)", *lines, "return x")
+
+
+def exact_report(parameters, *lines, bindings=None):
+    body = "".join(f"    {line}\n" for line in lines)
+    text = f'{SYMBOLS}@attributes(lifetimes="exact")\ndef main({parameters}):\n{body}'
+    return profiler.report(parse_program(text), bindings)
 
 
 def training_step(layers):

@@ -92,7 +92,7 @@ def test_a_call_without_a_rule_is_listed():
     report = report_of("x: f32[B]", "return opaque('lib::fused', x, estimate=f32[B, 2])")
     (missing,) = report.uncosted
     assert (missing.operator, missing.calls, missing.first) == ("lib::fused", 1, "<program>:4:12")
-    assert (str(report.bytes_moved), peak(report)) == ("12*B", "12*B")
+    assert (report.bytes_moved, str(report.unknown_bytes), peak(report)) == (0, "12*B", "12*B")
 
 
 def test_the_peak_formula_is_short_and_equals_the_peak_at_each_size():

@@ -23,9 +23,8 @@ const OPERATORS = new Map([
   ["**", [7, (a, b) => a ** b]],
 ]);
 
-function compile(text) {
-  const tokens = text.match(/\*\*|\/\/|[<>=!]=|[-+*%(),<>]|[^-+*%(),<>=!/\s]+/g).reverse();
-
+// Takes the tokens from the end.
+function compile(tokens) {
   function expression(precedence) {
     const first = operand();
     const rest = [];
@@ -64,15 +63,30 @@ function compile(text) {
 
 const compiled = new Map();
 
+function parsed(text) {
+  if (!compiled.has(text)) {
+    const tokens = text.match(/\*\*|\/\/|[<>=!]=|[-+*%(),<>]|[^-+*%(),<>=!/\s]+/g);
+    const isSymbol = (token) => !/^([-\d(),]|min$|max$)/.test(token) && !OPERATORS.has(token);
+    compiled.set(text, { symbols: [...new Set(tokens.filter(isSymbol))], run: compile(tokens.reverse()) });
+  }
+  return compiled.get(text);
+}
+
+const symbolsOf = (text) => parsed(text).symbols;
+
+// Null if one of its symbols has no value.
 function evaluate(text, sizes) {
-  if (!compiled.has(text)) compiled.set(text, compile(text));
-  return compiled.get(text)(sizes);
+  const { symbols, run } = parsed(text);
+  return symbols.every((name) => sizes.has(name)) ? run(sizes) : null;
 }
 
 function withUnit(value, unit) {
   const rounded = Number(Number(value).toPrecision(3));
-  const power = Math.min(Math.floor(Math.log10(Math.max(rounded, 1)) / 3), 6);
+  const power = Math.max(Math.floor(Math.log10(rounded) / 3), 0);
+  if (power > 6) return `${rounded.toExponential()} ${unit}`.trim();
   return `${Number((rounded / 1000 ** power).toPrecision(3))} ${" kMGTPE"[power].trim()}${unit}`.trim();
 }
 
-const inFull = (value) => value.toLocaleString("en-US");
+const grouping = new Intl.NumberFormat("en-US");
+const inFull = (value) => grouping.format(value);
+const counted = (count, noun) => `${inFull(count)} ${noun}${Number(count) === 1 ? "" : "s"}`;

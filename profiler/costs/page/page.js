@@ -1,163 +1,87 @@
-// Puts the page together, and redraws it when a size changes.
+// Puts the page together, and draws it again when a box changes.
 
-const TABLE_ROWS = 12;
-const CURVE_POINTS = 48n;
-const data = JSON.parse(document.getElementById("data").textContent);
-const find = (selector) => document.querySelector(selector);
-const devices = Object.keys(data.peak_memory);
-const sizes = new Map([
-  ...Object.entries(data.bindings).map(([name, value]) => [name, BigInt(value)]),
-  ...data.symbols.map((symbol) => [symbol.name, BigInt(symbol.value)]),
-]);
-const updates = [];
-
-function live(cell, getValue, unit) {
-  const update = () => {
-    const value = getValue(sizes);
-    cell.textContent = value ? withUnit(value, unit) : "0";
-    cell.title = inFull(value);
-    cell.classList.toggle("zero", !value);
-  };
-  updates.push(update);
-  update();
-  return cell;
-}
-
-const isNumber = (formula) => /^\d+$/.test(formula);
-const figure = (tag, formula, unit) => live(element(tag, {}), (at) => evaluate(formula, at), unit);
-const formulaOf = (text) => element("span", { class: "formula" }, isNumber(text) ? inFull(BigInt(text)) : text);
-
-function showWarning(text) {
-  find("#warning").hidden = !text;
-  find("#warning").textContent = text;
-}
-
-function showHeader() {
+function buildHeader() {
   document.title = `${data.source} - symprof report`;
   find("#source").textContent = data.source;
-  const given = Object.entries(data.bindings).map(([name, value]) => `${name} = ${value}`);
-  const calls = `${inFull(data.calls)} top-level call${data.calls === 1 ? "" : "s"}`;
-  find("#subtitle").textContent = [calls, ...given, ...data.notes].join(" \u00b7 ");
-  for (const { name, ...range } of data.symbols) {
-    const input = element("input", { type: "number", required: "", ...range });
-    input.oninput = () => {
-      if (!input.validity.valid) return showWarning(`${name}: ${input.validationMessage}`);
-      sizes.set(name, BigInt(/^\d+$/.test(input.value) ? input.value : input.valueAsNumber));
-      refresh();
-    };
-    find("#symbols").append(element("label", {}, `${name} = `, input));
-    find("#scaling select").append(element("option", {}, name));
+  const fixed = Object.entries(data.fixed).map(([name, value]) => ` \u00b7 ${name} = ${value}`);
+  const notes = data.notes.flatMap((note) => [" \u00b7 ", ...prose(note)]);
+  find("#subtitle").append(counted(calls.length, "top-level call"), ...fixed, ...notes);
+  for (const link of document.querySelectorAll("[data-section]")) link.onclick = () => find(`#${link.dataset.section}`).scrollIntoView();
+  find("#exact").onchange = refresh;
+}
+
+function totalCard(title, formula, unit, { isLacking, remark = "" } = {}) {
+  const [value, text] = [valueOf(formula), data.formulas[formula]];
+  const card = element("div", { class: "total" }, element("h2", {}, title));
+  if (value === null) card.append(element("p", { class: "unknown" }, askForSizes([formula])));
+  else if (isLacking && !value) card.append(element("strong", { class: "unknown" }, "unknown"));
+  else {
+    const exact = element("p", { class: "exact", tabindex: 0 }, inFull(value));
+    card.append(element("strong", {}, `${isLacking ? "at least " : ""}${withUnit(value, unit)}`), exact);
   }
+  card.append(remark);
+  if (symbolsOf(text).length) card.append(element("details", {}, element("summary", {}, "Formula"), code(text)));
+  return card;
+}
+
+function againstBudget(device, peak) {
+  if (current.budget === null || peak === null || !data.fit.devices.includes(device)) return "";
+  const spare = current.budget - peak;
+  const text = spare < 0n ? `${inFull(-spare)} bytes over the budget` : `Fits, with ${withUnit(spare, "B")} to spare`;
+  return element("p", { class: spare < 0n ? "over" : "within" }, text);
 }
 
 function showTotals() {
-  const totals = [
-    ["FLOPs without attention", data.flops, "FLOP"],
-    ["Attention FLOPs", data.attention_flops, "FLOP"],
-    ["Bytes moved", data.bytes_moved, "B"],
-    ...devices.map((device) => [`Peak memory on ${device}`, data.peak_memory[device], "B"]),
-    ...data.transfers.map((each) => [`Copied ${each.source} \u2192 ${each.destination}`, each.bytes, "B"]),
+  const [flops, attention, bytes, unknownBytes] = data.totals.formulas;
+  const { lacksFlops, lacksBytes } = costsOf(calls);
+  const unknown = element("p", { class: "unknown" }, "and an unknown part of ", figure(valueOf(unknownBytes), "B"));
+  find("#totals").replaceChildren(
+    ...data.peaks.map(([device, peak]) => totalCard(`Peak memory on ${device}`, peak, "B", { remark: againstBudget(device, valueOf(peak)) })),
+    totalCard("FLOPs without attention", flops, "FLOP", { isLacking: lacksFlops }),
+    totalCard("Attention FLOPs", attention, "FLOP"),
+    totalCard("Bytes moved", bytes, "B", { isLacking: lacksBytes, remark: data.formulas[unknownBytes] === "0" ? "" : unknown }),
+    ...data.transfers.map(([source, destination, copied]) => totalCard(`Copied ${source} \u2192 ${destination}`, copied, "B")),
+  );
+}
+
+function describeUnknownSize({ name, kind, operator, source }) {
+  if (kind === "ragged") return [code(name), " is a ragged size: each item of the batch has its own. Type their mean."];
+  if (kind === "data") return [code(name), " depends on the data: it comes from ", code(operator), ` at ${source}. Type the value that you expect.`];
+  return [code(name), " has no example value. Type one."];
+}
+
+function buildUnknowns() {
+  const unknownSizes = data.symbols.filter((symbol) => symbol.kind !== "free" || symbol.value === undefined);
+  const lists = [
+    ["#unknown-sizes", "", unknownSizes, describeUnknownSize],
+    ["#guards", "guard", data.guards, (guard) => [code(guard.condition), faint(` from ${guard.source}`)]],
+    ["#assumptions", "assumption", data.assumptions, (each) => [each.text, faint(` from ${each.source}`)]],
+    ["#uncosted", "uncosted operator", data.uncosted, (each) => [code(each.operator), ": ", ...prose(each.reason), faint(` (${counted(each.calls, "call")}, first at ${each.first})`)]],
   ];
-  for (const [title, formula, unit] of totals) {
-    const parts = [element("h2", {}, title), figure("strong", formula, unit), formula === "0" ? "" : formulaOf(formula)];
-    find("#totals").append(element("div", { class: "total" }, ...parts));
+  for (const [selector, , items, describe] of lists) {
+    find(selector).hidden = !items.length;
+    appendInBatches(find(`${selector} ul`), items, (item) => element("li", {}, ...describe(item)), ROWS_AT_FIRST / 2);
   }
-}
-
-function showTable(section, heading, groups) {
-  const cell = (formula, unit) => {
-    if (formula === undefined) return element("td", {});
-    return element("td", {}, figure("span", formula, unit), isNumber(formula) ? "" : formulaOf(formula));
-  };
-  const row = ([name, costs]) => {
-    const peaks = new Map(Object.entries(costs.peak_memory));
-    const cells = [cell(costs.flops, "FLOP"), cell(costs.attention_flops, "FLOP"), cell(costs.bytes_moved, "B")];
-    cells.push(...devices.map((device) => cell(peaks.get(device), "B")));
-    return element("tr", {}, element("td", {}, name), element("td", {}, inFull(costs.calls)), ...cells);
-  };
-  const titles = [heading, "calls", "FLOPs", "attention", "bytes moved", ...devices.map((each) => `peak on ${each}`)];
-  const table = element("table", {}, element("tr", {}, ...titles.map((title) => element("th", {}, title))));
-  appendInBatches(table, Object.entries(groups), row, TABLE_ROWS);
-  section.append(table);
-  section.hidden = !Object.keys(groups).length;
-}
-
-function showList(section, lines) {
-  section.hidden = !lines.length;
-  appendInBatches(section.querySelector("ul"), lines, (line) => element("li", {}, line), TABLE_ROWS);
-}
-
-function memoryChart(device, colour) {
-  let level = new Map(Object.entries(data.input_memory)).get(device) ?? "0";
-  const points = data.steps.map(([, ...uses], index) => {
-    const own = uses.filter((use) => use[0] === device);
-    const highs = [level, ...own.flatMap((use) => use.slice(2))];
-    level = own.at(-1)?.[1] ?? level;
-    return [index, Number(greatest(highs.map((high) => evaluate(high, sizes))))];
-  });
-  const heights = points.map((point) => point[1]);
-  const marked = heights.indexOf(greatest(heights));
-  const describe = (index) => {
-    const step = Math.min(index, data.steps.length - 1);
-    return `${index === marked ? "at the peak, " : ""}in call ${inFull(step)}, ${data.steps[step][0]}`;
-  };
-  points.push([points.length, heights.at(-1)]);
-  const style = { unit: "B", xTitle: "top-level calls", height: 170, isStepped: true };
-  return { title: device, colour, points, marked, describe, ...style };
-}
-
-function scalingCharts(symbol) {
-  const now = sizes.get(symbol.name);
-  const low = symbol.min === undefined ? least([now, 0n]) : BigInt(symbol.min);
-  const high = least([greatest([4n * now, low + 8n]), ...(symbol.max === undefined ? [] : [BigInt(symbol.max)])]);
-  const values = new Set([now]);
-  for (let step = 0n; step <= CURVE_POINTS; step++) values.add(low + ((high - low) * step) / CURVE_POINTS);
-  const xs = [...values].sort((a, b) => Number(a - b));
-  const curves = [
-    ["FLOPs with attention", `${data.flops} + ${data.attention_flops}`, "FLOP"],
-    ["Bytes moved", data.bytes_moved, "B"],
-    ...devices.map((device) => [`Peak on ${device}`, data.peak_memory[device], "B"]),
-  ];
-  return curves.map(([title, formula, unit], index) => ({
-    title,
-    unit,
-    colour: index + 2,
-    points: xs.map((x) => [Number(x), Number(evaluate(formula, new Map(sizes).set(symbol.name, x)))]),
-    marked: xs.indexOf(now),
-    describe: (point) => `at ${symbol.name} = ${inFull(xs[point])}`,
-    xTitle: symbol.name,
-    height: 150,
-  }));
-}
-
-function drawAllCharts() {
-  find("#memory").hidden = !devices.length || !data.steps.length;
-  if (!find("#memory").hidden) drawCharts(find("#memory .charts"), devices.map(memoryChart));
-  const symbol = data.symbols[find("#scaling select")?.selectedIndex];
-  if (symbol) drawCharts(find("#scaling .charts"), scalingCharts(symbol));
+  const counts = lists.filter(([, noun, items]) => noun && items.length).map(([, noun, items]) => counted(items.length, noun));
+  if (counts.length) find('[data-section="unknowns"]').append(element("span", { class: "unknown" }, ` ${counts.join(", ")}`));
+  find("#method").append(...prose(data.method.join(" ")));
 }
 
 function refresh() {
-  for (const update of updates) update();
-  const broken = data.guards.filter((guard) => !evaluate(guard, sizes));
-  showWarning(broken.length ? `These figures may be wrong: the formulas need ${broken.join(" and ")}.` : "");
-  drawAllCharts();
+  const problems = readBoxes();
+  current.isExact = find("#exact").checked;
+  find("#problems").replaceChildren(...problems.slice(0, 3).map((parts) => element("p", {}, ...parts)));
+  for (const part of document.querySelectorAll(".figures")) part.hidden = problems.length > 0;
+  if (problems.length) return;
+  for (const show of [showTotals, showMemory, showFitting, showWork, showTree]) show();
 }
 
-showHeader();
-showTotals();
-showTable(find("#operators"), "operator", data.operators);
-showTable(find("#labels"), "label", data.labels);
-buildTree(data, find("#tree"), live);
-showList(find("#guards"), data.guards);
-showList(
-  find("#uncosted"),
-  data.uncosted.map((each) => `${each.operator} \u00d7 ${inFull(each.calls)}: ${each.reason} (first at ${each.first})`),
-);
-if (!data.symbols.length) {
-  const advice = "Nothing here is symbolic. Leave a symbol out of --set, or get symbols for a trace with symprof lift.";
-  find("#scaling").replaceChildren(element("h2", {}, "Cost against a symbol"), element("p", { class: "note" }, advice));
+function start() {
+  fillBoxesFromUrl();
+  refresh();
 }
-find("#method p").textContent = data.method;
-find("#scaling").onchange = window.onresize = drawAllCharts;
-refresh();
+
+for (const build of [buildHeader, buildBoxes, buildUnknowns, buildMemory, buildFitting, buildWork, buildTree]) build();
+window.onhashchange = start;
+window.onresize = refresh;
+start();

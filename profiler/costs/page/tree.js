@@ -1,72 +1,113 @@
 // The call tree. A branch is built when it is first opened, so that a large trace loads at once.
 
-const ROWS_AT_A_TIME = 200;
-const TENSORS_AT_A_TIME = 12;
-const LABELS_OPENED = 40;
+const TENSORS_AT_A_TIME = 8;
+const ROWS_OPENED = 60;
+const ROWS_BEFORE_A_TARGET = 5;
+const MAYBE =
+  "a subclass answers for its sizes or strides, or it once held a symbol. Only asking would tell whether " +
+  "they are symbolic, and the answer may be unknown.";
 
-// Appends some of the items, and a button for the next ones.
-function appendInBatches(holder, items, build, batchSize, start = 0) {
-  const end = start + batchSize;
-  holder.append(...items.slice(start, end).map(build));
-  if (end >= items.length) return;
-  const more = element("button", {}, `${inFull(items.length - end)} more`);
-  more.onclick = (event) => {
-    event.preventDefault();
-    more.remove();
-    appendInBatches(holder, items, build, ROWS_AT_A_TIME, end);
-  };
-  holder.append(more);
+const treeRows = new Map(); // From each row that was built to its node.
+const isLabel = (node) => !node.inputs;
+
+function tensorChip(place) {
+  const shape = shapes[place];
+  const title = shape.status === "maybe" ? `Maybe symbolic: ${MAYBE}` : shapeText(shape, { asFormulas: true });
+  const text = shapeText(shape) + (devices.length > 1 ? ` ${shape.device}` : "") + (shape.status === "maybe" ? " maybe symbolic" : "");
+  return element("span", { class: "tensor", "data-status": shape.status, title }, text);
 }
 
-// `live(cell, getValue, unit)` keeps a cell up to date as the sizes change.
-function buildTree({ nodes, tensors, peak_memory }, holder, live) {
-  const showsDevices = Object.keys(peak_memory).length > 1;
-  const isLabel = (node) => !node.inputs;
-  for (const node of nodes) node.children = [];
-  for (const node of nodes.slice(1)) nodes[node.parent].children.push(node);
-  let toOpen = LABELS_OPENED;
+function signature({ inputs, outputs }) {
+  const lists = [inputs, outputs].map((places) => {
+    const list = element("span", {});
+    appendInBatches(list, places, tensorChip, TENSORS_AT_A_TIME);
+    return list;
+  });
+  return [lists[0], outputs.length ? " \u2192" : "", lists[1]];
+}
 
-  function cost(node, column, sizes) {
-    let sum = 0n;
+function callsUnder(node) {
+  if (!node.calls) {
+    node.calls = [];
     for (const pending = [node]; pending.length; ) {
       const next = pending.pop();
-      if (next.costs) sum += evaluate(next.costs[column], sizes);
+      if (next.call) node.calls.push(next.call);
       else for (const child of next.children) pending.push(child);
     }
-    return sum;
   }
+  return node.calls;
+}
 
-  function tensorList(places) {
-    const list = element("span", {});
-    const chip = (place) => {
-      const [text, status, device] = tensors[place];
-      const attributes = { class: "tensor", "data-status": status, title: `symbolic: ${status.replace("_", " ")}` };
-      return element("span", attributes, showsDevices ? `${text} ${device}` : text);
-    };
-    appendInBatches(list, places, chip, TENSORS_AT_A_TIME);
-    return list;
+function fillRow(row, node) {
+  const text = element("span", { class: "call" }, element(isLabel(node) ? "b" : "bdi", {}, node.name));
+  if (!isLabel(node)) text.append(...signature(node));
+  if (node.call) text.append(" ", faint([node.call.module, node.call.source].filter(Boolean).join(" \u00b7 ")));
+  if (node.call?.reason) text.append(" ", element("span", { class: "unknown" }, node.call.reason));
+  const costs = isLabel(node) || node.call ? costsOf(callsUnder(node)) : null;
+  row.replaceChildren(text, ...costColumns().map((column) => element("span", {}, costs ? column.cell(costs) : "")));
+  return row;
+}
+
+function branch(node) {
+  const row = fillRow(element(node.children.length ? "summary" : "div", { class: "row" }), node);
+  treeRows.set((node.row = row), node);
+  if (!node.children.length) return row;
+  const details = element("details", {}, row, (node.inside = element("div", {})));
+  details.ontoggle = () => node.inside.hasChildNodes() || showChildren(node, 0);
+  return details;
+}
+
+function showChildren(node, start, count = ROWS_AT_A_TIME) {
+  const earlier = () => showChildren(node, Math.max(start - ROWS_AT_A_TIME, 0), count + ROWS_AT_A_TIME);
+  node.inside.replaceChildren(start ? button(`${inFull(start)} earlier`, earlier, { class: "more" }) : "");
+  appendInBatches(node.inside, node.children, branch, count, start);
+}
+
+function reveal(target) {
+  const path = [];
+  for (let node = target; node.parent; node = node.parent) path.unshift(node);
+  for (const node of path) {
+    const { parent } = node;
+    if (!node.row?.isConnected) showChildren(parent, Math.max(parent.children.indexOf(node) - ROWS_BEFORE_A_TARGET, 0), 4 * ROWS_BEFORE_A_TARGET);
+    if (parent.row) parent.row.parentNode.open = true;
   }
+  find("#tree .found")?.classList.remove("found");
+  target.row.classList.add("found");
+  if (!target.children.length) target.row.tabIndex = -1;
+  target.row.focus({ preventScroll: true });
+  target.row.scrollIntoView({ block: "center" });
+}
 
-  function row(node, tag) {
-    const call = element("span", { class: "call" }, element(isLabel(node) ? "b" : "bdi", {}, node.name));
-    if (!isLabel(node)) call.append(tensorList(node.inputs), node.outputs.length ? " \u2192" : "", tensorList(node.outputs));
-    const cells = ["FLOP", "B"].map((unit, column) => {
-      const cell = element("span", {});
-      return isLabel(node) || node.costs ? live(cell, (sizes) => cost(node, column, sizes), unit) : cell;
-    });
-    return element(tag, { class: "row" }, call, ...cells);
+const nodeLink = (node) => button(node.name, () => reveal(node), { class: "link", title: "Show in the call tree" });
+const callLink = (call) => nodeLink(call.node);
+
+function search() {
+  const words = find("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const about = (node) => [node.call?.module, node.call?.source].filter(Boolean).join(" \u00b7 ");
+  const matches = (node) => words.every((word) => (node.searched ??= `${node.name} ${about(node)}`.toLowerCase()).includes(word));
+  const found = words.length ? nodes.slice(1).filter(matches) : [];
+  find("#found-count").textContent = words.length ? `${inFull(found.length)} found` : "";
+  find("#matches").replaceChildren();
+  appendInBatches(find("#matches"), found, (node) => element("li", {}, nodeLink(node), " ", faint(about(node))), ROWS_AT_FIRST);
+}
+
+function buildTree() {
+  find("#tree .heading").append(...costColumns().map(({ title }) => element("span", {}, title)));
+  find("#maybe").hidden = !shapes.some((shape) => shape.status === "maybe");
+  find("#maybe").append(` means that ${MAYBE}`);
+  find("#search").oninput = search;
+  nodes[0].inside = find("#branches");
+  showChildren(nodes[0], 0, ROWS_OPENED / 2);
+
+  // Labels are opened, the outermost first, while the tree stays short.
+  for (const node of treeRows.values()) {
+    if (isLabel(node) && node.children.length && treeRows.size + node.children.length <= ROWS_OPENED) {
+      showChildren(node, 0);
+      node.row.parentNode.open = true;
+    }
   }
+}
 
-  function branch(node) {
-    if (!node.children.length) return row(node, "div");
-    const inside = element("div", {});
-    const details = element("details", {}, row(node, "summary"), inside);
-    const fill = () => inside.hasChildNodes() || appendInBatches(inside, node.children, branch, ROWS_AT_A_TIME);
-    details.ontoggle = fill;
-    details.open = isLabel(node) && toOpen-- > 0;
-    if (details.open) fill();
-    return details;
-  }
-
-  appendInBatches(holder, nodes[0].children, branch, ROWS_AT_A_TIME);
+function showTree() {
+  for (const [row, node] of treeRows) row.isConnected ? fillRow(row, node) : treeRows.delete(row);
 }

@@ -1,0 +1,71 @@
+// The report as `data.py` packed it, and its figures at the reader's sizes.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const { texts } = data;
+const devices = data.peaks.map(([device]) => device);
+
+const shapes = data.shapes.map(([dtype, sizes, device, status]) => ({ dtype, sizes, device, status }));
+
+// A label has no inputs, and only a top-level call gets a `call`.
+const nodes = data.nodes.map(([, name, inputs, outputs]) => ({ name: texts[name], inputs, outputs, children: [] }));
+data.nodes.forEach(([parent], index) => {
+  nodes[index].parent = nodes[parent];
+  nodes[parent]?.children.push(nodes[index]);
+});
+
+const calls = data.calls.map(([node, lastMoment, flops, attention, bytes, lacksFlops, lacksBytes, ...about], index) => {
+  const [module, source, reason] = about.map((text) => texts[text]);
+  const costs = { flops, attention, bytes, lacksFlops, lacksBytes, reason };
+  return (nodes[node].call = { index, node: nodes[node], name: nodes[node].name, lastMoment, module, source, ...costs });
+});
+
+// What no work accounts for, such as an unobserved block, counts as part of the next call.
+const callOfMoment = new Array(data.moments).fill(calls.at(-1));
+calls.forEach((call, index) => callOfMoment.fill(call, (calls[index - 1]?.lastMoment ?? -1) + 1, call.lastMoment + 1));
+
+const storages = data.storages.map(([first, last, bytes, shape, category, ...about]) => {
+  const [name, module, mergedModule] = about.map((text) => texts[text]);
+  return { first, last, bytes, shape: shapes[shape], category, name, module, mergedModule, maker: callOfMoment[first] };
+});
+
+const callsOf = (group) => (group.calls ??= group.runs.flatMap(([start, end]) => calls.slice(start, end)));
+
+// `sizes` lacks a symbol whose box is empty. A figure that needs it is null.
+const current = { sizes: new Map(), values: [], budget: null, isExact: false };
+
+function setSizes(sizes) {
+  current.sizes = sizes;
+  current.values = [];
+}
+
+function valueOf(formula) {
+  if (current.values[formula] === undefined) current.values[formula] = evaluate(data.formulas[formula], current.sizes);
+  return current.values[formula];
+}
+
+function sumOf(items, getValue) {
+  let sum = 0n;
+  for (const item of items) {
+    const value = getValue(item);
+    if (value === null) return null;
+    sum += value;
+  }
+  return sum;
+}
+
+function costsOf(members) {
+  const sum = (key) => sumOf(members, (call) => valueOf(call[key]));
+  return {
+    count: members.length,
+    flops: sum("flops"),
+    attention: sum("attention"),
+    bytes: sum("bytes"),
+    lacksFlops: members.some((call) => call.lacksFlops),
+    lacksBytes: members.some((call) => call.lacksBytes),
+  };
+}
+
+function shapeText({ dtype, sizes }, { asFormulas = false } = {}) {
+  const dims = sizes?.map((size) => (asFormulas ? null : valueOf(size)) ?? data.formulas[size]);
+  return `${dtype}[${dims?.join(", ") ?? "?"}]`;
+}

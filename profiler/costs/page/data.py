@@ -1,0 +1,167 @@
+"""What the page's script is given. `data.js` unpacks it.
+
+Formulas, texts and shapes repeat, so each is listed once and named by its position. Integers that
+may be large go as text, since JavaScript would round them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import attrs
+
+from profiler.costs.categories import CATEGORIES, TITLES
+from profiler.costs.fitting import Fit
+from profiler.costs.totals import Costs
+from profiler.costs.workload import Call, Geometry, Label, View
+from symshape.dims import Expr, Int, SymInt, form_of, format_expr, symbols_of
+from symshape.ops import leaves
+
+if TYPE_CHECKING:
+    from profiler.costs.reports import Report
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+class _Table(dict[Item, int]):
+    def __missing__(self, item: Item) -> int:
+        return self.setdefault(item, len(self))
+
+
+def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> dict[str, Any]:
+    given = {**bindings, fit.symbol: fit.value} if fit and fit.value is not None else bindings
+    return {
+        "source": report.source,
+        "notes": report.notes,
+        "method": report.method,
+        "hasExactLifetimes": report.workload.has_exact_lifetimes,
+        "fixed": {name: str(value) for name, value in report.bindings.items()},
+        "symbols": list(_symbols(report, given)),
+        "fit": {
+            "budget": str(fit.budget) if fit else "",
+            "symbol": fit.symbol if fit else "",
+            "devices": fit.devices if fit else report.budgeted_devices(),
+        },
+        "guards": [{"condition": str(guard), "source": guard.origin} for guard in report.guards],
+        "assumptions": [attrs.asdict(each) for each in report.assumptions],
+        "uncosted": [attrs.asdict(each) for each in report.uncosted],
+        "categories": [TITLES[name] for name in CATEGORIES],
+        **_Packer(report).pack(),
+    }
+
+
+def _symbols(report: Report, given: Mapping[str, int]) -> Iterator[dict[str, str]]:
+    """`min` and `max` are what a size may be at all. The guards narrow that to `low` and `high`."""
+    env, makers = report.workload.env, _first_mentions(report)
+    for name, symbol in env.symbols.items():
+        if name in report.bindings:
+            continue
+        low, high = env.bounds(symbol)
+        declared = report.workload.declared.get(name)
+        least, most = (declared.min, declared.max) if declared and not declared.is_nested else (low, high)
+        fields = {
+            "name": name,
+            "min": 0 if symbol.is_nested else least,
+            "max": most,
+            "low": low,
+            "high": high,
+        }
+        fields |= {"value": given.get(name, symbol.hint), "kind": "ragged" if symbol.is_nested else "free"}
+        if not declared and not symbol.is_nested and name in makers:
+            fields |= {"kind": "data", "operator": makers[name].overload, "source": makers[name].place}
+        yield {key: str(value) for key, value in fields.items() if value is not None}
+
+
+def _first_mentions(report: Report) -> dict[str, Call]:
+    """For each symbol that a call's result has before any operand does, that call."""
+
+    def mentioned(values: list[Any]) -> Iterator[str]:
+        for value in leaves(values):
+            for size in value.geometry.sizes or () if isinstance(value, View) else [value]:
+                yield from symbols_of(size.form) if isinstance(size, SymInt) else ()
+
+    makers: dict[str, Call] = {}
+    unseen = report.hints.keys() - report.workload.declared.keys()
+    for call in report.workload.calls:
+        if unseen:
+            unseen.difference_update(mentioned(call.arguments))
+            made = unseen.intersection(mentioned(call.results))
+            makers |= dict.fromkeys(made, call)
+            unseen -= made
+    return makers
+
+
+class _Packer:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._formulas = _Table[Expr]()
+        self._texts = _Table[str]()
+        self._shapes = _Table[Geometry]()
+        self._call_numbers = {call: number for number, call in enumerate(report.members)}
+
+    def pack(self) -> dict[str, Any]:
+        report = self._report
+        nodes, node_numbers = self._tree()
+        groups = {"operators": report.operators, "labels": report.labels}
+        groups |= {"modules": report.modules, "mergedModules": report.merged_modules}
+        packed = {
+            "totals": self._group("", report),
+            "peaks": [[device, self._formula(peak)] for device, peak in report.peak_memory.items()],
+            "transfers": [[*route, self._formula(nbytes)] for route, nbytes in report.transfers.items()],
+            "groups": {key: [self._group(*each) for each in by.items()] for key, by in groups.items()},
+            "nodes": nodes,
+            "calls": list(self._calls(node_numbers)),
+            "moments": len(report.timeline.moments),
+            "storages": list(self._storages()),
+        }
+        packed["shapes"] = [self._shape(geometry) for geometry in self._shapes]
+        return packed | {"texts": list(self._texts), "formulas": list(map(format_expr, self._formulas))}
+
+    def _formula(self, figure: Int) -> int:
+        return self._formulas[form_of(figure)]
+
+    def _group(self, name: str, costs: Costs) -> dict[str, Any]:
+        runs: list[list[int]] = []
+        for number in map(self._call_numbers.__getitem__, costs.members):
+            if runs and runs[-1][1] == number:
+                runs[-1][1] += 1
+            else:
+                runs.append([number, number + 1])
+        figures = costs.flops, costs.attention_flops, costs.bytes_moved, costs.unknown_bytes
+        return {"name": name, "runs": runs, "formulas": list(map(self._formula, figures))}
+
+    def _tree(self) -> tuple[list[list[Any]], dict[Call, int]]:
+        """Flat, parents first."""
+        nodes: list[list[Any]] = []
+        numbers = {}
+        pending: list[tuple[Label | Call, int]] = [(self._report.workload.root, -1)]
+        while pending:
+            item, parent = pending.pop()
+            pending += [(child, len(nodes)) for child in reversed(item.children)]
+            if isinstance(item, Label):
+                nodes.append([parent, self._texts[item.name]])
+                continue
+            numbers[item] = len(nodes)
+            sides = ([self._shapes[view.geometry] for view in side] for side in (item.inputs, item.outputs))
+            nodes.append([parent, self._texts[item.overload], *sides])
+        return nodes, numbers
+
+    def _calls(self, node_numbers: Mapping[Call, int]) -> Iterator[list[Any]]:
+        last_moments = {call: moment for moment, call in enumerate(self._report.timeline.moments)}
+        for call, cost in self._report.members.items():
+            figures = map(self._formula, (*cost.flops, cost.bytes_moved))
+            texts = (self._texts[each] for each in (call.module, call.place, cost.reason))
+            lacks = int(cost.lacks_flops), int(cost.lacks_bytes)
+            yield [node_numbers[call], last_moments[call], *figures, *lacks, *texts]
+
+    def _storages(self) -> Iterator[list[int]]:
+        for each, (category, module) in self._report.purposes.items():
+            buffer, merged = each.buffer, self._report.layer_patterns[module]
+            texts = (self._texts[text] for text in (buffer.name, module, merged))
+            kind = self._shapes[buffer.geometry], CATEGORIES.index(category)
+            yield [each.first, each.last, self._formula(each.nbytes), *kind, *texts]
+
+    def _shape(self, geometry: Geometry) -> list[Any]:
+        sizes = None if geometry.sizes is None else list(map(self._formula, geometry.sizes))
+        return [geometry.dtype, sizes, geometry.device, geometry.status.value]
