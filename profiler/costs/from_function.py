@@ -1,5 +1,6 @@
 """The workload of Python code that calls symshape's operators. A storage lives while Python holds it."""
 
+import gc
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -45,6 +46,7 @@ class _FunctionObserver(CostObserver):
         self.watched: dict[Buffer, weakref.ref[Storage]] = {}
 
     def before_top_level(self, call: Call, args: tuple[Any, ...]) -> None:
+        gc.collect(0)  # A caught exception holds the frames above it, and their tensors, in a cycle.
         call.place = f"call {len(self.calls)}"
         for view in call.inputs:
             if view.buffer not in self.watched:

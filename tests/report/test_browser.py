@@ -67,7 +67,8 @@ def test_the_peak_lists_its_tensors_and_leads_to_their_calls(show):
     page = show()
     type_in(page, B=100, S=4)
     assert page.inner_text("#chosen") == (
-        f"At the peak: {peak_at(B=100, S=4)} bytes in 7 tensors, during aten::linear in layers.1.fc at model.py:10"
+        f"At the peak: {peak_at(B=100, S=4)} bytes in 7 tensors, "
+        "during aten::linear in layers.1.fc at model.py:10"
     )
     assert "activations 922 kB" in page.inner_text("#categories")
     assert page.locator("#timeline .band").count() == 6

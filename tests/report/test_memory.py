@@ -111,7 +111,7 @@ def test_modules_include_those_inside_them_and_layers_merge():
 
 def test_the_command_shows_the_peak_at_the_size_that_fits_and_what_it_rests_on(symprof_cli):
     text = symprof_cli("report", RECORDED.source, "--set", "S=4", "--fit", "1GB").stdout
-    assert "The peak on cpu at B=97636 is in aten::linear (layers.1.fc, model.py:10)." in text
+    assert "The peak on cpu at B=97637 is in aten::linear (layers.1.fc, model.py:10)." in text
     assert "the loss was finite on random data    from train.py:20" in text
     found = json.loads(symprof_cli("report", RECORDED.source, "--json").stdout)
     assert (found["guards"], found["guard_sources"]) == (["S <= 4096"], ["model.py:10"])

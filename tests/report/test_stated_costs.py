@@ -54,12 +54,12 @@ def test_a_registered_cost_serves_programs_and_traces(register):
 
 
 def test_a_registered_cost_replaces_the_built_in_one_at_any_depth():
-    ss.register_cost(ss.ops.aten.mm.default, flops=lambda left, right: left.shape[0])
+    ss.register_cost(ss.ops.aten.bmm.default, flops=lambda left, right: left.shape[0])
     try:
-        report = report_of("x: f32[B, 3]", "return aten.linalg_matmul(x, aten.t(x))", "")
-        direct = report_of("x: f32[B, 3]", "return aten.mm(x, aten.t(x))")
+        report = report_of("x: f32[B, 3, 3]", "return aten.einsum('bij,bjk->bik', [x, x])")
+        direct = report_of("x: f32[B, 3, 3]", "return aten.bmm(x, x)")
     finally:
-        ss.register_cost("aten::mm.default")
+        ss.register_cost("aten::bmm.default")
     assert (str(direct.flops), direct.uncosted, str(report.flops)) == ("B", [], "B")
 
 
