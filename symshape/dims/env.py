@@ -198,6 +198,11 @@ class ShapeEnv:
             raise InputError("unknown-symbol", f"{problem}; {advice}")
         return SymInt(symbol(name), self)
 
+    def set_hint(self, name: str, hint: int) -> None:
+        """Let a symbol without a hint be decided by this value from now on."""
+        with self._lock:
+            self._hints.setdefault(name, hint)
+
     def bounds(self, value: Int) -> tuple[int | None, int | None]:
         """Limits that the value is known to stay within. `None` is unbounded."""
         with self._lock:
