@@ -70,7 +70,9 @@ def schema_keywords(operator: str, kwargs: Mapping[str, Any]) -> dict[str, Any]:
             raise RejectedError("schema-mismatch", f"{name} is given twice, once as {keyword}")
         if name == "out":
             found.update(_outs(operator, value))
-        elif name != "requires_grad":  # it changes no metadata
+        elif name == "requires_grad" or (name == "dtype" and value is None):
+            continue  # the first changes no metadata, and the second asks for the schema's default
+        else:
             found[name] = (
                 as_dtype(value) if name == "dtype" else as_device(value) if name == "device" else value
             )

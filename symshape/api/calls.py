@@ -1,6 +1,7 @@
 """Turn a row of the table into a function, which in a class is a method."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from symshape.api import return_types
@@ -39,11 +40,16 @@ def _direct(spelling: Spelling) -> Callable[..., Any]:
             if not as_numbers:
                 raise
             result = packet(*as_numbers[0], **as_numbers[1])
-        if not results or not isinstance(result, list | tuple):
+        if not results or not isinstance(result, (list, tuple)):
             return result
-        return tuple(result) if results == "*" else getattr(return_types, operator)(*result)
+        return tuple(result) if results == "*" else tuple.__new__(_return_type(operator), result)
 
     return function
+
+
+@cache
+def _return_type(operator: str) -> type[tuple[Tensor, ...]]:
+    return getattr(return_types, operator)
 
 
 def _wrapper(spelling: Spelling) -> Callable[..., Any]:

@@ -10,6 +10,8 @@ from symshape.base import did_you_mean
 from symshape.ops import Tensor, overload_names
 from symshape.ops.foreign import refuse_foreign
 
+_NEVER_FOREIGN = frozenset({Tensor, int, float, bool, str, type(None)})
+
 
 def _meaning(full_name: str) -> Any:
     return HAND_WRITTEN.get(full_name) or make_function(full_name, SPELLINGS[full_name])
@@ -20,7 +22,9 @@ def _refusing_foreign(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def checked(*args: Any, **kwargs: Any) -> Any:
-        refuse_foreign(*args, *kwargs.values())
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if type(value) not in _NEVER_FOREIGN:
+                refuse_foreign(value)
         return function(*args, **kwargs)
 
     return checked
