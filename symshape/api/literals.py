@@ -12,6 +12,7 @@ from symshape.base import InputError, LimitError, RejectedError
 from symshape.devices import Device
 from symshape.dims import SymBool, SymFloat, SymInt, from_sympy
 from symshape.ops.foreign import foreign_object
+from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
 from symshape.tensor import MAX_RANK, DType, promote_types
@@ -51,11 +52,18 @@ def _dtype_of(element: object) -> DType:
     if not isinstance(element, NUMBERS):
         given = foreign_object(element) or f"got {type(element).__name__}"
         raise InputError("bad-argument", f"expected numbers or lists of them, {given}")
+    if dtype := _numpy_dtype(element):
+        return dtype
     if isinstance(element, bool | SymBool):
         return DType.bool
     if isinstance(element, SymInt) or hasattr(element, "__index__"):
         return DType.int64
     return DType.complex64 if isinstance(element, complex) else DType.float32
+
+
+def _numpy_dtype(value: Any) -> DType | None:
+    """The dtype of a NumPy array or number."""
+    return DType.__members__.get(value.dtype.name) if hasattr(value, "__array_interface__") else None
 
 
 def constant(shape: tuple[int, ...], dtype: DType, device: Device | str | None) -> Tensor:
@@ -75,6 +83,10 @@ def tensor(
     """A tensor of the data's shape and dtype. The values are not kept."""
     if isinstance(data, Tensor):
         return data.detach().to(device=device, dtype=dtype, copy=True)
+    if own_dtype := _numpy_dtype(data):
+        if not data.flags.c_contiguous:
+            unmodelled("a NumPy array that is not contiguous")
+        return constant(data.shape, as_dtype(dtype) or own_dtype, as_device(device))
     literal = read_literal(data)
     return constant(literal.shape, as_dtype(dtype) or literal.dtype or DType.float32, as_device(device))
 

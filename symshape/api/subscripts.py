@@ -174,8 +174,8 @@ class _Walk:
             for _ in index.shape:
                 self._index_with(constant((sum(map(bool, index.elements)),), DType.int64, device))
             return
-        for value in index.elements if index.dtype is DType.int64 and sizes else ():
-            if not expect((value >= -sizes[0]) & (value < sizes[0])):
+        for value in index.elements if index.dtype and index.dtype.is_integral and sizes else ():
+            if not isinstance(value, Tensor) and not expect((value >= -sizes[0]) & (value < sizes[0])):
                 raise RejectedError("index-range", f"index {value} must be within a size of {sizes[0]}")
         self._index_with(constant(index.shape, DType.int64, device))
 

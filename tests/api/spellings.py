@@ -212,6 +212,7 @@ n.new_tensor([1.5])
 x.new(2, 3); x.new(); lib.Size([2, 3]).numel(); lib.empty(lib.Size([2, 3]))
 lib.broadcast_shapes((2, 1), 3, ()); lib.broadcast_shapes((2,), (3,)); lib.Size([4, 5, 6]) == x.shape
 lib.finfo(x.dtype).min; x.masked_fill(mask, lib.finfo(x.dtype).min); x.requires_grad_(False); x[lib.newaxis]
+x.is_leaf; x.retains_grad; x.output_nr; x[0, [i[0, 0], i[0, 1]]]
 x.add(p, alpha=v[0]); len(n.tolist()[0]); n.__ilshift__(1); lib.stft(lib.ones(32), 8, return_complex=True)
 lib.ones(32).stft(8, center=False, return_complex=True).istft(8)
 """

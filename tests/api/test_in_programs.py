@@ -1,9 +1,14 @@
 """A spelling in `.sym` text means what it means in Python."""
 
+import random
+from contextlib import suppress
+
 import pytest
 
 import symshape as ss
+from symshape.api import HAND_WRITTEN
 from symshape.program import describe
+from symshape.program.operations import parameters_of
 from tests.api.spellings import SAME_CALLS, SAME_RESULT, SETUP, inputs
 from tests.program.support import assert_round_trip, copies, parse, plan, refusal, result_of, signature
 
@@ -123,3 +128,20 @@ def test_the_planner_knows_where_data_lands(options, device):
     planned = plan(f'def main(x: T(device="cuda")): {body}')
     assert len(copies(planned)) == (device == "cpu")
     assert ss.run_program(planned).result.is_cuda
+
+
+def test_no_argument_makes_a_hand_written_function_fail_without_a_code():
+    values = ["x", "x", "n", "B", "0", "1", "2", "-1", "0.5", "10**12", "inf", "None", "True", "'sum'", "f16"]
+    values += ["[]", "[2, 2]", "[[1], 'a']", "[x, n]"]
+    generator = random.Random(0)
+    names = [name for name, meaning in HAND_WRITTEN.items() if callable(meaning) and "__" not in name]
+    for name in names * 10:
+        count = generator.randint(0, len(parameters_of(name).parameters))
+        first = [] if name.startswith("Tensor.") else [generator.choice(["x", "x", *values])]
+        call = (
+            f"{name.replace('Tensor.', 'x.')}({', '.join(first + generator.choices(values, k=count // 2))})"
+        )
+        text = f"B = symbol(min=1)\ndef main(x: f32[B, 2, 4, 4], n: i64[2]): return {call}"
+        with suppress(ss.SymshapeError):
+            assert_round_trip(parse(text))
+            result_of(text)

@@ -93,6 +93,14 @@ def test_generated_subscripts(torch):
             assert outcome(text, inputs(ss), ss.RejectedError) == real_outcome(text, inputs(torch)), text
 
 
+@pytest.mark.parametrize(
+    "data", ["np.zeros((2, 3))", "np.int32(1)", "[np.float64(1), 2]", "np.ones(2, bool)"]
+)
+def test_numpy_data_keeps_its_dtype(torch, data):
+    numpy, text = {"np": pytest.importorskip("numpy")}, f"lib.tensor({data})"
+    assert outcome(text, inputs(ss) | numpy, ()) == outcome(text, inputs(torch) | numpy, ())
+
+
 def test_every_spelling_is_one_of_pytorchs(torch):
     for name in SPELLINGS | HAND_WRITTEN:
         assert attrgetter(name.removeprefix("torch."))(torch), name
@@ -115,7 +123,7 @@ def test_dtypes_report_as_pytorchs(torch, dtype):
         read = attrgetter(*fields.split())
         try:
             want = read(getattr(torch, info)(real))
-        except TypeError:
+        except (TypeError, NotImplementedError):
             with pytest.raises(ss.InputError):
                 getattr(ss, info)(dtype)
         else:

@@ -85,6 +85,7 @@ def test_tolist_is_bounded():
     [
         ("F.interpolate(image, scale_factor=2)", "(B, 3, 2*S, 16)"),
         ("F.interpolate(image, size=(S + 1, 4), mode='bilinear')", "(B, 3, S + 1, 4)"),
+        ("F.interpolate(image, scale_factor=0.5, recompute_scale_factor=True)", "(B, 3, S//2, 4)"),
         ("F.adaptive_avg_pool2d(image, (None, 2))", "(B, 3, S, 2)"),
         ("F.batch_norm(image, None, None, training=True)", "(B, 3, S, 8)"),
         ("F.group_norm(image, 3)", "(B, 3, S, 8)"),
@@ -128,9 +129,10 @@ x + "a"  # wrong
 
 
 @pytest.mark.external
-def test_mypy_types_the_results_and_catches_wrong_calls():
+def test_mypy_types_the_results_and_catches_wrong_calls(tmp_path):
     pytest.importorskip("mypy")
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "-c", TYPED]
+    (tmp_path / "typed.py").write_text(TYPED)
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "typed.py"]
     report = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     wrong = {number for number, line in enumerate(TYPED.split("\n"), 1) if line.endswith("# wrong")}
-    assert set(map(int, re.findall(r"<string>:(\d+): error", report))) == wrong, report
+    assert set(map(int, re.findall(r"typed.py:(\d+): error", report))) == wrong, report

@@ -14,7 +14,9 @@ OWNERS = {
     "torch.nn.functional": torch.nn.functional,
     "torch.nn.utils.rnn": torch.nn.utils.rnn,
 }
-ATTRIBUTES = {"T": "numpy_T", "H": "matrix_H", "mT": "mT", "mH": "mH", "real": "real", "imag": "imag"}
+ATTRIBUTES = {"T": "numpy_T", "H": "matrix_H"} | {
+    name: name for name in ("mT", "mH", "real", "imag", "is_leaf", "retains_grad", "output_nr")
+}
 # Python functions that only hand their arguments on, by name, to the operator of their name or after a colon.
 FUNCTIONAL_WRAPPERS = """
     alpha_dropout celu cosine_embedding_loss cross_entropy:cross_entropy_loss ctc_loss dropout

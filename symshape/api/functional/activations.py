@@ -76,6 +76,6 @@ def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
 
 def _drop_channels(input: Tensor, p: float, training: bool, inplace: bool, is_batched: bool) -> Tensor:
     add_batch, drop, remove_batch = (
-        getattr(aten, name + "_" * inplace) for name in ("unsqueeze", "feature_dropout", "squeeze")
+        getattr(aten, name + "_" * bool(inplace)) for name in ("unsqueeze", "feature_dropout", "squeeze")
     )
     return drop(input, p, training) if is_batched else remove_batch(drop(add_batch(input, 0), p, training), 0)

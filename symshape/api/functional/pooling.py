@@ -10,12 +10,14 @@ from symshape.api.table import HAND_WRITTEN
 from symshape.dims import Int, product
 from symshape.ops import Tensor, aten
 from symshape.ops.mechanisms.checks import require, require_min_rank
+from symshape.ops.rules.resampling import scaled_size
 
 
 def per_dim(value: Any, rank: int, name: str) -> list[Any]:
     """One value for each spatial dim, from a list of them or from one for all."""
     values = list(value) if isinstance(value, Sequence) else [value] * rank
     require(len(values) == rank, "{} must have {} items, got {}", name, rank, values, code="rank")
+    require(not any(isinstance(each, Sequence) for each in values), "{} must hold numbers", name)
     return values
 
 
@@ -56,7 +58,7 @@ def _fractional_max_pool(rank: int) -> Callable[..., Any]:
         if output_size is None:
             require(output_ratio is not None, "output_size or output_ratio must be given")
             ratios = per_dim(output_ratio, rank, "output_ratio")
-            output_size = [math.trunc(size * ratio) for size, ratio in zip(input.shape[-rank:], ratios)]
+            output_size = [*map(scaled_size, input.shape[-rank:], ratios)]
         if _random_samples is None:
             sizes = [input.size(0) if input.dim() > rank + 1 else 1, input.size(-rank - 1), rank]
             _random_samples = aten.rand.default(sizes, dtype=input.dtype, device=input.device)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from symshape.api.arguments import choice
@@ -11,6 +10,7 @@ from symshape.api.table import functional
 from symshape.dims import Int, sym_all
 from symshape.ops import Tensor, aten
 from symshape.ops.mechanisms.checks import require, require_rank
+from symshape.ops.rules.resampling import scaled_size
 
 # By mode: the operator's name, less its count of dims, and the ranks of input that it takes.
 _MODES = {
@@ -50,7 +50,7 @@ def interpolate(
     sizes = None if size is None else per_dim(size, rank, "size")
     scales = None if scale_factor is None else per_dim(scale_factor, rank, "scale_factor")
     if scales is not None and (recompute_scale_factor or mode == "area"):
-        sizes, scales = [math.trunc(each * scale) for each, scale in zip(input.shape[2:], scales)], None
+        sizes, scales = [*map(scaled_size, input.shape[2:], scales)], None
     packet = getattr(aten, f"_{stem}{rank}d_aa" if antialias else f"{stem}{rank}d")
     if mode == "area":
         return packet(input, sizes)

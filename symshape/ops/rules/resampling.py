@@ -58,7 +58,7 @@ def _upsampled_shape(rank: int, input_size: Shape, output_size: Shape) -> Shape:
     return (*input_size[:2], *output_size)
 
 
-def _scaled(size: Int, factor: float) -> Int:
+def scaled_size(size: Int, factor: float) -> Int:
     """`int(size * factor)` as floats compute it. A fraction serves where rounding cannot matter."""
     require(0 < factor < INT64_MAX, "scale factors must be positive and finite, got {}", factor)
     if isinstance(size, SymInt):
@@ -85,7 +85,7 @@ def _register_upsampling(name: str, rank: int) -> None:
         require_rank(input, rank + 2, "input")
         if factors is not None:
             require_length(factors, rank, "scale_factors")
-            output_size = tuple(map(_scaled, input.shape[2:], factors))
+            output_size = tuple(map(scaled_size, input.shape[2:], factors))
         return getattr(aten, name).default(input, output_size, *align_corners, *(factors or ()))
 
     @rule(f"{name}_backward", tags=Tag.OTHER)
