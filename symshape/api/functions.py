@@ -76,7 +76,7 @@ def split(tensor: Tensor, split_size_or_sections: Int | Sequence[Int], dim: int 
 def nonzero(input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None) -> Any:
     if as_tuple:
         return tuple(aten.nonzero_numpy.default(input))
-    return aten.nonzero(input, **schema_keywords("nonzero", {"out": out}))
+    return aten.nonzero.default(input) if out is None else aten.nonzero.out(input, out=out)
 
 
 @spelled("torch.norm", "Tensor.norm")
@@ -89,11 +89,12 @@ def norm(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    options = schema_keywords("linalg_vector_norm", {"dtype": as_dtype(dtype), "out": out})
+    options = {"dtype": as_dtype(dtype)} if out is None else {"dtype": as_dtype(dtype), "out": out}
     if isinstance(p, str) and (p != "fro" or (isinstance(dim, Sequence) and len(dim) > 2)):
         dims = [*range(input.dim())] if dim is None else dim
         return aten.linalg_matrix_norm(input, p, dims, keepdim, **options)
-    return aten.linalg_vector_norm(input, 2 if p in (None, "fro") else p, dim, keepdim, **options)
+    op = aten.linalg_vector_norm.default if out is None else aten.linalg_vector_norm.out
+    return op(input, 2 if p in (None, "fro") else p, dim, keepdim, **options)
 
 
 @spelled("torch.tensordot")

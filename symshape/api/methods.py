@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from symshape.api.table import HAND_WRITTEN, spelled
@@ -81,20 +81,21 @@ def _set_data(self: Tensor, source: Tensor) -> None:
     self.impl.shallow_copy_from(source.impl)
 
 
-def _flag(test: Callable[[Tensor], bool]) -> property:
+def _is_on(device_type: str) -> property:
     def getter(self: Tensor) -> bool:
-        return test(self)
+        return self.device.type == device_type
 
     return property(getter)
 
 
-HAND_WRITTEN.update(
-    {
-        "Tensor.data": property(_data, _set_data),
-        "Tensor.is_cpu": _flag(lambda self: self.device.type == "cpu"),
-        "Tensor.is_cuda": _flag(lambda self: self.device.type == "cuda"),
-        "Tensor.is_meta": _flag(lambda self: self.device.type == "meta"),
-        "Tensor.is_sparse": _flag(lambda self: self.layout is Layout.sparse_coo),
-        "Tensor.is_nested": _flag(lambda self: self.layout is Layout.jagged),
-    }
-)
+def _has_layout(layout: Layout) -> property:
+    def getter(self: Tensor) -> bool:
+        return self.layout is layout
+
+    return property(getter)
+
+
+HAND_WRITTEN["Tensor.data"] = property(_data, _set_data)
+HAND_WRITTEN["Tensor.is_sparse"] = _has_layout(Layout.sparse_coo)
+HAND_WRITTEN["Tensor.is_nested"] = _has_layout(Layout.jagged)
+HAND_WRITTEN.update({f"Tensor.is_{kind}": _is_on(kind) for kind in ("cpu", "cuda", "meta")})

@@ -85,7 +85,9 @@ def rows(known):
         for name in dir(holder):
             function = inspect.getattr_static(holder, name, None)
             if name in wrappers:
-                yield wrappers[name], parameters_of(function), "", f"{owner}.{name}"
+                parameters, schema = parameters_of(function), schemas_of(wrappers[name], known)[0]
+                is_plain = parameters == f"({', '.join(each.name for each in schema.arguments)})"
+                yield wrappers[name], "" if is_plain else parameters, "", f"{owner}.{name}"
             elif isinstance(function, BuiltinFunctionType | MethodDescriptorType) and not name.startswith(
                 "__"
             ):
