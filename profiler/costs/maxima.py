@@ -20,6 +20,7 @@ from symshape.dims import (
 )
 
 _SAMPLES = 24
+_LONGEST_PERIOD = 128
 _LARGEST_EXPONENT = 24
 # Past these, a proof is slow and seldom found. Data-dependent sizes get there: each is a symbol.
 _MOST_COMPARED = 12
@@ -46,7 +47,7 @@ def maximum(values: Iterable[Int]) -> Int:
     env = env_of(distinct)
     if env is None:
         return max(distinct, default=0)
-    candidates = _without_lower_neighbours(distinct)
+    candidates = _without_midpoints(_without_lower_neighbours(distinct))
     winners = _winners(candidates, env)
     kept = [each for index, each in enumerate(candidates) if index in winners]
     others = [each for index, each in enumerate(candidates) if index not in winners]
@@ -70,8 +71,24 @@ def _without_lower_neighbours(values: list[Int]) -> list[Int]:
     return kept
 
 
+def _without_midpoints(values: list[Int]) -> list[Int]:
+    """The mean of two others is never above both. Each level of a middle layer is such a mean."""
+    chance = random.Random(0)
+    point = {name: chance.getrandbits(40) for name in sorted(_symbols_in(values))}
+    heights = [value_at(form_of(value), point) for value in values]
+
+    def is_midpoint(index: int) -> bool:
+        return any(
+            heights[index - step] + heights[index + step] == 2 * heights[index]
+            and form_of(values[index + step] - values[index]) == form_of(values[index] - values[index - step])
+            for step in range(1, min(index, len(values) - 1 - index, _LONGEST_PERIOD) + 1)
+        )
+
+    return [value for index, value in enumerate(values) if not is_midpoint(index)]
+
+
 def _is_covered(value: Int, others: list[Int]) -> bool:
-    """One question for all: in a backward pass, each level lies between the first and the last."""
+    """One question for all, since a level may lie between two others."""
     if len(others) > _MOST_COMPARED or len(_symbols_in([value, *others])) > _MOST_SYMBOLS:
         return False
     return known(sym_any(value <= other for other in others))

@@ -22,3 +22,8 @@ def layer_patterns(modules: Collection[str]) -> dict[str, str]:
         parent, dot, last = name.rpartition(".")
         patterns[name] = patterns[parent] + dot + ("*" if last.isdecimal() and name in parents else last)
     return patterns
+
+
+def merged_names(pattern: str) -> Iterator[str]:
+    """Itself and those around it, but for lists of layers, which would repeat the figures of their `*`."""
+    return (name for name in enclosing_modules(pattern) if not pattern.startswith(f"{name}.*"))

@@ -15,7 +15,7 @@ from profiler.costs.from_program import with_hints, workload_of_program
 from profiler.costs.from_trace import workload_of_trace
 from profiler.costs.memory import Lifetime, Timeline
 from profiler.costs.method import describe_method
-from profiler.costs.modules import enclosing_modules, layer_patterns
+from profiler.costs.modules import enclosing_modules, layer_patterns, merged_names
 from profiler.costs.page import render_page
 from profiler.costs.peak import Peak, peak_on
 from profiler.costs.totals import Costs
@@ -84,7 +84,7 @@ class Report(Costs):
     @cached_property
     def merged_modules(self) -> dict[str, Costs]:
         """As `modules`, with numbered layers added up under names such as `layers.*.mlp`."""
-        return self._grouped(lambda call: enclosing_modules(self.layer_patterns[call.module]))
+        return self._grouped(lambda call: merged_names(self.layer_patterns[call.module]))
 
     @cached_property
     def layer_patterns(self) -> dict[str, str]:

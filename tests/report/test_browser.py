@@ -73,7 +73,7 @@ def test_the_peak_lists_its_tensors_and_leads_to_their_calls(show):
     assert "activations 922 kB" in page.inner_text("#categories")
     assert page.locator("#timeline .band").count() == 6
     made = ["activations", "layers.0.fc", "aten::linear", "model.py:10"]
-    assert rows(page, "#live")[0] == ["hidden", "float32[100, 4, 256]", "410 kB", *made]
+    assert rows(page, "#live")[0] == ["hidden", "410 kB", "float32[100, 4, 256]", *made]
     page.click("#live >> text=aten::scaled_dot_product_attention")
     assert "layers.0.attention" in page.inner_text("#tree .found")
     assert page.evaluate("document.activeElement.matches('.found')")
@@ -134,7 +134,7 @@ def test_the_largest_size_respects_ranges_and_guards(show, declared, check, budg
 
 def test_work_is_ranked_at_the_typed_sizes_and_opens_onto_its_calls(show):
     page = show()
-    assert [row[0] for row in rows(page, "#ranking")][2:] == ["layers.*.fc", "layers.*.attention"]
+    assert [row[0] for row in rows(page, "#ranking")] == ["layers.*", "layers.*.fc", "layers.*.attention"]
     page.check("text=By operator")
     assert rows(page, "#ranking")[0][0] == "aten::linear"
     type_in(page, S=4096)
@@ -243,7 +243,7 @@ def test_exact_figures_are_reached_by_keyboard(show):
     page.keyboard.press("Space")
     page.keyboard.press("Tab")
     assert page.evaluate("document.activeElement.textContent") == peak_at(B=7777, S=4019)
-    assert rows(page, "#live")[0][2] == f"{7777 * 4019 * 1024:,}"
+    assert rows(page, "#live")[0][1] == f"{7777 * 4019 * 1024:,}"
 
 
 def test_a_narrow_window_cuts_nothing_off_and_keeps_the_boxes_in_view(show):

@@ -116,6 +116,15 @@ def test_pruning_never_changes_a_maximum(seed):
         assert evaluate(pruned, point) == max(evaluate(form_of(value), point) for value in values)
 
 
+def test_only_the_outer_layers_can_hold_the_maximum():
+    B, S = (env := ShapeEnv()).symbol("B", min=1), env.symbol("S", min=1)
+    levels = [n * (B % 7) + (99 - n) * (S % 5) + extra for n in range(100) for extra in (B, S)]
+    pruned = maximum(levels)
+    assert str(pruned).count(",") == 3
+    for point in ({"B": b, "S": s} for b in range(1, 15) for s in range(1, 15)):
+        assert evaluate(form_of(pruned), point) == max(evaluate(form_of(each), point) for each in levels)
+
+
 def test_a_symbolic_trace_costs_what_its_program_does():
     step = training_step(2)
     direct, traced = profiler.report(step), profiler.report(trace_program(step)[0])

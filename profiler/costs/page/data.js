@@ -65,6 +65,12 @@ function costsOf(members) {
   };
 }
 
+// As `costsOf` its calls, from the sums that came with the page.
+function costsOfGroup(group) {
+  const [flops, attention, bytes] = group.formulas.map(valueOf);
+  return { count: callsOf(group).length, flops, attention, bytes, lacksFlops: group.lacksFlops, lacksBytes: group.lacksBytes };
+}
+
 function shapeText({ dtype, sizes }, { asFormulas = false } = {}) {
   const dims = sizes?.map((size) => (asFormulas ? null : valueOf(size)) ?? data.formulas[size]);
   return `${dtype}[${dims?.join(", ") ?? "?"}]`;

@@ -129,7 +129,8 @@ class _Packer:
             else:
                 runs.append([number, number + 1])
         figures = costs.flops, costs.attention_flops, costs.bytes_moved, costs.unknown_bytes
-        return {"name": name, "runs": runs, "formulas": list(map(self._formula, figures))}
+        lacks = {"lacksFlops": costs.lacks_flops, "lacksBytes": costs.lacks_bytes}
+        return {"name": name, "runs": runs, "formulas": list(map(self._formula, figures)), **lacks}
 
     def _tree(self) -> tuple[list[list[Any]], dict[Call, int]]:
         """Flat, parents first."""

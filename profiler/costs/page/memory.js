@@ -129,10 +129,10 @@ function choose(index) {
 
 const tensorColumns = () => [
   textColumn("tensor", (row) => row.storage.name, (row) => row.storage.name || faint("no name")),
-  textColumn("shape", (row) => shapeText(row.storage.shape)),
   figureColumn("bytes", "size", "B"),
+  textColumn("shape", (row) => shapeText(row.storage.shape)),
   textColumn("category", (row) => row.storage.category, (row) => swatch(row.storage.category)),
-  ...(storages.some((storage) => storage.module) ? [textColumn("module", (row) => row.storage.module)] : []),
+  ...(data.groups.modules.length ? [textColumn("module", (row) => row.storage.module)] : []),
   textColumn("made by", (row) => row.storage.first, ({ storage }) => (storage.maker ? callLink(storage.maker) : faint("an input"))),
   textColumn("source", (row) => row.storage.maker?.source ?? ""),
 ];

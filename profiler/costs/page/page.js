@@ -33,7 +33,7 @@ function againstBudget(device, peak) {
 
 function showTotals() {
   const [flops, attention, bytes, unknownBytes] = data.totals.formulas;
-  const { lacksFlops, lacksBytes } = costsOf(calls);
+  const { lacksFlops, lacksBytes } = data.totals;
   const unknown = element("p", { class: "unknown" }, "and an unknown part of ", figure(valueOf(unknownBytes), "B"));
   find("#totals").replaceChildren(
     ...data.peaks.map(([device, peak]) => totalCard(`Peak memory on ${device}`, peak, "B", { remark: againstBudget(device, valueOf(peak)) })),

@@ -97,10 +97,10 @@ function buildTree() {
   find("#maybe").append(` means that ${MAYBE}`);
   find("#search").oninput = search;
   nodes[0].inside = find("#branches");
-  showChildren(nodes[0], 0, ROWS_OPENED / 2);
+  showChildren(nodes[0], 0, ROWS_AT_FIRST);
 
   // Labels are opened, the outermost first, while the tree stays short.
-  for (const node of treeRows.values()) {
+  for (const node of nodes[0].children.length <= ROWS_AT_FIRST ? treeRows.values() : []) {
     if (isLabel(node) && node.children.length && treeRows.size + node.children.length <= ROWS_OPENED) {
       showChildren(node, 0);
       node.row.parentNode.open = true;

@@ -35,12 +35,11 @@ function showWork() {
   const [heading, groups] = work.ranking;
   const { highs } = memory.profile;
   const rows = groups.map((group) => {
-    const members = callsOf(group);
-    const peak = highs ? greatest(members.map((call) => highs[call.index].level)) : null;
-    return { name: group.name, ...costsOf(members), peak, details: () => groupDetails(group) };
+    const peak = highs ? greatest(callsOf(group).map((call) => highs[call.index].level)) : null;
+    return { name: group.name, ...costsOfGroup(group), peak, details: () => groupDetails(group) };
   });
   rows.sort((a, b) => Number((b.bytes ?? 0n) - (a.bytes ?? 0n))); // For ties.
-  const share = shareColumn(SHARE, allFlops, allFlops(costsOf(calls)));
+  const share = shareColumn(SHARE, allFlops, allFlops(costsOfGroup(data.totals)));
   const peak = devices.length ? [figureColumn(`peak on ${memory.device}`, "peak", "B")] : [];
   work.table.draw([textColumn(heading, (row) => row.name), share, countColumn("calls", "count"), ...costColumns(), ...peak], rows);
 }
@@ -51,7 +50,7 @@ function groupDetails(group) {
   const rows = [...alike.values()].map((members) => ({ first: members[0], ...costsOf(members) }));
   rows.sort((a, b) => Number((b.bytes ?? 0n) - (a.bytes ?? 0n)));
   const describe = ({ first }) => element("span", {}, callLink(first), ...signature(first.node));
-  const share = shareColumn("share of these FLOPs", allFlops, allFlops(costsOf(callsOf(group))));
+  const share = shareColumn("share of these FLOPs", allFlops, allFlops(costsOfGroup(group)));
   const columns = [textColumn("call", (row) => row.first.name, describe), share, countColumn("calls", "count"), ...costColumns()];
   const formulas = costColumns().map(({ title }, index) => [title, data.formulas[group.formulas[index]]]);
   const lines = formulas.filter(([, text]) => symbolsOf(text).length).map(([title, text]) => element("p", {}, `${title}: `, code(text)));
