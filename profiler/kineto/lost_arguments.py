@@ -21,7 +21,7 @@ _Recovery: TypeAlias = Callable[[_Named, Sequence[InnerCall]], Any]
 """From a call's arguments and its inner calls, one argument. None if they do not show it."""
 
 _LOST_LIST = [unknown_tensor()]
-_PAD_MODES = {"constant": "constant", "reflection": "reflect", "replication": "replicate", "new": "circular"}
+_PAD_MODES = {"constant": "constant", "reflection": "reflect", "replication": "replicate", "pad": "circular"}
 
 
 def recovered(schema: Schema, arguments: list[Value], inner: Sequence[InnerCall]) -> list[Value]:
@@ -52,7 +52,9 @@ def _shape(value: Value) -> list[Any]:
 
 
 def _pad_mode(named: _Named, inner: Sequence[InnerCall]) -> str | None:
-    return _PAD_MODES.get(inner[0].name.removeprefix("aten::").partition("_")[0]) if inner else None
+    return (
+        _PAD_MODES.get(inner[0].name.removeprefix("aten::").lstrip("_").partition("_")[0]) if inner else None
+    )
 
 
 def _padding(named: _Named, inner: Sequence[InnerCall]) -> str | None:
