@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -41,15 +42,19 @@ class DerivedCall:
         self._ids = itertools.count(1)
         self.arguments = self._arguments(signature, inner, list_dtypes)
         self.results = map_tensors(self._as_result, [next_operand] if next_operand else self._results(inner))
-        self.id_count = next(self._ids) - 1
-        self._inputs, self._outputs = Operands.of(self.arguments), Operands.of(self.results)
-        known = [each for each in tensors_in(self.arguments + self.results) if each.dtype != UNKNOWN]
-        self.dtypes: dict[Hashable, str] = {layout_of(each): str(each.dtype) for each in known}
-        self.devices: dict[Hashable, str] = {(each.dtype, each.shape): each.device for each in known}
+        self.inputs, self.outputs = Operands.of(self.arguments), Operands.of(self.results)
+        self.is_aten = self.name.startswith("aten::")
 
-    def operands(self, offset: int) -> tuple[Operands, Operands]:
-        """The inputs and outputs of one such call, whose ids are greater by `offset`."""
-        return _shifted(self._inputs, offset), _shifted(self._outputs, offset)
+    @cached_property
+    def dtypes(self) -> dict[Hashable, str]:
+        """Of its tensors, by their sizes and strides."""
+        tensors = tensors_in(self.arguments + self.results)
+        return {layout_of(each): str(each.dtype) for each in tensors if each.dtype != UNKNOWN}
+
+    @cached_property
+    def devices(self) -> dict[Hashable, str]:
+        """Of its tensors, by their dtype and sizes."""
+        return {(each.dtype, each.shape): each.device for each in tensors_in(self.arguments + self.results)}
 
     def _arguments(
         self, signature: Signature, inner: Sequence["DerivedCall"], list_dtypes: Sequence[str]
@@ -97,21 +102,3 @@ class DerivedCall:
             storage_id=tensor.storage_id or (next(self._ids) if tensor.has_storage else 0),
             device=self._placement.destination if tensor.device == UNKNOWN else tensor.device,
         )
-
-
-def _shifted(operands: Operands, offset: int) -> Operands:
-    if not operands.values:
-        return operands
-    return Operands(_shift(operands.values, offset), operands.shapes, operands.types, operands.strides)
-
-
-def _shift(values: list[Any], offset: int) -> list[Any]:
-    """Of the encoded values, only a tensor is a list of six that ends in a string after an integer."""
-    shifted = values.copy()
-    for index, value in enumerate(values):
-        if type(value) is list and value:
-            if type(value[-1]) is list:
-                shifted[index] = _shift(value, offset)
-            elif type(value[-1]) is str and len(value) == 6 and type(value[4]) is int is type(value[0]):
-                shifted[index] = [value[0] + offset, value[1] and value[1] + offset, *value[2:]]
-    return shifted

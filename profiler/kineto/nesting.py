@@ -11,10 +11,12 @@ from profiler.kineto.events import Event
 from profiler.trace.repair import MAX_DEPTH
 from symshape.base import LimitError, shorten
 
-_SPAN, _LAUNCH, _MEMORY = range(3)
-_SPAN_CATEGORIES = ("cpu_op", "Operator", "user_annotation")
-_DEVICE_CATEGORIES = ("kernel", "gpu_memcpy", "gpu_memset", "Kernel", "Memcpy", "Memset")
-_LAUNCH_CATEGORIES = ("Runtime", "_runtime", "_driver")
+_SPAN, _LAUNCH, _MEMORY, _KERNEL, _UNSAID = range(5)
+_KINDS = {
+    **dict.fromkeys(("cpu_op", "Operator", "user_annotation"), _SPAN),
+    **dict.fromkeys(("kernel", "gpu_memcpy", "gpu_memset", "Kernel", "Memcpy", "Memset"), _KERNEL),
+    **dict.fromkeys(("", "cpu_instant_event"), _UNSAID),
+}
 # By c10's number. PyTorch calls a ROCm device `cuda` too.
 _MEMORY_DEVICES = {0: "cpu", 1: "cuda", 6: "cuda", 12: "xpu", 13: "mps"}
 
@@ -31,6 +33,8 @@ class Span(msgspec.Struct, gc=False, eq=False):
     """Its place in call order."""
     tid: int
     parent: "Span | None" = None
+    is_in_call: bool = False
+    """Whether an `aten::` call is around it."""
     kernels: list[Event] | None = None
     """Those that it launched itself, with copies and fills."""
     has_launch: bool = False
@@ -46,12 +50,14 @@ class Tree:
         """In the order in which they end."""
         self.kernels: list[Event] = []
         self.device_type = "cuda"
+        self.is_amd = False
         self.has_totals = True
         """Whether memory events count what was allocated before the recording."""
         self._launchers: dict[int | None, Span] = {}
         self._allocated = Counter[str]()
         entries = self._sorted_entries(events)
         self._nest(entries)
+        self.kernel_counts = Counter(map(self.device_of, self.kernels))
         self.stray_kernels = self._attach_kernels()
         """Those whose launch is not in the trace, or lies in no operator or label."""
 
@@ -59,27 +65,28 @@ class Tree:
         entries: list[_Entry] = []
         # A float cannot hold the nanoseconds since 1970.
         origin = next((int(event.ts) for event in events if event.ph == "X"), 0)
+        kinds = {category: self._kind_of(category) for category in {event.cat for event in events}}
         for event in events:
-            if event.ph == "X":
-                if event.cat in _SPAN_CATEGORIES or (not event.cat and event.name.startswith("aten::")):
-                    kind = _SPAN
-                elif event.cat.endswith(_LAUNCH_CATEGORIES):
-                    kind = _LAUNCH
-                    if event.cat.startswith(("xpu", "mtia")):
-                        self.device_type = event.cat.partition("_")[0]
-                else:
-                    if event.cat in _DEVICE_CATEGORIES:
-                        self.kernels.append(event)
-                    continue
-            elif event.name == "[memory]":
-                kind = _MEMORY
-            else:
+            kind = kinds[event.cat]
+            if kind == _UNSAID:
+                kind = _MEMORY if event.name == "[memory]" else _SPAN if event.name[:6] == "aten::" else None
+            if kind is None or (event.ph != "X" and kind != _MEMORY):
+                continue
+            if kind == _KERNEL:
+                self.kernels.append(event)
                 continue
             start = round((event.ts - origin) * 1000)
             order = event.args.external_id if kind == _SPAN else 0
             entries.append((start, kind, order, -start - round(event.dur * 1000), event))
         entries.sort(key=itemgetter(0, 1, 2, 3))
         return entries
+
+    def _kind_of(self, category: str) -> int | None:
+        if not category.endswith(("Runtime", "_runtime", "_driver")):
+            return _KINDS.get(category)
+        if category.startswith(("xpu", "mtia")):
+            self.device_type = category.partition("_")[0]
+        return _LAUNCH
 
     def _nest(self, entries: list[_Entry]) -> None:
         has_ties = any(start == -end for start, kind, _, end, _ in entries if kind == _SPAN)
@@ -89,9 +96,12 @@ class Tree:
             stack = stacks.get(key := (event.pid, event.tid))
             if stack is None:
                 stack = stacks[key] = self._stack_of(key, stacks)
-            end = -negated_end
+            end: float = -negated_end
             if kind != _SPAN:
-                self._note(kind, event, next((each for each in reversed(stack) if each.end >= end), stack[0]))
+                depth = -1
+                while stack[depth].end < end:
+                    depth -= 1
+                self._note(kind, event, stack[depth])
                 continue
             while (last := stack[-1]).end <= start:
                 if last.end == end and _is_last_child(event.name, stack, nested):
@@ -100,7 +110,9 @@ class Tree:
             if len(stack) >= MAX_DEPTH:
                 raise LimitError(f"{shorten(event.name)} is nested deeper than the limit of {MAX_DEPTH}")
             # The label of an asynchronous collective outlasts the call that began it.
-            stack.append(Span(event, end if end < last.end else last.end, number, last.tid, last))
+            end = end if end < last.end else last.end
+            is_in_call = last.is_in_call or last.event.name[:6] == "aten::"
+            stack.append(Span(event, end, number, last.tid, last, is_in_call))
         for stack in stacks.values():
             while len(stack) > 1:
                 self.spans.append(stack.pop())
@@ -117,7 +129,8 @@ class Tree:
         args = event.args
         if kind == _LAUNCH:
             self._launchers[args.correlation] = span
-            span.has_launch = span.has_launch or "Launch" in event.name
+            if "Launch" in event.name:
+                span.has_launch, self.is_amd = True, event.name[:3] == "hip"
             return
         device = _MEMORY_DEVICES.get(args.device_type, self.device_type)
         device = device if device == "cpu" else f"{device}:{max(args.device_id, 0)}"

@@ -1,6 +1,5 @@
 """The device of each call. The profiler records none, but a kernel shows where its call ran."""
 
-from collections import Counter
 from collections.abc import Hashable, Mapping
 from functools import lru_cache
 
@@ -17,7 +16,7 @@ _PASS_THROUGH = frozenset(f"aten::{name}" for name in ("dropout", "type_as", "vi
 
 class Placements:
     def __init__(self, tree: Tree) -> None:
-        counts = Counter(map(tree.device_of, tree.kernels))
+        counts = tree.kernel_counts
         main = counts.most_common(1)[0][0] if counts else f"{tree.device_type}:0"
         self._on_main = Placement(main, main)
         self._shown: dict[Span, Placement] = {}
@@ -50,24 +49,24 @@ class Placements:
         """A view is taken to be where a tensor of its dtype and shape was last seen."""
         if shown := self._shown.get(span):
             return shown
-        outer = span.parent
-        while outer and outer.event.name.startswith("aten::"):
-            if shown := self._shown.get(outer):
-                return Placement(shown.destination, shown.destination)
+        outer = span
+        while outer.is_in_call and outer.parent:
             outer = outer.parent
-        if span in self._busy or not _needs_no_kernel(span.event.name):
+            if shown := self._shown.get(outer):
+                return (
+                    shown
+                    if shown.source == shown.destination
+                    else Placement(shown.destination, shown.destination)
+                )
+        if outer in self._busy or not _needs_no_kernel(outer.event.name):
             return ON_CPU
         if span.allocated:
             device = next(iter(span.allocated))
         elif first := next(tensors_in(signature.arguments), None):
             device = last_devices.get((first.dtype, first.shape)) or self._on_main.source
         else:
-            return ON_CPU if span.parent in self._busy and _is_call(span.parent) else self._on_main
+            return self._on_main
         return Placement(device, device)
-
-
-def _is_call(span: Span | None) -> bool:
-    return span is not None and span.event.name.startswith("aten::")
 
 
 @lru_cache(maxsize=4096)

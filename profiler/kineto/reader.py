@@ -39,6 +39,7 @@ from profiler.trace.model import (
 from profiler.trace.repair import REPAIRED_KEY
 from profiler.trace.values import UNKNOWN
 from symshape.base import InputError, LimitError, Position, collector_paused
+from symshape.devices import targeting
 
 _OPERATOR_NAME = re.compile(r"\w+::\w+")
 _COLLECTIVE_FIELDS = ("collective_name", "in_msg_nelems", "out_msg_nelems", "dtype", "pg_name", "pg_size")
@@ -60,7 +61,8 @@ def parse_profiler_trace(data: bytes, source: str) -> Trace:
                 )
                 raise InputError("not-a-trace", f"this Chrome trace cannot be used: {reason}", where)
             builder = _Builder(tree)
-            nodes = builder.nodes()
+            with targeting(_target(profile, tree)):
+                nodes = builder.nodes()
     except RecursionError:
         raise LimitError("the JSON is nested too deeply", where) from None
     except LimitError as error:
@@ -72,15 +74,31 @@ def parse_profiler_trace(data: bytes, source: str) -> Trace:
     return Trace(nodes, header, source, tuple(problems))
 
 
+def _cards(profile: Profile, tree: Tree) -> dict[str, dict[str, Any]]:
+    """The properties of each device that ran a kernel."""
+    listed = (
+        [each for each in profile.devices if isinstance(each, dict)]
+        if isinstance(profile.devices, list)
+        else []
+    )
+    by_device = {f"{tree.device_type}:{each.get('id')}": each for each in listed}
+    return {device: by_device.get(device, {}) for device in sorted(tree.kernel_counts)}
+
+
+def _target(profile: Profile, tree: Tree) -> str:
+    """Some rules choose their kernel by the card."""
+    card = next(iter(_cards(profile, tree).values()), {})
+    capability = f"{card.get('computeMajor')}{card.get('computeMinor')}"
+    if tree.is_amd:
+        return "rocm"
+    return f"cuda -arch=sm_{capability}" if capability.isdecimal() else "cuda"
+
+
 def _facts(profile: Profile, tree: Tree, has_shapes: bool) -> dict[str, Any]:
-    listed = profile.devices if isinstance(profile.devices, list) else []
-    names = {
-        f"{tree.device_type}:{each.get('id')}": each.get("name") for each in listed if isinstance(each, dict)
-    }
-    used = sorted(set(map(tree.device_of, tree.kernels)))
     distributed = profile.distributed if isinstance(profile.distributed, dict) else {}
     return {
-        "devices": {device: str(names.get(device) or "") for device in used},
+        "devices": {device: str(card.get("name") or "") for device, card in _cards(profile, tree).items()},
+        "target": _target(profile, tree),
         "has_shapes": has_shapes,
         "has_memory_totals": tree.has_totals,
         **{key: distributed[key] for key in ("rank", "world_size") if type(distributed.get(key)) is int},
@@ -96,6 +114,8 @@ class _Builder:
         self._calls: dict[Hashable, DerivedCall] = {}
         self._attrs: dict[Hashable, list[Attr]] = {}
         self._last_dtypes: dict[Hashable, str] = {}
+        self._recent: list[DerivedCall] = []
+        """The calls that `_last_dtypes` does not reflect yet."""
         self._last_devices: dict[Hashable, str] = {}
 
     @property
@@ -109,18 +129,14 @@ class _Builder:
         for id, span in enumerate([*threads, *self._in_call_order], PROCESS_ID + 1):
             span.number = id
         nodes = [_measured(thread_node(each.number, each.tid), each) for each in threads]
-        last_id = PROCESS_ID + len(threads) + len(self._tree.spans)
         inner: dict[Span | None, list[DerivedCall]] = {}
         for span in self._tree.spans:
-            call = self._call(span, inner.pop(span, None))
-            assert span.parent
-            if call.op or call.name.startswith("aten::"):
-                inner.setdefault(span.parent, []).append(call)
-            inputs, outputs = call.operands(last_id)
-            node = Node(
-                span.number, call.name, span.parent.number, inputs, outputs, self._attrs_of(span, call)
-            )
-            last_id += call.id_count
+            call, parent = self._call(span, inner.pop(span, None)), span.parent
+            assert parent
+            if call.is_aten:
+                inner.setdefault(parent, []).append(call)
+            attrs = self._attrs_of(span, call)
+            node = Node(span.number, call.name, parent.number, call.inputs, call.outputs, attrs)
             nodes.append(_measured(node, span) if span.kernels or span.allocated else node)
         everything = Span(Event(), 0, PROCESS_ID, 0, kernels=self._tree.stray_kernels)
         return [*nodes, _measured(process_node(), everything)]
@@ -146,8 +162,8 @@ class _Builder:
         call = self._calls.get(key)
         if call is None:
             call = self._calls[key] = DerivedCall(*key)
-        self._last_dtypes.update(call.dtypes)
-        if has_device:
+        self._recent.append(call)
+        if has_device and not span.is_in_call:
             self._last_devices.update(call.devices)
         return call
 
@@ -168,6 +184,9 @@ class _Builder:
 
     def _dtypes(self, layouts: list[Hashable]) -> tuple[str, ...]:
         """A tensor in a list gets the dtype last seen with its sizes and strides, or else a neighbour's."""
+        for call in reversed(dict.fromkeys(reversed(self._recent))):
+            self._last_dtypes.update(call.dtypes)
+        self._recent.clear()
         seen = list(map(self._last_dtypes.get, layouts))
         usual = next(filter(None, seen), UNKNOWN)
         return tuple(dtype or usual for dtype in seen)

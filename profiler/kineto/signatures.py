@@ -1,8 +1,10 @@
 """A call's arguments, from the four lists that record them, and the overload that takes such arguments."""
 
+import math
 import re
 from collections.abc import Hashable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -10,7 +12,6 @@ import msgspec
 
 from profiler.trace import LOST, TensorValue, Value, tensors_in
 from profiler.trace.values import UNKNOWN, dtype_of_cpp_type, unknown_tensor
-from symshape.dims import product
 from symshape.ops import Argument, OpOverload, find_op, overload_names
 from symshape.tensor import INT64_MAX, MAX_RANK, DType
 
@@ -23,6 +24,8 @@ _LITERALS: dict[str, tuple[type, ...]] = dict.fromkeys(_INTEGERS, (int,)) | {
     "float": (float,),
     "Scalar": (bool, int, float),
 }
+_ITEMSIZES = {dtype.name: dtype.itemsize for dtype in DType}
+_LIST = msgspec.json.Decoder(list[Any])
 _INTEGER = re.compile(r"-?\d{1,20}")
 
 
@@ -31,6 +34,13 @@ class _Entry(NamedTuple):
 
     type: str
     value: Value
+
+
+class _Form(NamedTuple):
+    """What decides the overload: an argument's type, and the Python types of the numbers in it."""
+
+    type: str
+    literals: frozenset[object]
 
 
 class Signature(msgspec.Struct, eq=False):
@@ -62,7 +72,7 @@ def signature_of(name: str, dims: bytes, types: bytes, strides: bytes, concrete:
         return Signature(name, None, [], has_shapes=bool(dims))
     padded = (chain(column, repeat(None)) for column in columns[2:])
     entries = list(map(_entry, *columns[:2], *padded))
-    op = _overload(name, entries, has_lists=bool(concrete))
+    op = _overload(name, tuple(map(_form, entries)), has_lists=bool(concrete))
     if op is None:
         return Signature(name, None, [entry.value for entry in entries])
     declared = op.schema.arguments
@@ -74,7 +84,7 @@ def signature_of(name: str, dims: bytes, types: bytes, strides: bytes, concrete:
 
 def _column(text: bytes) -> list[Any]:
     with suppress(ValueError):
-        return msgspec.json.decode(text, type=list)
+        return _LIST.decode(text)
     return []
 
 
@@ -123,15 +133,20 @@ def _tensor(dtype: str | None, dims: Any, strides: Any) -> TensorValue:
     if shape and steps == ():  # It is sparse, which an execution trace shows by an empty device.
         return TensorValue(0, dtype=dtype, shape=shape, strides=None)
     steps = steps if steps is not None and len(steps) == len(shape) else None
-    return with_dtype(TensorValue(0, 0, 0, int(product(shape)), 0, UNKNOWN, None, shape, steps), dtype)
+    return TensorValue(0, 0, 0, math.prod(shape), _ITEMSIZES.get(dtype, 0), UNKNOWN, dtype, shape, steps)
 
 
-def with_dtype(tensor: TensorValue, dtype: str | None) -> TensorValue:
-    itemsize = DType[dtype].itemsize if dtype and dtype in DType.__members__ else 0
-    return msgspec.structs.replace(tensor, dtype=dtype, itemsize=itemsize)
+def with_dtype(tensor: TensorValue, dtype: str) -> TensorValue:
+    return msgspec.structs.replace(tensor, dtype=dtype, itemsize=_ITEMSIZES.get(dtype, 0))
 
 
-def _overload(name: str, entries: list[_Entry], *, has_lists: bool) -> OpOverload | None:
+def _form(entry: _Entry) -> _Form:
+    items = entry.value if isinstance(entry.value, list) else [entry.value]
+    return _Form(entry.type, frozenset(type(item) for item in items if isinstance(item, int | float)))
+
+
+@lru_cache(maxsize=4096)
+def _overload(name: str, entries: tuple[_Form, ...], *, has_lists: bool) -> OpOverload | None:
     """Of those that fit, the one that needs the fewest arguments to have been lost or left out."""
     ranked = []
     for position, op in enumerate(map(find_op, overload_names(name))):
@@ -145,7 +160,7 @@ def _overload(name: str, entries: list[_Entry], *, has_lists: bool) -> OpOverloa
     return min(ranked)[-1] if ranked else None
 
 
-def _misfit(declared: Argument, entry: _Entry, *, has_lists: bool) -> int | None:
+def _misfit(declared: Argument, entry: _Form, *, has_lists: bool) -> int | None:
     """None if the argument cannot have been recorded so, 0 if it usually is, and 1 if it seldom is."""
     element, is_list = declared.element_type, "[" in declared.type
     if entry.type == "Tensor":
@@ -157,8 +172,7 @@ def _misfit(declared: Argument, entry: _Entry, *, has_lists: bool) -> int | None
     if entry.type:
         if element not in _LITERALS or is_list != (entry.type == "ScalarList"):
             return None
-        items = entry.value if isinstance(entry.value, list) else [entry.value]
-        return 0 if all(item is LOST or type(item) in _LITERALS[element] for item in items) else None
+        return 0 if entry.literals.issubset(_LITERALS[element]) else None
     if declared.type.endswith("?") or declared.type == "Tensor?[]":
         return 0
     if element == "Tensor":

@@ -132,7 +132,7 @@ class Lifter:
             self.estimates.append(Estimate(node.id, node.overload, reason))
 
     def knows(self, records: Records) -> bool:
-        return self._data_flow.find(records) is not None
+        return not self._shared and self._data_flow.find(records) is not None
 
     def variable_for(self, records: Records, name: str, place: str) -> Variable:
         if self._shared:

@@ -10,6 +10,7 @@ from profiler.replay.stand_ins import derive_results
 from profiler.replay.values import recorded_call, require_recorded
 from profiler.trace import Node, Problem, Trace, tensors_in
 from symshape.base import InputError, LimitError, RejectedError, UnsupportedError, shorten
+from symshape.devices import targeting
 
 _INTERCEPTORS = ("PythonSubclass", "PythonDispatchMode")
 _MISMATCH_CAUSE = (
@@ -95,7 +96,8 @@ def _acceptance(trace: Trace, node: Node) -> Outcome:
         op, recorded = recorded_call(node)
         if any(tensor.shape is None for tensor in tensors_in(recorded)):
             raise UnsupportedError("lost-argument", "the trace lacks the tensors of a list")
-        derive_results(op, recorded)
+        with targeting(str(trace.profiler_facts.get("target", "cuda"))):
+            derive_results(op, recorded)
     except UnsupportedError as error:
         return Outcome(node, "skipped", error.message, error.code)
     except RejectedError as error:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ class Argument:
     has_default: bool = False
     default: Any = None
 
-    @property
+    @cached_property
     def element_type(self) -> str:
         """The type inside any `?` and `[]`."""
         return re.split(r"[?\[]", self.type)[0]
