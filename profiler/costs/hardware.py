@@ -31,8 +31,12 @@ class Hardware(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.bandwidth_gb_per_s * 1e9
 
 
-def _gpu(name: str, bandwidth: float, float64: float, float32: float, half: float, **others: float) -> Hardware:
-    return Hardware(bandwidth, {"float64": float64, "float32": float32, "float16": half, "bfloat16": half, **others}, name)
+def _gpu(
+    name: str, bandwidth: float, float64: float, float32: float, half: float, **others: float
+) -> Hardware:
+    return Hardware(
+        bandwidth, {"float64": float64, "float32": float32, "float16": half, "bfloat16": half, **others}, name
+    )
 
 
 # The makers' peak figures for dense matrices. That for float32 is TF32's, where the card has it.
@@ -60,7 +64,9 @@ def find_hardware(name: Hardware | PathLike) -> Hardware:
         return GPUS[key]
     if text != "-" and not os.path.exists(text):
         advice = f"{did_you_mean(key, GPUS)}; the GPUs are {', '.join(GPUS)}"
-        raise InputError("unknown-hardware", f"{shorten(text)!r} is neither a file nor a built-in GPU{advice}")
+        raise InputError(
+            "unknown-hardware", f"{shorten(text)!r} is neither a file nor a built-in GPU{advice}"
+        )
     return _read(name)
 
 
@@ -70,8 +76,12 @@ def _read(path: PathLike) -> Hardware:
         hardware = msgspec.json.decode(read_text(path, MAX_FILE_BYTES), type=Hardware)
     except (msgspec.DecodeError, RecursionError) as error:
         example = '{"bandwidth_gb_per_s": 2039, "tflops": {"float32": 156, "bfloat16": 312}}'
-        raise InputError("bad-hardware", f"{shorten(str(error), 200)}; expected JSON such as {example}", where) from None
+        raise InputError(
+            "bad-hardware", f"{shorten(str(error), 200)}; expected JSON such as {example}", where
+        ) from None
     dtypes = {*DType.__members__, "float8", "float4"}
     for dtype in sorted(hardware.tflops.keys() - dtypes) if isinstance(hardware.tflops, dict) else ():
-        raise InputError("bad-hardware", f"{shorten(dtype)!r} is no dtype{did_you_mean(dtype, dtypes)}", where)
+        raise InputError(
+            "bad-hardware", f"{shorten(dtype)!r} is no dtype{did_you_mean(dtype, dtypes)}", where
+        )
     return msgspec.structs.replace(hardware, name=hardware.name or where.source)

@@ -43,5 +43,7 @@ def _with_own_ids(node: Node, ids: Iterator[int]) -> Node:
     def renumber(tensor: TensorValue) -> TensorValue:
         return replace(tensor, id=new_ids[tensor.id], storage_id=new_ids[tensor.storage_id])
 
-    inputs, outputs = (Operands.of(map_tensors(renumber, each)) for each in (node.arguments(), node.results()))
+    inputs, outputs = (
+        Operands.of(map_tensors(renumber, each)) for each in (node.arguments(), node.results())
+    )
     return replace(node, inputs=inputs, outputs=outputs)
