@@ -4,9 +4,11 @@ import gc
 
 import click
 
+from profiler.costs.hardware import GPUS, find_hardware
 from profiler.reading import looks_like_trace, parse_trace, read_trace
 from profiler.trace import Trace
 from profiler.trace.container import read_content
+from profiler.trace.model import RECORD_SHAPES
 from symshape.base import MIB, LimitError, Position, collector_paused, decode_text, plural, source_name
 from symshape.cli import echo, progress, warn
 from symshape.program import MAX_PROGRAM_BYTES, Program, parse_program, read_meta_table
@@ -19,6 +21,12 @@ limit_option = click.option(
     callback=lambda ctx, param, value: value or None,
     metavar="N",
     help="Show this many entries of each list, or all for 0. JSON always has all.",
+)
+hardware_option = click.option(
+    "--hardware",
+    metavar="NAME|FILE",
+    callback=lambda ctx, param, value: None if value is None else find_hardware(value),
+    help=f"Give roofline times on a GPU: a JSON file, or one of {', '.join(GPUS)}.",
 )
 trace_output_option = click.option(
     "-o",
@@ -33,6 +41,8 @@ def open_trace(path: str, *, warn_of_damage: bool = True) -> Trace:
     with progress(f"Reading {source_name(path)}"), collector_paused():
         trace = read_trace(path)
         gc.freeze()  # The trace lives until the command ends, so the collector need never search it.
+    if trace.profiler_facts.get("has_shapes") is False:
+        warn(f"{trace.source} has no shapes; {RECORD_SHAPES}")
     return _with_warnings(trace) if warn_of_damage else trace
 
 
@@ -47,10 +57,12 @@ def open_trace_or_text(path: str, *, is_json_a_trace: bool = False) -> Trace | s
     return decode_text(data, source)
 
 
-def open_program_or_trace(path: str, meta_file: str | None = None) -> Program | Trace:
+def open_program_or_trace(path: str, entry: str | None, meta_file: str | None) -> Program | Trace:
     # No program starts with a bracket, so the trace reader is the one to say what other JSON is.
     found = open_trace_or_text(path, is_json_a_trace=True)
     if isinstance(found, Trace):
+        if entry or meta_file:
+            raise click.UsageError("--entry and --meta are for programs, and this is a trace")
         return found
     return parse_program(
         found, source=source_name(path), meta=read_meta_table(meta_file) if meta_file else None

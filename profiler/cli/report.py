@@ -5,13 +5,11 @@ from typing import Any
 import attrs
 import click
 
-from profiler.cli.reading import limit_option
+from profiler.cli.reading import hardware_option, limit_option, open_program_or_trace
 from profiler.cli.report_text import describe_fit, echo_report
 from profiler.costs import Fit, Report, report
-from profiler.reading import looks_like_trace, parse_trace
-from profiler.trace import Trace
-from profiler.trace.container import read_content
-from symshape.base import MIB, LimitError, Position, decode_text, shorten, source_name, write_text
+from profiler.costs.hardware import Hardware
+from symshape.base import shorten, source_name, write_text
 from symshape.cli import (
     EXIT_FOUND_SOMETHING,
     check_paths,
@@ -23,9 +21,7 @@ from symshape.cli import (
     note,
     progress,
     set_option,
-    warn,
 )
-from symshape.program import MAX_PROGRAM_BYTES, Program, parse_program, read_meta_table
 
 _BYTES = re.compile(r"(\d{1,20}(?:\.\d{1,20})?(?:e\d{1,2})?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
 
@@ -52,6 +48,7 @@ class ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 @click.option(
     "--device", metavar="DEVICE", help="The device for --fit. By default each accelerator, or else cpu."
 )
+@hardware_option
 @entry_option
 @meta_option
 @limit_option
@@ -63,6 +60,7 @@ def command(
     budget: int | None,
     vary: str | None,
     device: str | None,
+    hardware: Hardware | None,
     entry: str | None,
     meta_file: str | None,
     limit: int | None,
@@ -70,7 +68,8 @@ def command(
 ) -> None:
     """Count FLOPs, bytes moved and peak memory, as formulas where sizes are symbolic.
 
-    The input is known by its content. With --fit, exit 1 if no value fits.
+    The input is known by its content. torch.profiler's trace also gives measured times.
+    With --fit, exit 1 if no value fits.
 
     \b
     Examples:
@@ -83,14 +82,10 @@ def command(
     if output == "-" and (as_json or budget is not None):
         raise click.UsageError("standard output cannot take both the page and the answer; give -o a file")
     with progress(f"Costing {source_name(path)}"):
-        subject = _read(path, meta_file)
-        if isinstance(subject, Trace) and (entry or meta_file):
-            raise click.UsageError("--entry and --meta are for programs, and this is a trace")
-        costs = report(subject, bindings, entry=entry)
+        subject = open_program_or_trace(path, entry, meta_file)
+        costs = report(subject, bindings, entry=entry, hardware=hardware)
         fit = None if budget is None else costs.largest(budget, vary, device=device)
         page = costs.to_html(fit) if output else ""
-    if isinstance(subject, Trace) and subject.problems:
-        warn(f"{subject.source} is damaged, so calls may be lost; `symprof check` says where")
     if output:
         write_text(output, page)
     if output != "-":
@@ -99,17 +94,6 @@ def command(
             note(f"wrote {output}")
     if fit and fit.value is None:
         raise SystemExit(EXIT_FOUND_SOMETHING)
-
-
-def _read(path: str, meta_file: str | None) -> Program | Trace:
-    data, source = read_content(path), source_name(path)
-    # No program starts with a bracket, so the trace reader is the one to say what other JSON is.
-    if looks_like_trace(data) or data.lstrip().startswith((b"{", b"[")):
-        return parse_trace(data, source)
-    if len(data) > MAX_PROGRAM_BYTES:
-        raise LimitError(f"a program may have {MAX_PROGRAM_BYTES // MIB} MiB", Position(source))
-    meta = read_meta_table(meta_file) if meta_file else None
-    return parse_program(decode_text(data, source), source=source, meta=meta)
 
 
 def _echo(costs: Report, fit: Fit | None, limit: int | None, as_json: bool) -> None:

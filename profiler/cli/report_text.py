@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from profiler.cli.reading import echo_omitted
+from profiler.cli.report_time import echo_times
 from profiler.costs import Costs, Fit, Report
 from profiler.costs.categories import CATEGORIES, TITLES, Category
 from profiler.costs.maxima import value_at
@@ -31,6 +32,7 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
     groups = {"module": report.merged_modules, "operator": report.operators, "label": report.labels}
     for heading, costs in groups.items():
         _echo_groups(heading, costs, list(report.peak_memory), limit)
+    echo_times(report, limit)
     _echo_list("The formulas hold where:", [f"{each}    from {each.origin}" for each in report.guards], limit)
     _echo_list(
         "The run assumes:", [f"{each.text}    from {each.source}" for each in report.assumptions], limit
@@ -58,6 +60,8 @@ def _totals(report: Report) -> Iterator[tuple[str, Int, str]]:
     for device, peak in report.peak_memory.items():
         yield f"peak memory on {shorten(device)}", peak, "B"
         yield "  of which inputs", report.input_memory.get(device, 0), "B"
+    for device, peak in report.measured_peak_memory.items():
+        yield f"measured peak on {shorten(device)}", peak, "B"
     for (source, destination), nbytes in report.transfers.items():
         yield f"transferred {shorten(source)} -> {shorten(destination)}", nbytes, "B"
 
@@ -65,6 +69,10 @@ def _totals(report: Report) -> Iterator[tuple[str, Int, str]]:
 def _echo_totals(report: Report) -> None:
     totals = list(_totals(report))
     values = [value_at_hints(figure) for _, figure, _ in totals]
+    if (
+        values[:3] == [0, 0, 0] and report.lacks_bytes
+    ):  # Nothing at all is known, as in a trace without shapes.
+        values[:3] = [None] * 3
     columns: list[Sequence[object]] = [["total", *(name for name, _, _ in totals)]]
     is_symbolic = any(isinstance(figure, SymInt) for _, figure, _ in totals)
     hints = _assignments(report.hints)

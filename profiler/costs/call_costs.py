@@ -20,6 +20,9 @@ class CallCost:
     lacks_bytes: bool = False
     reason: str = ""
     """Why something is lacking."""
+    device_time_ns: int | None = None
+    """Of its kernels. None unless the trace has kernels."""
+    roofline_time_us: float | None = None
 
 
 def cost_of(call: Call) -> CallCost:

@@ -17,7 +17,8 @@ _DATA_DEPENDENT = re.compile(r"u\d+")
 
 
 def workload_of_program(program: ir.Program, bindings: Mapping[str, int], entry: str | None) -> Workload:
-    is_exact = program.entry(entry).attributes.get("lifetimes") == "exact"
+    lifetimes = program.entry(entry).attributes.get("lifetimes")
+    is_exact = lifetimes == "exact"
     program, warnings = placed(program)
     late = {name: value for name, value in bindings.items() if _is_bound_late(program, name)}
     observer = _ProgramObserver(late, has_exact_lifetimes=is_exact)
@@ -47,6 +48,7 @@ def workload_of_program(program: ir.Program, bindings: Mapping[str, int], entry:
         warnings + run.warnings,
         assumptions=tuple(observer.assumptions),
         has_exact_lifetimes=is_exact,
+        has_data_flow=lifetimes != "unknown",
         declared={symbol.name: symbol for symbol in program.symbols},
     )
 

@@ -4,10 +4,13 @@ import bisect
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Literal
 
+import attrs
+
 from profiler.costs.allocations import Allocations
+from profiler.costs.measurements import measurements_of, notes_on
 from profiler.costs.workload import Buffer, Call, Geometry, Label, View, Workload
-from profiler.replay.values import recorded_schema
-from profiler.trace import LIST_CAP, Dim, Node, TensorValue, Trace, Value
+from profiler.replay.values import number_operands, recorded_schema
+from profiler.trace import LIST_CAP, Dim, Node, TensorValue, Trace, Value, tensors_in
 from profiler.trace.model import ERROR_ATTR
 from profiler.trace.values import UNKNOWN
 from symshape.base import InputError, Position, did_you_mean, shorten
@@ -23,7 +26,8 @@ _BufferFinder = Callable[[TensorValue, Geometry], Buffer | None]
 
 def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
     root, sizes = Label(""), _Sizes(bindings)
-    found = sorted(_top_level_calls(trace, None, root), key=lambda pair: pair[0].id)
+    owners: dict[int, Call | Label] = {}
+    found = sorted(_top_level_calls(trace, None, root, owners), key=lambda pair: pair[0].id)
     reader = _Reader(trace, sizes)
     with trace.locating_errors():
         for node, call in found:
@@ -32,7 +36,10 @@ def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
     inputs, makers = reader.allocations.inputs, _forward_calls(found)
     for buffer, user in reader.allocations.saved:
         (makers[user].saved if user in makers else inputs).append(buffer)
-    return Workload(trace.source, sizes.env, bindings, root, [call for _, call in found], inputs)
+    calls, measured = [call for _, call in found], measurements_of(trace, owners, root)
+    notes = tuple(notes_on(trace, measured))
+    workload = Workload(trace.source, sizes.env, bindings, root, calls, inputs, notes)
+    return attrs.evolve(workload, has_data_flow=trace.has_data_flow, measured=measured)
 
 
 def _forward_calls(found: list[tuple[Node, Call]]) -> dict[Call, Call]:
@@ -74,19 +81,21 @@ def _gap(node: Node, schema: Schema | None) -> str:
     return ""
 
 
-def _top_level_calls(trace: Trace, under: Node | None, label: Label) -> Iterator[tuple[Node, Call]]:
-    """Builds the labels on its way. The calls have no operands yet."""
+def _top_level_calls(
+    trace: Trace, under: Node | None, label: Label, owners: dict[int, Call | Label]
+) -> Iterator[tuple[Node, Call]]:
+    """Builds the labels on its way, and notes them and the calls in `owners`. No call has operands yet."""
     for node in trace.children(under):
         if node.is_process or node.is_thread:
-            yield from _top_level_calls(trace, node, label)
+            yield from _top_level_calls(trace, node, label, owners)
         elif _is_call(node):
-            call = _new_call(node, label, f"node {node.id}")
+            call = owners[node.id] = _new_call(node, label, f"node {node.id}")
             label.children.append(call)
             yield node, call
         else:
-            inner = Label(node.name, label, seq_id=node.attr("seq_id", -1))
+            inner = owners[node.id] = Label(node.name, label, seq_id=node.attr("seq_id", -1))
             label.children.append(inner)
-            yield from _top_level_calls(trace, node, inner)
+            yield from _top_level_calls(trace, node, inner, owners)
 
 
 class _Sizes:
@@ -131,9 +140,13 @@ class _Reader:
         self.allocations = Allocations(trace)
         self._trace = trace
         self._sizes = sizes
+        self._operands: dict[Hashable, list[list[Any]]] = {}
         self._geometries: dict[Hashable, Geometry] = {}
 
     def fill(self, node: Node, call: Call, *, is_top_level: bool = False) -> None:
+        if not self._trace.has_data_flow:
+            self._fill_alone(node, call)
+            return
         allocations = self.allocations
         began = allocations.begin_call(is_top_level)
 
@@ -146,6 +159,23 @@ class _Reader:
         call.arguments = self._convert(node.arguments(), _statuses(node, "input"), argument)
         self._fill_children(node, call)
         call.results = self._convert(node.results(), _statuses(node, "output"), result)
+
+    def _fill_alone(self, node: Node, call: Call) -> None:
+        """Where ids hold only within a node. The reader gives like calls the very same operands."""
+        buffers: dict[int, Buffer] = {}
+
+        def buffer(record: TensorValue, geometry: Geometry) -> Buffer:
+            return buffers.setdefault(record.storage_id or -record.id, Buffer(geometry, geometry.extent))
+
+        key = id(node.inputs), id(node.outputs), node.op_schema
+        if key not in self._operands:
+            arguments = node.arguments()
+            if call.schema and len(list(tensors_in(arguments))) > 1:
+                numbers = number_operands(call.schema, arguments)
+                arguments = [None if index in numbers else each for index, each in enumerate(arguments)]
+            self._operands[key] = self._convert([arguments, node.results()], iter(()), buffer)
+        call.arguments, call.results = self._operands[key]
+        self._fill_children(node, call)
 
     def _fill_children(self, node: Node, call: Call) -> None:
         for child in self._trace.children(node):

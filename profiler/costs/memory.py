@@ -28,6 +28,8 @@ class Lifetime:
 class Timeline:
     def __init__(self, workload: Workload) -> None:
         uses = [(top, buffers) for top in workload.calls for buffers in _buffers_in_use(top, None)]
+        if not workload.has_data_flow:
+            uses, workload = [(top, []) for top in workload.calls], attrs.evolve(workload, inputs=[])
         self.moments = [top.part_of or top for top, _ in uses]
         """For each, the top-level call that is running."""
         self.lifetimes = list(_lifetimes(workload, uses))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from profiler.costs.memory import CUDA_BLOCK
+from profiler.costs.workload import Workload
 
 _WORK = (
     "FLOPs: two for each multiply-add of a matrix product or convolution, as in FlopCounterMode.",
@@ -18,10 +19,27 @@ _CUDA_MEMORY = (
     f"On CUDA, each block is rounded up to {CUDA_BLOCK} bytes, as in torch.cuda.max_memory_allocated().",
     "Left out are the CUDA context, the workspaces of cuDNN and cuBLAS, and the allocator's free blocks.",
 )
+_NO_MEMORY = "No peak is predicted, since torch.profiler does not record which tensor is which."
+_DEVICE_TIME = (
+    "Device time: the sum of the kernels and copies that a call launched, on any stream, without idle time.",
+    "A rate is over the calls whose FLOPs or bytes are known.",
+)
+_ROOFLINE = (
+    "Roofline time: for each call the longer of its FLOPs and its bytes, at the GPU's peak rates.",
+    "Causal attention counts half. It is a lower bound, though a cache or Winograd's method can beat it.",
+    "In real traces, kernels took 1.4 to 2.8 times as long on large tensors, and 7 to 420 times on small.",
+)
 
 
-def describe_method(has_exact_lifetimes: bool, devices: Iterable[str]) -> list[str]:
-    if not has_exact_lifetimes:
-        return [*_WORK, *_ESTIMATED_MEMORY]
+def describe_method(workload: Workload, devices: Iterable[str], *, has_roofline: bool) -> list[str]:
+    times = [*_DEVICE_TIME * bool(workload.measured.device_time_ns), *_ROOFLINE * has_roofline]
+    return [*_WORK, *_memory(workload, devices), *times]
+
+
+def _memory(workload: Workload, devices: Iterable[str]) -> list[str]:
+    if not workload.has_data_flow:
+        return [_NO_MEMORY]
+    if not workload.has_exact_lifetimes:
+        return [*_ESTIMATED_MEMORY]
     uses_cuda = any(device.startswith("cuda") for device in devices)
-    return [*_WORK, _EXACT_MEMORY, *(_CUDA_MEMORY if uses_cuda else ())]
+    return [_EXACT_MEMORY, *(_CUDA_MEMORY if uses_cuda else ())]

@@ -1,11 +1,12 @@
 """The costs of a whole run: in all, by operator, by label and by module."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from typing import Any
 
 import attrs
+import msgspec
 
 from profiler.costs.call_costs import CallCost, cost_of
 from profiler.costs.categories import Purpose, purposes
@@ -13,15 +14,17 @@ from profiler.costs.fitting import Fit, largest_fit
 from profiler.costs.from_function import workload_of_function
 from profiler.costs.from_program import with_hints, workload_of_program
 from profiler.costs.from_trace import workload_of_trace
+from profiler.costs.hardware import Hardware, find_hardware
 from profiler.costs.memory import Lifetime, Timeline
 from profiler.costs.method import describe_method
 from profiler.costs.modules import enclosing_modules, layer_patterns, merged_names
 from profiler.costs.page import render_page
 from profiler.costs.peak import Peak, peak_on
+from profiler.costs.roofline import add_roofline_times
 from profiler.costs.totals import Costs
-from profiler.costs.workload import Call, Workload
+from profiler.costs.workload import Call, Label, Workload
 from profiler.trace import Trace
-from symshape.base import InputError, collector_paused, did_you_mean, shorten
+from symshape.base import InputError, PathLike, collector_paused, did_you_mean, shorten
 from symshape.dims import Int, SymInt, format_expr
 from symshape.program import Program
 
@@ -40,9 +43,22 @@ class Uncosted:
 class Report(Costs):
     """The costs of a whole run."""
 
-    def __init__(self, workload: Workload, with_symbols: Callable[[], Workload] | None = None) -> None:
+    def __init__(
+        self,
+        workload: Workload,
+        with_symbols: Callable[[], Workload] | None = None,
+        hardware: Hardware | None = None,
+    ) -> None:
         """`with_symbols` makes the workload again, with formulas in place of the bindings' values."""
-        super().__init__({call: cost_of(call) for call in workload.calls if call.is_work}, Timeline(workload))
+        costs = {call: cost_of(call) for call in workload.calls if call.is_work}
+        times = workload.measured.device_time_ns
+        for call, cost in costs.items() if times else ():
+            cost.device_time_ns = times.get(call, 0)
+        if hardware:
+            add_roofline_times(costs, hardware)
+        self._label_times = {owner: ns for owner, ns in times.items() if isinstance(owner, Label)}
+        super().__init__(costs, Timeline(workload), sum(self._label_times.values()))
+        self.hardware = hardware
         self.workload = workload
         self._with_symbols = with_symbols
         self.source = workload.source
@@ -63,8 +79,14 @@ class Report(Costs):
         return self.timeline.peaks(self.workload.calls, self.input_memory)
 
     @cached_property
+    def measured_peak_memory(self) -> dict[str, int]:
+        """By device, the most that the allocator had handed out, if a trace has memory events."""
+        levels = [each for highs in self.workload.measured.allocated.values() for each in highs.items()]
+        return dict(sorted(levels))
+
+    @cached_property
     def method(self) -> list[str]:
-        return describe_method(self.workload.has_exact_lifetimes, self.peak_memory)
+        return describe_method(self.workload, self.peak_memory, has_roofline=self.hardware is not None)
 
     @cached_property
     def operators(self) -> dict[str, Costs]:
@@ -74,7 +96,17 @@ class Report(Costs):
     @cached_property
     def labels(self) -> dict[str, Costs]:
         """By name, the costliest first. A label's costs include those of the labels inside it."""
-        return self._grouped(_label_names)
+        outside = Counter[str]()
+        for label, nanoseconds in self._label_times.items():
+            outside.update(dict.fromkeys(_label_names(label), nanoseconds))
+        return self._grouped(lambda call: _label_names(call.label), outside)
+
+    @cached_property
+    def shapes(self) -> dict[str, Costs]:
+        """By the overload and the tensors that it takes, the costliest first."""
+        return self._grouped(
+            lambda call: [f"{call.overload}({', '.join(str(each.geometry) for each in call.inputs)})"]
+        )
 
     @cached_property
     def modules(self) -> dict[str, Costs]:
@@ -95,12 +127,15 @@ class Report(Costs):
     def purposes(self) -> dict[Lifetime, Purpose]:
         return purposes(self.workload, self.timeline)
 
-    def _grouped(self, names_of: Callable[[Call], Iterable[str]]) -> dict[str, Costs]:
-        members: defaultdict[str, dict[Call, CallCost]] = defaultdict(dict)
+    def _grouped(
+        self, names_of: Callable[[Call], Iterable[str]], outside_ns: Counter[str] | None = None
+    ) -> dict[str, Costs]:
+        outside_ns = outside_ns or Counter()
+        members = defaultdict[str, dict[Call, CallCost]](dict, {name: {} for name in outside_ns})
         for call, cost in self.members.items():
             for name in names_of(call):
                 members[name][call] = cost
-        groups = [(name, Costs(costs, self.timeline)) for name, costs in members.items()]
+        groups = [(name, Costs(costs, self.timeline, outside_ns[name])) for name, costs in members.items()]
         return dict(sorted(groups, key=lambda group: _weight(group[1]), reverse=True))
 
     @cached_property
@@ -125,6 +160,9 @@ class Report(Costs):
 
         By default the budget is that of each accelerator, or of the CPU if there is none.
         """
+        if not self.workload.has_data_flow:
+            problem = "torch.profiler does not record which tensor is which, so there is no peak to fit"
+            raise InputError("no-peak", f"{problem}; use execution traces or `symprof record`")
         peaks = {each: self.peak_memory[each] for each in self.budgeted_devices(device)}
         return largest_fit(peaks, self.workload.env, self.bindings, budget, symbol)
 
@@ -152,12 +190,23 @@ class Report(Costs):
             "notes": list(self.notes),
             "method": " ".join(self.method),
         }
+        if self.measured_peak_memory:
+            document["measured_peak_memory"] = self.measured_peak_memory
+        if self.device_time_us is not None:
+            document["device_time_outside_calls_us"] = self.device_time_outside_calls_us
+        if self.hardware:
+            document |= {
+                "hardware": msgspec.to_builtins(self.hardware),
+                "roofline_time_us": self.roofline_time_us,
+            }
         if any(hint is not None for hint in self.hints.values()):
             document["at_hints"] = {"symbols": self.hints, **self._all_figures(peaks, value_at_hints)}
         return document
 
     def _all_figures(self, peaks: Mapping[str, Peak], encode: Callable[[Int], object]) -> dict[str, Any]:
         groups = {"operators": self.operators, "labels": self.labels, "modules": self.modules}
+        if self.device_time_us is not None or self.hardware:
+            groups["shapes"] = self.shapes
         return {
             **self.figures(encode),
             "input_memory": {device: encode(nbytes) for device, nbytes in self.input_memory.items()},
@@ -168,7 +217,11 @@ class Report(Costs):
     @collector_paused()
     def to_html(self, fit: Fit | None = None) -> str:
         """One page that needs no other file and no network. It opens at the bindings, and at the fit."""
-        shown = Report(self._with_symbols()) if self.bindings and self._with_symbols else self
+        shown = (
+            Report(self._with_symbols(), None, self.hardware)
+            if self.bindings and self._with_symbols
+            else self
+        )
         return render_page(shown, self.bindings, fit)
 
 
@@ -177,20 +230,23 @@ def report(
     bindings: Mapping[str, int] | None = None,
     *,
     entry: str | None = None,
+    hardware: Hardware | PathLike | None = None,
 ) -> Report:
     """Cost a program, a trace, or a function that calls symshape's operators.
 
-    A symbol that `bindings` leaves out stays in the formulas.
+    A symbol that `bindings` leaves out stays in the formulas. `hardware`, a GPU's name or a file,
+    adds roofline times.
     """
     sizes = dict(bindings or {})
+    gpu = None if hardware is None else find_hardware(hardware)
     with collector_paused():
         if isinstance(subject, Program):
             workload = workload_of_program(subject, sizes, entry)
-            return Report(workload, lambda: workload_of_program(with_hints(subject, sizes), {}, entry))
+            return Report(workload, lambda: workload_of_program(with_hints(subject, sizes), {}, entry), gpu)
         if isinstance(subject, Trace):
-            return Report(workload_of_trace(subject, sizes), lambda: workload_of_trace(subject, {}))
+            return Report(workload_of_trace(subject, sizes), lambda: workload_of_trace(subject, {}), gpu)
         if callable(subject):
-            return Report(workload_of_function(subject, sizes))
+            return Report(workload_of_function(subject, sizes), None, gpu)
     problem = f"expected a Program, a Trace or a function, got {type(subject).__name__}"
     raise InputError("bad-argument", f"{problem}; read_program and read_trace read files")
 
@@ -199,8 +255,8 @@ def value_at_hints(figure: Int) -> int | None:
     return figure.hint if isinstance(figure, SymInt) else figure
 
 
-def _label_names(call: Call) -> Iterable[str]:
-    return (label.name for label in call.label.outwards() if not label.is_backward_function)
+def _label_names(innermost: Label) -> Iterable[str]:
+    return (label.name for label in innermost.outwards() if not label.is_backward_function)
 
 
 def _weight(costs: Costs) -> tuple[int, int, int]:

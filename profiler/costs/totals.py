@@ -1,5 +1,6 @@
 """The costs of some calls, added up."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -15,7 +16,8 @@ from symshape.dims import Int
 class Costs:
     """Of some top-level calls. Each figure is an `int`, or a `SymInt` if it depends on symbols."""
 
-    def __init__(self, members: Mapping[Call, CallCost], timeline: Timeline) -> None:
+    def __init__(self, members: Mapping[Call, CallCost], timeline: Timeline, outside_ns: int = 0) -> None:
+        """`outside_ns` is the time of the group's kernels that belong to no call."""
         self.members = members
         self.timeline = timeline
         costs = members.values()
@@ -29,6 +31,13 @@ class Costs:
         self.uncosted_calls = sum(bool(cost.reason) for cost in costs)
         self.lacks_flops = any(cost.lacks_flops for cost in costs)
         self.lacks_bytes = any(cost.lacks_bytes for cost in costs)
+        times = [cost.device_time_ns for cost in costs if cost.device_time_ns is not None]
+        self.device_time_us = (sum(times) + outside_ns) / 1000 if times or outside_ns else None
+        """The sum of the times of their kernels and copies, if a trace measured it."""
+        self.device_time_outside_calls_us = outside_ns / 1000
+        least = [cost.roofline_time_us for cost in costs if cost.roofline_time_us is not None]
+        self.roofline_time_us = math.fsum(least) if least and len(least) == len(costs) else None
+        """A lower bound at the hints, if the report has hardware and every symbol has a value or a hint."""
 
     def __repr__(self) -> str:
         figures = (
@@ -50,6 +59,32 @@ class Costs:
                 totals[route] += nbytes
         return dict(totals)
 
+    @cached_property
+    def achieved_flops_per_s(self) -> float | None:
+        """Over the calls that have both a measured time and FLOPs. None if there are none."""
+        return self._rate(lambda cost: 0 if cost.lacks_flops else sum(cost.flops))
+
+    @cached_property
+    def achieved_bytes_per_s(self) -> float | None:
+        return self._rate(lambda cost: 0 if cost.lacks_bytes else cost.bytes_moved)
+
+    def _rate(self, figure: Callable[[CallCost], Int]) -> float | None:
+        amount = nanoseconds = 0
+        for cost in self.members.values():
+            if cost.device_time_ns and isinstance(value := figure(cost), int) and 0 < value < 1 << 256:
+                amount, nanoseconds = amount + value, nanoseconds + cost.device_time_ns
+        return amount / nanoseconds * 1e9 if nanoseconds else None
+
+    def _times(self) -> dict[str, float | None]:
+        times = {} if self.roofline_time_us is None else {"roofline_time_us": self.roofline_time_us}
+        if self.device_time_us is None:
+            return {**times}
+        rates = {
+            "achieved_flops_per_s": self.achieved_flops_per_s,
+            "achieved_bytes_per_s": self.achieved_bytes_per_s,
+        }
+        return {"device_time_us": self.device_time_us, **rates, **times}
+
     def figures(self, encode: Callable[[Int], object]) -> dict[str, Any]:
         """For JSON."""
         return {
@@ -64,4 +99,5 @@ class Costs:
                 {"source": source, "destination": destination, "bytes": encode(nbytes)}
                 for (source, destination), nbytes in self.transfers.items()
             ],
+            **self._times(),
         }

@@ -204,6 +204,15 @@ class Assumption:
 
 
 @attrs.frozen
+class Measurements:
+    """By top-level call, or by label for what happened under it but in no call."""
+
+    device_time_ns: Mapping[Call | Label, int] = attrs.Factory(dict)
+    allocated: Mapping[Call | Label, Mapping[str, int]] = attrs.Factory(dict)
+    """By device, the most bytes that were in use."""
+
+
+@attrs.frozen
 class Workload:
     source: str
     env: ShapeEnv
@@ -216,5 +225,8 @@ class Workload:
     warnings: tuple[str, ...] = ()
     assumptions: tuple[Assumption, ...] = ()
     has_exact_lifetimes: bool = False
+    has_data_flow: bool = True
+    """False if it is unknown which tensor is which. Then there is no peak to predict."""
+    measured: Measurements = attrs.Factory(Measurements)
     declared: Mapping[str, Symbol] = attrs.Factory(dict)
     """The symbols that a program declares."""

@@ -16,7 +16,7 @@ _CHANGE_METADATA = ("resize", "set_", "squeeze_", "unsqueeze_", "t_", "transpose
 _MAY_RETURN_SELF = ("to", "contiguous", "type_as", "flatten", "pin_memory", "feature_dropout")
 # Each returns what the last call inside it returns, or has just filled.
 _RETURN_THE_LAST = (
-    *("einsum", "concat", "to", "_to_copy", "contiguous", "clone", "_pin_memory", "pin_memory"),
+    *("einsum", "concat", "stack", "to", "_to_copy", "contiguous", "clone", "_pin_memory", "pin_memory"),
     *("zeros", "ones", "full", "rand", "randn", "randint", "new_zeros", "new_ones", "new_full"),
     *("zeros_like", "ones_like", "full_like", "rand_like", "randn_like", "log_softmax", "softmax"),
     *("where", "nonzero_numpy", "one_hot", "repeat_interleave", "index_put"),

@@ -10,7 +10,7 @@ from profiler.lifting.data_flow import Records, Variable
 from profiler.replay.stand_ins import derive_results
 from profiler.replay.values import recorded_call
 from profiler.trace import LOST, Node, Operands, Trace, leaves, tensors_in
-from profiler.trace.model import node_attrs
+from profiler.trace.model import RECORD_SHAPES, node_attrs
 from symshape.base import InputError, Position, RejectedError, UnsupportedError
 
 _NOTHING = Operands.of([])
@@ -46,7 +46,7 @@ def _look(records: Records) -> Hashable:
 def liftable(trace: Trace) -> tuple[Trace, Counter[str]]:
     """With a stand-in for each lost argument. A call that stays unknown becomes a label, and is counted."""
     if trace.profiler_facts.get("has_shapes") is False:
-        message = "it has no shapes to lift; record it with torch.profiler.profile(record_shapes=True)"
+        message = f"it has no shapes to lift; {RECORD_SHAPES}"
         raise InputError("cannot-lift", message, Position(trace.source))
     nodes: list[Node] = []
     opened = Counter[str]()

@@ -27,6 +27,7 @@ ALLOCATED_ATTR = "allocated:"  # And a device: the most bytes in use at one of t
 DATA_FLOW_KEY = "data_flow"  # False in the header if no id of a tensor holds beyond one call.
 PROFILER_KEY = "torch_profiler"  # In the header of a trace that was read from torch.profiler's.
 ANY_SCHEMA = "(...) -> ..."  # After the name of an operator whose schema is unknown.
+RECORD_SHAPES = "record them with torch.profiler.profile(record_shapes=True)"
 
 OPERATOR_SCOPE = 0
 BACKWARD_SCOPE = 1

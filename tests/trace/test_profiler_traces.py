@@ -58,7 +58,10 @@ def test_with_less_recorded_a_result_is_unknown_but_never_wrong(name, lacking):
 
 def test_the_tree_and_its_scopes_are_the_execution_traces():
     def outline(trace):
-        return [(depth, node.name, node.scope, node.attr("seq_id")) for depth, node in trace.walk()]
+        return [
+            (depth, node.name, node.scope, node.is_aten and node.attr("seq_id"))
+            for depth, node in trace.walk()
+        ]
 
     assert outline(read_trace(TRAINING)) == outline(read_trace(PROFILES / "train.B3.S17.et.json.gz"))
 
