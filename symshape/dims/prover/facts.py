@@ -63,18 +63,24 @@ class Facts:
     unproved: set[Condition] = attrs.field(init=False, factory=set)
     _images: dict[Atom, Expr] = attrs.field(init=False, factory=dict)
     _atom_bounds: dict[Atom, Interval] = attrs.field(init=False, factory=dict)
+    _bounds: dict[Expr, Interval] = attrs.field(init=False, factory=dict)
     _positions: dict[str, list[int]] | None = attrs.field(init=False, default=None)
 
     def forget_if_large(self) -> None:
         """Keep the memos bounded. Call it between questions, not during one."""
-        if len(self.verdicts) + len(self.unproved) + len(self._images) + len(self._atom_bounds) > MEMO_SIZE:
-            self.verdicts, self.unproved, self._images, self._atom_bounds = {}, set(), {}, {}
+        # An entry of `_bounds` relies on those of its atoms, so it goes first.
+        memos = (self._bounds, self._atom_bounds, self._images, self.verdicts, self.unproved)
+        if sum(map(len, memos)) > MEMO_SIZE:
+            for memo in memos:
+                memo.clear()
 
     def bounds(self, expr: Expr) -> Interval:
         """Bounds on an expression that mentions no eliminated symbol; see `simplify`."""
-        for atom in inner_first(expr, self._atom_bounds):
-            self._atom_bounds[atom] = self._bound_atom(atom)
-        return self._bound_sum(expr)
+        if (found := self._bounds.get(expr)) is None:
+            for atom in inner_first(expr, self._atom_bounds):
+                self._atom_bounds[atom] = self._bound_atom(atom)
+            found = self._bounds[expr] = self._bound_sum(expr)
+        return found
 
     def _bound_atom(self, atom: Atom) -> Interval:
         args = [self._bound_sum(arg) for arg in atom.args]

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from symshape.dims.conditions import Junction, Relation, symbols_in
 from symshape.dims.expr import MEMO_SIZE, Expr, Poly, add, from_atom, symbols_of
+from symshape.dims.prover import intervals
 from symshape.dims.prover.facts import Facts
 
 
@@ -34,7 +35,7 @@ def _is_slack(facts: Facts, constraint: Relation | Junction, uses: Counter[str])
     for name, variable, coefficient, rest in _linear_terms(constraint.expr):
         if uses[name] == 1:
             end = facts.bounds(variable)[coefficient > 0]
-            if end is None or facts.is_nonnegative(add(rest, coefficient * end)):
+            if end is None or intervals.all_at_least(facts.bounds(rest), -coefficient * end):
                 return True
     return False
 
