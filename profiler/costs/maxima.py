@@ -25,6 +25,8 @@ _LARGEST_EXPONENT = 24
 # Past these, a proof is slow and seldom found. Data-dependent sizes get there: each is a symbol.
 _MOST_COMPARED = 12
 _MOST_SYMBOLS = 8
+_MOST_NESTED = 5
+_MOST_RECENT = 4
 
 
 def total(values: Iterable[Int]) -> Int:
@@ -63,10 +65,15 @@ def maximum(values: Iterable[Int]) -> Int:
 def _without_lower_neighbours(values: list[Int]) -> list[Int]:
     """Layers repeat the differences between neighbours, so the prover has most of these answers at hand."""
     kept: list[Int] = []
-    for value in values:
-        while kept and known(value >= kept[-1]):
+    for index, value in enumerate(values):
+        # A data-dependent size is bounded by the one before it, so the proof against a recent value is short.
+        if kept and _symbols_in([value]) != _symbols_in(kept[-1:]):
+            recent = values[max(index - _MOST_RECENT, 0) : index]
+            if any(_is_at_most(value, each) for each in reversed(recent)):
+                continue
+        while kept and _is_at_most(kept[-1], value):
             kept.pop()
-        if not kept or not known(value <= kept[-1]):
+        if not kept or not _is_at_most(value, kept[-1]):
             kept.append(value)
     return kept
 
@@ -87,10 +94,24 @@ def _without_midpoints(values: list[Int]) -> list[Int]:
     return [value for index, value in enumerate(values) if not is_midpoint(index)]
 
 
+def _is_at_most(a: Int, b: Int) -> bool:
+    gap = b - a
+    if isinstance(gap, SymInt) and _is_deep(gap):
+        least = gap.env.bounds(gap)[0]
+        return least is not None and least >= 0
+    return known(gap >= 0)
+
+
+def _is_deep(value: Int) -> bool:
+    return isinstance(value, SymInt) and max(atom.depth for atom in value.form.atoms) > _MOST_NESTED
+
+
 def _is_covered(value: Int, others: list[Int]) -> bool:
     """One question for all, since a level may lie between two others."""
     if len(others) > _MOST_COMPARED or len(_symbols_in([value, *others])) > _MOST_SYMBOLS:
         return False
+    if any(_is_deep(other - value) for other in others):
+        return any(_is_at_most(value, other) for other in others)
     return known(sym_any(value <= other for other in others))
 
 

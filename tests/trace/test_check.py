@@ -34,7 +34,9 @@ def outcome_of(*nodes):
 def test_operands_on_one_storage_alias_each_other():
     expanded = tensor(3, 4, strides=(0, 1))
     elsewhere = TensorValue(6, 7, 0, 12, 4, "cpu", "float32", (3, 4), (0, 1))
-    own, other = (outcome_of(call("copy_", [expanded, src, False], [expanded])) for src in (expanded, elsewhere))
+    own, other = (
+        outcome_of(call("copy_", [expanded, src, False], [expanded])) for src in (expanded, elsewhere)
+    )
     assert "overlap" not in repr(own) and "overlap" in repr(other)
 
 
