@@ -25,7 +25,7 @@ from symshape.dims.conditions import (
 )
 from symshape.dims.expr import MEMO_SIZE, Atom, Expr, Poly, symbol, symbols_of
 from symshape.dims.guards import Guard, calling_line, refuse_if_forbidden
-from symshape.dims.live_values import LiveValues, connected
+from symshape.dims.live_values import LiveValues
 from symshape.dims.printing import format_condition, format_expr
 from symshape.dims.prover import Declaration, Facts, intervals
 from symshape.dims.symbolic import Bool, Int, SymBool, SymInt
@@ -33,7 +33,6 @@ from symshape.dims.sympy_reading import read_sympy
 from symshape.dims.sympy_view import env_of_sympy, is_sympy
 
 _GENERIC_SIZE = 1009
-_SYMBOLS_ALWAYS_KEPT = 1000
 
 
 class ShapeEnv:
@@ -45,7 +44,6 @@ class ShapeEnv:
     """
 
     _values: LiveValues | None = None
-    _forget_at = _SYMBOLS_ALWAYS_KEPT
 
     def __init__(self) -> None:
         self.guards: list[Guard] = []
@@ -168,24 +166,8 @@ class ShapeEnv:
 
     def _forget_unused(self) -> None:
         """Keep the default environment bounded. One that a user made forgets nothing."""
-        if self._values is None or self._rule_run or len(self._declarations) < self._forget_at:
-            return
-        needed = self._needed_symbols(self._values)
-        self._facts = prover.restricted_to(self._facts, needed)
-        for log in (self.guards, self.checks):
-            log[:] = [guard for guard in log if symbols_in(guard.condition) <= needed]
-        for name in self._declarations.keys() - needed:
-            del self._declarations[name]
-            self._hints.pop(name, None)
-            self._nested.discard(name)
-        self._hint_memo.clear()
-        self._forget_at = len(self._declarations) + max(len(self._declarations) // 2, _SYMBOLS_ALWAYS_KEPT)
-
-    def _needed_symbols(self, values: LiveValues) -> set[str]:
-        """Those of the values that still exist, and those that an assumption ties to them."""
-        ties = [symbols_in(guard.condition) for guard in (*self.guards, *self.checks)]
-        ties += [symbols_of(value) | {name} for name, value in self._facts.replacements.items()]
-        return connected(values.symbols(), ties)
+        if self._values is not None and self._rule_run is None:
+            self._values.forget_unused(self)
 
     def from_sympy(self, expr: Any) -> Any:
         """A sympy expression as a size, or a relation as a condition. Plain symbols are found by name."""

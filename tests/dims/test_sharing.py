@@ -1,6 +1,5 @@
 """An environment under interrupts, threads and long use."""
 
-import gc
 import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -74,11 +73,9 @@ def test_threads_with_their_own_environments_give_one_threads_answers():
 @pytest.fixture
 def default_env(monkeypatch):
     """A new default environment that starts to forget early."""
-    monkeypatch.setattr(env_module, "_SYMBOLS_ALWAYS_KEPT", 20)
     env = ss.ShapeEnv()
-    env._values, env._forget_at = LiveValues(), 20
+    env._values = LiveValues(spare_symbols=20)
     monkeypatch.setattr(env_module, "_default_env", env)
-    gc.collect()
     return env
 
 
@@ -110,7 +107,7 @@ def test_forgetting_never_merges_two_quotients(default_env):
     assert default_env.prove(later == sizes[0]) is None and default_env.prove(sizes[0] % 2 == 0)
 
 
-def test_a_users_environment_forgets_nothing(default_env):
+def test_a_users_environment_forgets_nothing():
     with ss.ShapeEnv() as env:
         for _ in range(1100):
             env.unbacked()
