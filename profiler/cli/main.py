@@ -3,6 +3,7 @@ import click
 from symshape.cli import Commands
 
 _SUMMARIES = {
+    "record": "Run PyTorch code on the model, and write it as a program.",
     "trace": "Run a program under the mock observer.",
     "check": "Validate a trace and re-derive its top-level calls.",
     "summary": "Show a trace's operators, shapes, dtypes and tree.",

@@ -1,12 +1,15 @@
 """The bridge to PyTorch. The modules of this folder import torch; this file does not."""
 
 import importlib.util
-from typing import Any, Literal, TypeAlias
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from symshape.base import InputError, SymshapeError
 from symshape.dims import ShapeEnv
 from symshape.program import Program
 
+Value = TypeVar("Value")
 TorchKind: TypeAlias = Literal["real", "meta", "fake"]
 
 
@@ -62,3 +65,54 @@ def capture(
     from symshape.pytorch import graphs
 
     return graphs.capture(model, args, kwargs, dynamic_shapes)
+
+
+def record(
+    function: Callable[..., Any],
+    sizes: Mapping[str, int] | None = None,
+    *,
+    device: str = "cpu",
+    assume: Mapping[str, bool | int | float] | None = None,
+    steps: int | None = None,
+) -> Program:
+    """Run PyTorch code on the model, and give what it does as a program that needs no torch.
+
+    The function gets each of `sizes` as a keyword argument: a symbol, at least 1, with the value as its
+    hint. No tensor that it makes holds data, and no tensor from before is changed. `assume` states what
+    reading a tensor's value gives at a line, as in `{"train.py:12": False}`. `steps` ends the recording
+    after that many optimizer steps.
+    """
+    require_torch("record")
+    from symshape.pytorch.recording import session
+
+    return session.record_function(function, session.Options.of(sizes, device, assume, steps))
+
+
+def symbolic(value: Value, *names: str | None) -> Value:
+    """Mark a size, as in `symbolic(128, "S")`, or a tensor's first dims, as in `symbolic(x, "B", "S")`.
+
+    In a recording they become symbols. In an ordinary run the value comes back as it is.
+    """
+    rank = len(value.shape) if hasattr(value, "shape") else None
+    if (rank is None and (len(names) != 1 or names[0] is None)) or (rank is not None and len(names) > rank):
+        wanted = "one name" if rank is None else f"at most {rank} names"
+        raise InputError("bad-argument", f"this value takes {wanted}, got {list(names)}")
+    session = sys.modules.get("symshape.pytorch.recording.session")
+    return session.symbolic(value, names) if session else value
+
+
+def record_file(
+    target: str,
+    arguments: Sequence[str] = (),
+    sizes: Mapping[str, int] | None = None,
+    *,
+    device: str = "cpu",
+    assume: Mapping[str, bool | int | float] | None = None,
+    steps: int | None = None,
+) -> Program:
+    """As `record`, for `FILE:FUNCTION`, or for a script, which runs as `__main__` with `arguments`."""
+    require_torch("record")
+    from symshape.pytorch.recording import scripts, session
+
+    options = session.Options.of(sizes, device, assume, steps)
+    return session.record_file(*scripts.split_target(target), arguments, options)

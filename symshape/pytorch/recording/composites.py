@@ -1,0 +1,168 @@
+"""A composite that autograd must see the parts of. The program holds it whole.
+
+PyTorch takes it apart itself where it can. The model does where PyTorch's code needs concrete sizes, or
+goes by a device, which it believes to be the CPU.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import torch
+
+from symshape.base import SymshapeError, UnsupportedError
+from symshape.devices import CPU, Device
+from symshape.dims import SymFloat
+from symshape.ops import Observer, OpOverload, Tensor, leaves, observing, tensors_in
+from symshape.pytorch.recording.values import Buffer, Call, Contents, Value
+
+if TYPE_CHECKING:
+    from symshape.pytorch.recording.recorder import Recorder
+
+# The parts of these make data-dependent symbols, which must be made only once.
+_MAKE_SYMBOLS = frozenset({"aten::repeat_interleave.self_Tensor"})
+_MOVE = frozenset({"aten::to", "aten::type_as"})
+
+
+@attrs.define
+class _Part:
+    op: OpOverload
+    args: tuple[Any, ...]
+    result: Any = None
+    parts: list[_Part] = attrs.Factory(list)
+
+
+class _Parts(Observer):
+    def __init__(self) -> None:
+        self.calls: list[_Part] = []
+        self._open: list[_Part] = []
+
+    def enter_call(self, op: OpOverload, args: tuple[Any, ...]) -> None:
+        part = _Part(op, args)
+        (self._open[-1].parts if self._open else self.calls).append(part)
+        self._open.append(part)
+
+    def exit_call(self, token: None, result: Any, error: BaseException | None) -> None:
+        self._open.pop().result = result
+
+
+def run(recorder: Recorder, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    operator = call.operator
+    if operator.is_taken_apart_by_the_model or operator.name in _MAKE_SYMBOLS or _goes_by_device(call):
+        return _by_the_models_parts(recorder, call)
+    modelled = recorder.run_model(call, on_copies=bool(operator.written))
+    if call.symbols:
+        if any(tensor.dtype.is_floating_point for tensor in tensors_in(modelled)):
+            problem = "its result depends on data, and cannot be differentiated in a recording"
+            raise UnsupportedError("no-rule", problem, operator=operator.name)
+        call.result = modelled
+        return recorder.execute(call)
+    try:
+        result = operator.run(*args, **kwargs)
+    except RuntimeError as error:
+        if isinstance(error, SymshapeError) or operator.written:
+            raise
+        # The model has accepted the call, so PyTorch can only be missing concrete sizes or data.
+        try:
+            result = _by_the_models_parts(recorder, call)
+        except UnsupportedError:
+            raise error from None
+        operator.is_taken_apart_by_the_model = True
+        return result
+    call.result = _pair(recorder, call, modelled, result)
+    return result
+
+
+def _goes_by_device(call: Call) -> bool:
+    devices = [value.buffer.device for value in call.inputs]
+    if call.operator.base_name in _MOVE:
+        devices += [each for each in (*call.args, *call.kwargs.values()) if type(each) is Device]
+        return any(device != CPU for device in devices)
+    return False
+
+
+def _pair(recorder: Recorder, call: Call, modelled: Any, result: Any) -> Any:
+    """The model's result, tied to the storages of PyTorch's."""
+    if isinstance(modelled, tuple | list):
+        return [_pair(recorder, call, *pair) for pair in zip(modelled, result)]
+    if not isinstance(modelled, Tensor) or result is None:
+        return None
+    for given, tensor in zip(call.inputs, call.tensors):
+        if tensor is result and (given.tensor is modelled or call.operator.written):
+            return given
+    buffer = recorder.tensors.buffer_of(result) or recorder.tensors.find(result).buffer
+    is_given = any(given.tensor is modelled for given in call.inputs)
+    value = Value(copy.copy(modelled) if is_given else modelled, buffer)
+    recorder.tensors.rename(result, value)
+    return value
+
+
+def _by_the_models_parts(recorder: Recorder, call: Call) -> Any:
+    observer = _Parts()
+    with observing(observer):
+        modelled = recorder.run_model(call)
+    theirs = {id(value.tensor): tensor for value, tensor in zip(call.inputs, call.tensors)}
+
+    def export(value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return [export(each) for each in value]
+        if not isinstance(value, Tensor):
+            return 1.0 if type(value) is SymFloat else recorder.export(value)
+        if value.impl.meta.is_wrapped_number:
+            return 1.0 if value.dtype.is_floating_point else 1
+        if id(value) not in theirs:
+            theirs[id(value)] = recorder.tensors.make(Value(value, Buffer(Contents(), value.device)))
+        return theirs[id(value)]
+
+    reads = [(value.tensor.impl.meta, value.buffer.contents) for value in call.inputs]
+    recorder.implied_device = None
+    for part in _kernels(recorder, observer.calls[-1].parts):
+        operator = recorder.operator(part.op.name)
+        args, kwargs = part.op.split_arguments(export(part.args))
+        if not operator.is_pure:
+            recorder.answered = recorder.import_call(operator, args, kwargs)
+            recorder.answered.result = part.result
+        answered = recorder.answered
+        result = operator.run(*recorder.with_numbers_as_tensors(operator, args), **kwargs)
+        if answered is not None:
+            answered.tensors = []
+        theirs |= {id(ours): tensor for ours, tensor in zip(leaves([part.result]), leaves([result]))}
+    result = tuple(export(modelled)) if isinstance(modelled, tuple) else export(modelled)
+    _require_gradient(call, result)
+    call.result = _pair(recorder, call, modelled, result)
+    _let_the_whole_compute(call, reads)
+    theirs.clear()
+    return result
+
+
+def _kernels(recorder: Recorder, parts: list[_Part]) -> Iterator[_Part]:
+    for part in parts:
+        if part.op.rule and part.op.rule.is_composite and recorder.operator(part.op.name).is_composite:
+            yield from _kernels(recorder, part.parts)
+        else:
+            yield part
+
+
+def _require_gradient(call: Call, result: Any) -> None:
+    results = [
+        each for each in leaves([result]) if isinstance(each, torch.Tensor) and each.is_floating_point()
+    ]
+    needs_grad = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in call.tensors)
+    if needs_grad and results and not any(tensor.requires_grad for tensor in results):
+        problem = "the model does not know its parts, which autograd needs"
+        raise UnsupportedError("no-rule", problem, operator=call.operator.name)
+
+
+def _let_the_whole_compute(call: Call, reads: list[Any]) -> None:
+    """The parts do not carry the values of their numbers, so only the whole call can compute real data."""
+    given = {value.buffer for value in call.inputs}
+    call.reads = reads
+    for value in leaves([call.result]):
+        if type(value) is Value and value.buffer in given:
+            call.writes.append(None)
+        elif type(value) is Value:
+            value.buffer.contents = Contents(call)
+            call.writes.append((value.tensor.impl.meta, value.buffer.contents))

@@ -1,0 +1,156 @@
+"""Calls that are not simply the model's: labels, literals, autocast, modes and tensor subclasses."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from symshape.base import UnsupportedError
+from symshape.devices import CPU
+from symshape.ops import Tensor, leaves
+from symshape.pytorch import private
+from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW, BELOW_ONLY, for_real
+from symshape.pytorch.recording.values import Buffer, Contents, Operator, Value
+from symshape.pytorch.tensors import import_value
+
+if TYPE_CHECKING:
+    from symshape.pytorch.recording.recorder import Recorder
+
+
+def _bits(*names: str) -> int:
+    return sum(private.DispatchKeySet(private.parse_dispatch_key(name)).raw_repr() for name in names)
+
+
+_PYTHON = _bits("Python")
+_NOT_STRIDED = _bits("Sparse", "SparseCsr", "NestedTensor", "MkldnnCPU")
+UNUSUAL = _PYTHON | _NOT_STRIDED | _bits("FuncTorchDynamicLayerFrontMode")
+
+_ENTER, _EXIT = "profiler::_record_function_enter_new", "profiler::_record_function_exit._RecordFunction"
+SPECIAL = frozenset({_ENTER, _EXIT, "aten::lift_fresh"})
+
+Args = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+
+def above(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs: Keywords) -> Any:
+    if keys.raw_repr() & _NOT_STRIDED:
+        problem = "sparse, nested and oneDNN tensors cannot be recorded"
+        raise UnsupportedError("no-rule", problem, recorder.origins.current().position, operator.name)
+    if _is_fake(args):
+        with private.ExcludeKeys(ABOVE_ONLY | BELOW_ONLY):
+            return operator.run(*args, **kwargs)
+    if operator.name in (_ENTER, _EXIT):
+        recorder.begin_statement()
+        if operator.name == _ENTER:
+            recorder.labels.append(recorder.writer.open(args[0]))
+        elif recorder.labels:
+            recorder.writer.close(recorder.labels.pop())
+        with for_real():
+            return operator.run(*args, **kwargs)
+    if operator.name == "aten::lift_fresh":
+        return _lift(recorder, operator, args[0], is_written=True)
+    if not keys.has(BELOW):
+        return _build_literal(recorder, operator, args, kwargs)
+    # What reaches the model from a subclass, a mode or a functorch transform counts as top-level.
+    with private.DisableTorchFunction(), private.ExcludeKeys(ABOVE_ONLY):
+        return operator.run(*args, **kwargs)
+
+
+def below(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs: Keywords) -> Any:
+    if operator.name == "aten::lift_fresh" and not _is_fake(args):
+        return _lift(recorder, operator, args[0], is_written=False)
+    if operator.name in SPECIAL or _is_fake(args):
+        with private.ExcludeKeys(ABOVE_ONLY | BELOW_ONLY):
+            return operator.run(*args, **kwargs)
+    if not keys.raw_repr() & _PYTHON:
+        return recorder.kernel(operator, args, kwargs)
+    # PyTorch turns our keys off while a subclass or a mode runs, so a mode beneath theirs takes over.
+    modes = [private.pop_mode(None) for _ in range(private.count_modes())]
+    with ExitStack() as stack:
+        stack.callback(lambda: [private.push_mode(mode) for mode in reversed(modes)])
+        for mode in (_Beneath(recorder), *reversed(modes)):
+            private.push_mode(mode)
+            stack.callback(private.pop_mode, None)
+        stack.enter_context(private.ExcludeKeys(BELOW_ONLY))
+        return operator.run(*args, **kwargs)
+
+
+class _Beneath(private.TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self._recorder = recorder
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Args = (), kwargs: Any = None) -> Any:
+        if _is_fake(args) or func.name() in (_ENTER, _EXIT):
+            return func(*args, **kwargs or {})
+        if types:
+            return NotImplemented
+        excluded = private.excluded_keys() - BELOW_ONLY
+        with private.ForceKeys(private.included_keys(), excluded):
+            return below(self._recorder, self._recorder.operator(func.name()), BELOW_ONLY, args, kwargs or {})
+
+
+def _is_fake(args: Args) -> bool:
+    """Code such as DTensor's asks FakeTensors for shapes, which is no part of the run."""
+    return private.get_mode(private.ModeKey.FAKE) is not None or any(
+        isinstance(each, private.FakeTensor) for each in leaves(args)
+    )
+
+
+def take_apart(
+    recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs: Keywords, *, is_labelled: bool
+) -> Any:
+    """Record the calls that PyTorch makes for this one: autocast's, or those of an unknown composite."""
+    recorder.begin_statement()
+    label = recorder.writer.open(operator.base_name) if is_labelled and operator.needs_autograd else None
+    try:
+        args = recorder.with_numbers_as_tensors(operator, args)
+        return operator.torch._handle.redispatch_boxed(keys - ABOVE_ONLY, *args, **kwargs)
+    finally:
+        if label is not None:
+            recorder.writer.close(label)
+
+
+def _build_literal(recorder: Recorder, operator: Operator, args: Args, kwargs: Keywords) -> Any:
+    """`torch.tensor` needs real memory to fill. The program gets its calls all the same."""
+    recorder.begin_statement()
+    source = recorder.literals.get(id(args[0]))
+    is_modelled = operator.name == "aten::empty.memory_format" or (
+        source and operator.base_name == "aten::to"
+    )
+    with for_real():
+        on_cpu = private.tree_map(lambda each: "cpu" if type(each) is torch.device else each, (args, kwargs))
+        real = operator.run(*on_cpu[0], **on_cpu[1])
+        if is_modelled:
+            call = recorder.import_call(operator, (source[0] if source else args[0], *args[1:]), kwargs)
+            twin = recorder.execute(call)
+            call.tensors = []
+            recorder.write(call)
+            recorder.literals = {id(real): (twin, real)}
+    return real
+
+
+def _lift(recorder: Recorder, operator: Operator, real: Any, *, is_written: bool) -> Any:
+    """Swap a tensor that was made from Python's or NumPy's data for one of the recording."""
+    if recorder.tensors.has_no_data(real):
+        return real
+    twin, _ = recorder.literals.pop(id(real), (None, None))
+    with for_real():
+        if twin is None:
+            model = Tensor(tuple(real.shape), real.stride(), dtype=import_value(real.dtype))
+            twin = recorder.tensors.make(Value(model, Buffer(Contents(), CPU)))
+            real = (
+                torch.empty_strided(real.shape, real.stride(), dtype=real.dtype).copy_(real)
+                if real.storage_offset()
+                else real
+            )
+        value = recorder.tensors.find(twin)
+        value.buffer.contents = Contents(storage=real.untyped_storage())
+        if is_written:
+            recorder.begin_statement()
+            call = recorder.import_call(operator, (twin,), {})
+            call.tensors = []
+            recorder.writer.call(call, None)
+    return twin

@@ -1,0 +1,238 @@
+"""What PyTorch does in Python or without the dispatcher, and so must be replaced during a recording."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+from unittest import mock
+
+import torch
+import torch.utils.data
+
+from symshape.devices import CPU
+from symshape.dims.symfloat import format_symbolic
+from symshape.ops import leaves
+from symshape.pytorch import private
+from symshape.pytorch.recording.backward import Pass
+from symshape.pytorch.recording.data import ON_HINTS
+from symshape.pytorch.recording.interception import for_real, is_intercepting
+from symshape.pytorch.recording.reads import ReadFloat
+from symshape.pytorch.recording.recorder import Recorder
+from symshape.pytorch.recording.roles import Roles
+from symshape.pytorch.recording.symbolic_numbers import Node
+from symshape.pytorch.tensors import export_value
+from symshape.tensor import Storage
+
+_MOST_SYMBOLS_IN_A_LIST = 1024
+Method = Callable[..., Any]
+
+
+class Patches:
+    """Each method takes the function that it replaces, and then that function's arguments."""
+
+    def __init__(self, recorder: Recorder, roles: Roles, undo: ExitStack) -> None:
+        self._recorder = recorder
+        self._tensors = recorder.tensors
+        self._roles = roles
+        self._undo = undo
+
+    def replace(self, owner: Any, name: str, replacement: Method) -> None:
+        """Other threads, and our own real computations, get the original."""
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def patched(*args: Any, **kwargs: Any) -> Any:
+            return replacement(original, *args, **kwargs) if is_intercepting() else original(*args, **kwargs)
+
+        is_static = isinstance(inspect.getattr_static(owner, name), staticmethod)
+        self._undo.enter_context(mock.patch.object(owner, name, staticmethod(patched) if is_static else patched))
+
+    def replace_property(self, name: str, of_device: Callable[[Any], Any]) -> None:
+        original, buffer_of = getattr(private.TensorBase, name).__get__, self._tensors.buffer_of
+
+        def get(tensor: Any) -> Any:
+            buffer = buffer_of(tensor)
+            return original(tensor) if buffer is None or buffer.device == CPU else of_device(buffer.device)
+
+        self._undo.enter_context(mock.patch.object(torch.Tensor, name, property(get)))
+
+    def apply(self) -> None:
+        tensor, storage, module = torch.Tensor, torch.UntypedStorage, torch.nn.Module
+        for owner, name, replacement in [
+            (tensor, "item", self._item),
+            (tensor, "tolist", self._tolist),
+            (tensor, "numpy", self._numpy),
+            (tensor, "__repr__", self._repr),
+            (tensor, "__deepcopy__", self._deepcopy),
+            (tensor, "_make_subclass", self._make_subclass),
+            (tensor, "as_subclass", self._as_subclass),
+            (tensor, "data_ptr", self._data_ptr),
+            (storage, "data_ptr", self._storage_data_ptr),
+            (storage, "nbytes", self._nbytes),
+            (storage, "size", self._nbytes),
+            (storage, "resize_", self._resize),
+            (torch, "tensor", self._literal),
+            (torch, "as_tensor", self._literal),
+            (torch, "save", self._save),
+            (torch.SymInt, "__hash__", self._hash),
+            (torch.SymInt, "__format__", self._format),
+            (torch.SymFloat, "__format__", self._format),
+            (module, "_call_impl", self._call_module),
+            (module, "_apply", self._convert_module),
+            (torch.autograd, "_engine_run_backward", self._backward),
+            (torch.utils.data.DataLoader, "_get_iterator", self._load_here),
+            (torch, "compile", _uncompiled),
+        ]:
+            self.replace(owner, name, replacement)
+        self.replace_property("device", export_value)
+        self.replace_property("is_cpu", lambda device: False)
+        self.replace_property("is_meta", lambda device: device.type == "meta")
+        self.replace_property("is_cuda", lambda device: device.type == "cuda")
+
+    def _is_ours(self, tensor: Any) -> bool:
+        return self._tensors.buffer_of(tensor) is not None
+
+    def _item(self, original: Method, tensor: Any) -> Any:
+        with self._recorder.reads.deferring() as on_branch:
+            number = original(tensor)
+        return ReadFloat.of(number, on_branch[-1]) if on_branch else number
+
+    def _tolist(self, original: Method, tensor: Any) -> Any:
+        if not self._is_ours(tensor):
+            return original(tensor)
+        value, reads = self._tensors.find(tensor.resolve_conj().resolve_neg()), self._recorder.reads
+        count = value.tensor.numel()
+        may_be_sizes = (
+            value.tensor.dtype.is_integral and tensor.dtype is not torch.bool and type(count) is int
+        )
+        if tensor.dim() and not (
+            may_be_sizes and count <= _MOST_SYMBOLS_IN_A_LIST and not reads.is_certain(value)
+        ):
+            real = reads.whole(value)
+            with for_real():
+                return original(real)
+        block = self._recorder.writer.open("tolist", is_observed=False)
+        try:
+            return _items(tensor)
+        finally:
+            self._recorder.writer.close(block)
+
+    def _numpy(self, original: Method, tensor: Any, *, force: bool = False) -> Any:
+        if not self._is_ours(tensor) or (tensor.requires_grad and not force):
+            return original(tensor, force=force)
+        real = self._recorder.reads.whole(self._tensors.find(tensor))
+        with for_real():
+            return original(real.clone())
+
+    def _repr(self, original: Method, tensor: Any, **options: Any) -> str:
+        if not self._is_ours(tensor):
+            with for_real():
+                return str(original(tensor, **options))
+        return f"tensor(..., size={[*tensor.shape]}, dtype={tensor.dtype})"
+
+    def _deepcopy(self, original: Method, tensor: Any, memo: dict[int, Any]) -> Any:
+        if not tensor.is_leaf or type(tensor) is not torch.Tensor:
+            return original(tensor, memo)
+        return tensor.detach().clone().requires_grad_(tensor.requires_grad)
+
+    def _make_subclass(self, original: Method, kind: type, data: Any, *args: Any, **kwargs: Any) -> Any:
+        """PyTorch cannot give a class to a tensor that Python has seen, as it has each of ours."""
+        if self._recorder.is_plain(data):
+            with private.DisableTorchFunction():
+                data = data.detach()
+        with for_real():
+            return original(kind, data, *args, **kwargs)
+
+    def _as_subclass(self, original: Method, tensor: Any, kind: type) -> Any:
+        with private.DisableTorchFunction():
+            alias = torch.ops.aten.alias.default(tensor)
+        alias.__class__ = kind
+        return alias
+
+    def _data_ptr(self, original: Method, tensor: Any) -> int:
+        """Code compares addresses to find tied weights. It must not write a file from one."""
+        buffer = self._tensors.buffer_of(tensor)
+        if buffer is None or sys._getframe(2).f_globals.get("__name__", "").startswith("safetensors"):
+            return int(original(tensor))
+        offset = tensor.storage_offset()
+        return (
+            _address_of(buffer) + (offset if type(offset) is int else offset.node.hint or 0) * tensor.itemsize
+        )
+
+    def _storage_data_ptr(self, original: Method, storage: Any) -> int:
+        buffer = self._tensors.buffer_at(storage)
+        return int(original(storage)) if buffer is None else _address_of(buffer)
+
+    def _nbytes(self, original: Method, storage: Any) -> Any:
+        if (buffer := self._tensors.buffer_at(storage)) is None:
+            return original(storage)
+        return self._recorder.export(next(iter(buffer.views.values())).tensor.untyped_storage().nbytes())
+
+    def _resize(self, original: Method, storage: Any, nbytes: Any) -> Any:
+        recorder = self._recorder
+        if (buffer := self._tensors.buffer_at(storage)) is None:
+            with for_real():
+                self._tensors.find(torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage))
+            return self._resize(original, storage, nbytes)
+        recorder.begin_statement()
+        size, views = recorder.operand(nbytes, [], []), [*buffer.owners, *buffer.views.values()]
+        recorder.writer.note("resize_storage", views[0], size)
+        for view in views:
+            view.tensor.untyped_storage().extent = Storage.of_size(size).extent
+        return storage
+
+    def _literal(self, original: Method, data: Any, *args: Any, **kwargs: Any) -> Any:
+        """`torch.tensor([B, S])` need not fix the symbols, since only its values depend on them."""
+        if not any(isinstance(each, torch.SymInt) and each.node.has_hint() for each in leaves([data])):
+            return original(data, *args, **kwargs)
+        at_hints = private.tree_map(
+            lambda each: getattr(getattr(each, "node", None), "hint", None) or each, data
+        )
+        tensor = original(at_hints, *args, **kwargs)
+        self._tensors.find(tensor).buffer.contents.basis = ON_HINTS
+        return tensor
+
+    def _save(self, original: Method, *args: Any, **kwargs: Any) -> None:
+        self._recorder.begin_statement()
+        self._recorder.writer.assume("torch.save wrote nothing, since the tensors hold no data")
+
+    def _hash(self, original: Method, size: Any) -> int:
+        return hash(int(size)) if type(size.node) is Node else int(original(size))
+
+    def _format(self, original: Method, number: Any, spec: str) -> str:
+        return format_symbolic(number, spec)
+
+    def _call_module(self, original: Method, module: Any, /, *args: Any, **kwargs: Any) -> Any:
+        self._roles.enter(module)
+        running = self._recorder.origins.modules
+        try:
+            return original(module, *args, **kwargs)
+        finally:
+            running.pop()
+
+    def _convert_module(self, original: Method, module: Any, *args: Any, **kwargs: Any) -> Any:
+        self._roles.protect(module)
+        return original(module, *args, **kwargs)
+
+    def _backward(self, original: Method, *args: Any, **kwargs: Any) -> Any:
+        return Pass(self._recorder).run(original, *args, **kwargs)
+
+    def _load_here(self, original: Method, loader: Any) -> Any:
+        """A worker process could not record."""
+        with mock.patch.object(loader, "num_workers", 0), mock.patch.object(loader, "timeout", 0):
+            return original(loader)
+
+
+def _uncompiled(original: Method, model: Any = None, **options: Any) -> Any:
+    return model if model is not None else lambda function: function
+
+
+def _items(tensor: Any) -> Any:
+    return [_items(row) for row in tensor.unbind()] if tensor.dim() else tensor.item()
+
+
+def _address_of(buffer: object) -> int:
+    """Unlike any other buffer's, and aligned as an allocator's is."""
+    return id(buffer) << 12

@@ -1,0 +1,112 @@
+"""The symbols of a recording, and the guards that questions about them leave in the program."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from symshape.base import SymshapeError, UndecidableError
+from symshape.dims import ShapeEnv, SymBool, SymInt, symbols_in, symbols_of
+from symshape.ops import leaves
+from symshape.program import Symbol
+from symshape.pytorch.recording.data import Data, TooDearError
+from symshape.pytorch.recording.origins import Origins
+from symshape.pytorch.recording.values import Call, Value
+from symshape.pytorch.recording.writer import Writer
+
+
+class Sizes:
+    def __init__(self, writer: Writer, origins: Origins, hints: Mapping[str, int]) -> None:
+        self.env = ShapeEnv()
+        self.data = Data(self.env)
+        self.hints = dict(hints)
+        self.declared: dict[str, SymInt] = {}
+        self._writer = writer
+        self._origins = origins
+        self._guards_written = self._checks_written = 0
+        self._symbol_count = 0
+
+    def symbol(self, name: str, hint: int) -> SymInt:
+        """The size of that name. The hint counts only if the caller of the recording gave none."""
+        if name not in self.declared:
+            hint = self.hints.setdefault(name, hint)
+            self.declared[name] = self.env.symbol(name, min=1, hint=hint)
+            self._writer.symbols.append(Symbol(name, min=1, hint=hint))
+            self._symbol_count += 1
+        return self.declared[name]
+
+    def locate(self) -> None:
+        """What happens next comes from the line that is running."""
+        origin = self._origins.current()
+        if origin is not self._writer.origin:
+            self._writer.origin, self.env.position = origin, origin.position
+
+    def ask(self, question: Callable[[Any], Any], subject: Any, message: str = "") -> Any:
+        if type(subject) is SymBool and (verdict := self.env.prove(subject)) is not None:
+            return verdict
+        self.locate()
+        try:
+            return question(subject)
+        except UndecidableError as error:
+            self._give_hints(error, _symbols_in([subject]))
+            return question(subject)
+        finally:
+            self.write_guards(message)
+            for check in self.env.checks[self._checks_written :]:
+                self._writer.check(check.condition, message)
+            self._checks_written = len(self.env.checks)
+
+    def run(self, call: Call, rule: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        try:
+            result = rule(*args, **kwargs)
+        except UndecidableError as error:
+            metas = [value.tensor.impl.meta for value in call.inputs]
+            numbers = [(meta.sizes, meta.strides, meta.offset) for meta in metas]
+            self._give_hints(error, _symbols_in([numbers, args, tuple(kwargs.values())]))
+            result = rule(*args, **kwargs)
+        self._checks_written = len(self.env.checks)  # the rule defers them again when the program runs
+        if not call.operator.is_pure:
+            self.note_symbols(call)
+        return result
+
+    def note_symbols(self, call: Call) -> None:
+        """Ascribe the symbols that are new to this call."""
+        names = [*self.env.symbols]
+        call.symbols, self._symbol_count = (*call.symbols, *names[self._symbol_count :]), len(names)
+        self.data.sources |= dict.fromkeys(call.symbols, call)
+
+    def _give_hints(self, error: SymshapeError, names: set[str]) -> None:
+        try:
+            is_helped = self.data.give_hints(names)
+        except TooDearError as reason:
+            sizes = ", ".join(sorted(names & self.data.sources.keys()))
+            problem = f"the code needs the value of {sizes}, which depends on data, and {reason.message}"
+            way_out = "record with smaller sizes or a smaller model, or state it with torch._check"
+            raise TooDearError(reason.code, f"{problem}; {way_out}", self.env.position) from None
+        if not is_helped:
+            raise error
+
+    def write_guards(self, message: str = "") -> None:
+        guards = self.env.guards
+        while self._guards_written < len(guards):
+            guard = guards[self._guards_written]
+            self._guards_written += 1
+            self._writer.check(guard.condition, message)
+            if symbols_in(guard.condition) & self.data.sources.keys():
+                self._writer.assume(f"{guard} held for the data of the recording")
+
+    def name_symbols(self, call: Call, results: Sequence[Any]) -> None:
+        unnamed = set(call.symbols)
+        for value in results:
+            for dim, size in enumerate(value.tensor.shape if type(value) is Value else ()):
+                if isinstance(size, SymInt) and str(size) in unnamed:
+                    unnamed.remove(str(size))
+                    self._writer.name_size(size, value, dim)
+
+
+def _symbols_in(values: Sequence[Any]) -> set[str]:
+    names: set[str] = set()
+    for value in leaves(values):
+        if type(value) is SymInt:
+            names |= symbols_of(value.form)
+        elif type(value) is SymBool:
+            names |= symbols_in(value.form)
+    return names

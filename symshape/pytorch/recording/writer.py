@@ -1,0 +1,307 @@
+"""Collects the statements of a recording, and names their values once it is known what each became."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from symshape import program as ir
+from symshape.base import LimitError
+from symshape.devices import CPU
+from symshape.dims import Condition, Poly, SymInt, form_of
+from symshape.ops import Tensor, leaves, overload_names
+from symshape.pytorch.recording.symbolic_numbers import Formula
+from symshape.pytorch.recording.values import Buffer, Call, Operator, Value
+from symshape.tensor import Storage
+
+MAX_CALLS = 150_000
+_NAMES_PER_DEL = 8
+
+
+@attrs.define(eq=False)
+class Block:
+    name: str
+    attributes: dict[str, int] = attrs.Factory(dict)
+    is_observed: bool = True
+    body: list[Block | Entry] = attrs.Factory(list)
+
+
+@attrs.define(eq=False, weakref_slot=False)
+class Entry:
+    """A statement whose operands and targets are still `Value`s."""
+
+    kind: Callable[..., Any]
+    """Makes the statement's value from the operands."""
+    operands: tuple[Any, ...]
+    origin: ir.Origin | None
+    result: Any = None
+    operator: Operator | None = None
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.symbols: list[ir.Symbol] = []
+        self.origin: ir.Origin | None = None
+        """Of the statements that are written next."""
+        self._open = [Block("")]
+        self._inputs: list[tuple[Value, ir.TensorType, Storage]] = []
+        self._assumptions: set[tuple[str, ir.Origin | None]] = set()
+        self.calls = 0
+
+    def _add(self, kind: Callable[..., Any], *operands: Any, result: Any = None) -> Entry:
+        entry = Entry(kind, operands, self.origin, result)
+        self._open[-1].body.append(entry)
+        return entry
+
+    def open(self, name: str, *, is_observed: bool = True, **attributes: int) -> Block:
+        block = Block(name, attributes, is_observed)
+        self._open[-1].body.append(block)
+        self._open.append(block)
+        return block
+
+    def close(self, block: Block) -> None:
+        """Labels that were left open inside it end too."""
+        if block in self._open:
+            del self._open[self._open.index(block) :]
+
+    def call(self, call: Call, result: Any, opaque: tuple[Any, ...] | None = None) -> None:
+        """`opaque` holds the estimate and the costs of a call that has no rule."""
+        self.calls += 1
+        if self.calls > MAX_CALLS:
+            way_out = "stop after a few optimizer steps with --steps, or record one step as a function"
+            raise LimitError(f"the code makes more than {MAX_CALLS:,} calls; {way_out}")
+        for value in call.inputs:
+            value.is_used = True
+            if not value.stem:
+                self.define(value)
+        operator = call.operator
+        if opaque is None:
+            entry = self._add(ir.Call, _spelling(operator.name), call.args, call.kwargs, result=result)
+        else:
+            is_pytorchs = operator.name in overload_names(operator.base_name)
+            name = operator.name if is_pytorchs else str(operator.schema)
+            entry = self._add(ir.OpaqueCall, name, call.args, call.kwargs, *opaque, result=result)
+        entry.operator = operator
+        if type(result) is Value:
+            entry.result = self._claim(result, operator.stem)
+        elif type(result) in (tuple, list):
+            entry.result = self._claim_all(result, operator.stem)
+
+    def _claim(self, value: Value, stem: str) -> Value | None:
+        """None for an argument that the call hands back, since that has its name."""
+        if value.stem:
+            return None
+        value.stem = stem
+        return value
+
+    def _claim_all(self, result: Any, stem: str) -> Any:
+        if type(result) in (tuple, list):
+            return [self._claim_all(each, stem) for each in result]
+        return self._claim(result, stem) if type(result) is Value else result
+
+    def define(self, value: Value) -> None:
+        """Give the program a tensor that no top-level call made."""
+        value.is_used = True
+        buffer, meta = value.buffer, value.tensor.impl.meta
+        if value.stem:
+            return
+        if buffer.is_outside and value.view_call is None:
+            value.stem = "input"
+            self._inputs.append((value, ir.type_of(value.tensor), value.tensor.untyped_storage()))
+            buffer.owners = buffer.owners or [value]
+        elif not buffer.owners and not buffer.is_outside:
+            self.allocate([buffer], "made by no call")
+            self.define(value)
+        else:
+            block = self.open("saved view", is_observed=False) if self._open[-1].is_observed else Block("")
+            if value.view_call is not None:
+                self.call(value.view_call, value.view_call.result)
+            else:
+                self._view(value, buffer.owners[0], meta)
+            self.close(block)
+
+    def _view(self, value: Value, owner: Value, meta: Any) -> None:
+        owner.is_used, value.stem = True, "view"
+        base: Any = owner
+        if owner.tensor.dtype is not meta.dtype:
+            flat, base = (Value(value.tensor, value.buffer, stem="view", is_used=True) for _ in range(2))
+            count = (owner.tensor.untyped_storage().nbytes() or 0) // owner.tensor.element_size()
+            self._add(ir.Call, "aten::as_strided", (owner, (count,), (1,), 0), {}, result=flat)
+            self._add(ir.Call, "aten::view.dtype", (flat, meta.dtype), {}, result=base)
+        self._add(
+            ir.Call, "aten::as_strided", (base, meta.sizes, meta.strides, meta.offset), {}, result=value
+        )
+
+    def allocate(self, buffers: Iterable[Buffer], why: str) -> None:
+        """Stand in for storages that were made out of sight, as inside a composite."""
+        block = self.open(why, is_observed=False)
+        for buffer in buffers:
+            first = next(iter(buffer.views.values()))
+            meta = first.tensor.untyped_storage().extent or first.tensor.impl.meta
+            if meta is not first.tensor.impl.meta:
+                first = Value(Tensor(meta.sizes, meta.strides, dtype=meta.dtype, device=meta.device), buffer)
+            first.stem, buffer.owners = "saved", [first]
+            options = {"dtype": meta.dtype} | ({} if meta.device == CPU else {"device": meta.device})
+            if ir.type_of(first.tensor).strides is None:
+                self._add(ir.Call, "aten::empty", (meta.sizes,), options, result=first)
+            else:
+                self._add(ir.Call, "aten::empty_strided", (meta.sizes, meta.strides), options, result=first)
+        self.close(block)
+
+    def name_size(self, symbol: SymInt, value: Value, dim: int) -> None:
+        """Bind a data-dependent symbol to a variable of its name, for later statements to compute with."""
+        value.is_used = True
+        self._add(ir.Compute, "size", (value, dim), result=symbol)
+
+    def data_dependent_size(self, symbol: SymInt, count: Value, why: str) -> None:
+        block = self.open(why, is_observed=False)
+        count.stem, count.is_used = "count", True
+        self._add(ir.Call, "aten::empty", ((),), {"dtype": count.tensor.dtype}, result=count)
+        self._add(ir.Call, "aten::item", (count,), {}, result=symbol)
+        self._add(ir.Note, "del", (count,))
+        self.close(block)
+
+    def restart(self) -> None:
+        """Forget what was written. The caller makes inputs of the tensors that are alive."""
+        self._open, self._inputs, self.calls = [Block("")], [], 0
+
+    def free(self, buffers: list[Buffer]) -> None:
+        owners = [owner for buffer in buffers for owner in buffer.owners]
+        buffers.clear()
+        for owner in owners:
+            owner.is_used = True
+        for start in range(0, len(owners), _NAMES_PER_DEL):
+            self._add(ir.Note, "del", owners[start : start + _NAMES_PER_DEL])
+
+    def mark(self, value: Value, role: str, name: str) -> None:
+        buffer = value.buffer
+        if not buffer.name:
+            buffer.name = name
+            self.note("mark", value, role, name)
+            buffer.owners[0].stem = value.stem = name
+
+    def note(self, kind: str, value: Value, *rest: Any) -> None:
+        self.define(value)
+        self._add(ir.Note, kind, (value, *rest))
+
+    def assume(self, text: str) -> None:
+        if (text, self.origin) not in self._assumptions:
+            self._assumptions.add((text, self.origin))
+            self._add(ir.Note, "assume", (text,))
+
+    def check(self, condition: Condition, message: str) -> None:
+        self._add(ir.Check, condition, message)
+
+    def move_out(self, inner: Block, is_outside: Callable[[Operator], bool]) -> None:
+        """Move the calls that end a closed block, as far as they pass the test, to after it."""
+        start = len(inner.body)
+        for index in reversed(range(start)):
+            entry = inner.body[index]
+            if isinstance(entry, Entry) and entry.operator is not None:
+                if not is_outside(entry.operator):
+                    break
+                start = index
+        self._open[-1].body += inner.body[start:]
+        del inner.body[start:]
+
+    def program(self, results: Sequence[Value]) -> ir.Program:
+        for value in results:
+            self.define(value)
+        namer = _Namer({symbol.name for symbol in self.symbols})
+        parameters = [ir.Parameter(namer.name(value), kind) for value, kind in self._input_types()]
+        body = [*namer.statements(self._open[0].body)]
+        returned = namer.operand(results)
+        result = returned[0] if len(returned) == 1 else returned or None
+        main = ir.Function("main", parameters, body, result, attributes={"lifetimes": "exact"})
+        return ir.Program(self.symbols, [main])
+
+    def _input_types(self) -> Iterator[tuple[Value, ir.TensorType]]:
+        sharers: dict[Buffer, list[int]] = {}
+        for index, (value, _, _) in enumerate(self._inputs):
+            sharers.setdefault(value.buffer, []).append(index)
+        for value, kind, storage in self._inputs:
+            first, *others = sharers[value.buffer]
+            nbytes = form_of(storage.nbytes() or 0)
+            is_larger = nbytes != form_of(value.tensor.impl.meta.required_nbytes())
+            name = f"storage_{first}" if others else None
+            yield value, attrs.evolve(kind, storage=name, storage_nbytes=nbytes if is_larger else None)
+
+
+def _spelling(name: str) -> str:
+    """The overload is left out where no other could be meant."""
+    if name not in _spellings:
+        others = [each for each in overload_names(name) if each != name and not each.endswith("out")]
+        _spellings[name] = name if "." in name or not others else f"{name}.default"
+    return _spellings[name]
+
+
+_spellings: dict[str, str] = {}
+
+
+class _Namer:
+    def __init__(self, symbols: set[str]) -> None:
+        self._names = ir.Names(symbols)
+        self._variables: dict[Any, ir.Var] = {}
+        self._before: list[ir.Assign] = []
+
+    def name(self, value: Value) -> str:
+        name = self._names.fresh(value.stem.replace(".", "_"))
+        self._variables[value] = ir.Var(name)
+        return name
+
+    def operand(self, operand: Any) -> Any:
+        kind = type(operand)
+        if kind is Value:
+            return self._variables[operand]
+        if kind is tuple or kind is list:
+            return tuple([self.operand(each) for each in operand])
+        if kind is dict:
+            return {name: self.operand(each) for name, each in operand.items()}
+        if kind is SymInt:
+            return self._expression(operand.form)
+        if kind is Formula:
+            if operand not in self._variables:
+                value = ir.Compute(operand.operation, self.operand(operand.operands))
+                self._variables[operand] = variable = ir.Var(self._names.fresh("number"))
+                self._before.append(ir.Assign(variable.name, value))
+            return self._variables[operand]
+        return operand
+
+    def _expression(self, form: Poly) -> Any:
+        """The parser reads a lone variable as such, and not as an expression."""
+        return self._variables.get(form, form)
+
+    def statements(self, body: Iterable[Block | Entry]) -> Iterator[ir.Statement]:
+        for entry in body:
+            if isinstance(entry, Block):
+                inner = [*self.statements(entry.body)]
+                yield ir.Label(entry.name, inner, entry.attributes, is_observed=entry.is_observed)
+            elif entry.kind is ir.Check:
+                yield ir.Check(*entry.operands, origin=entry.origin)
+            else:
+                value = entry.kind(*self.operand(entry.operands))
+                while self._before:
+                    yield attrs.evolve(self._before.pop(0), origin=entry.origin)
+                yield from self._assign(entry.result, value, entry.origin)
+
+    def _assign(self, result: Any, value: Any, origin: ir.Origin | None) -> Iterator[ir.Assign]:
+        if type(result) is not list:
+            yield ir.Assign(self._target(result), value, origin=origin)
+        elif not any(type(each) is Value and each.is_used for each in leaves(result)):
+            yield ir.Assign(None, value, origin=origin)
+        else:
+            names = [self._target(each) or self._names.fresh("unused") for each in result]
+            yield ir.Assign(tuple(names), value, origin=origin)
+            for name, inner in zip(names, result):
+                if type(inner) is list and any(type(each) is Value and each.is_used for each in inner):
+                    yield from self._assign(inner, ir.Var(name), origin)
+
+    def _target(self, result: Any) -> str | None:
+        if type(result) is SymInt and str(result).isidentifier() and result.form not in self._variables:
+            if self._names.fresh(str(result)) != str(result):
+                return None
+            self._variables[result.form] = ir.Var(str(result))
+            return str(result)
+        return self.name(result) if type(result) is Value and result.is_used else None
