@@ -17,6 +17,7 @@ from symshape.program.ir import (
     Label,
     MetaRef,
     Note,
+    Origin,
     OnDevice,
     OpaqueCall,
     Parameter,
@@ -138,18 +139,20 @@ class Printer(Speller):
     def _annotation(self, separator: str, declared: Type) -> str:
         return "" if declared is ANY or declared == ANY else separator + self.declared_type(declared)
 
-    def _block(self, body: Iterable[Statement], indent: str) -> Iterator[str]:
-        for origin, run in groupby(body, lambda each: None if isinstance(each, Label) else each.origin):
-            if origin is not None:
-                module = self.keywords(given({"module": origin.module or None}))
-                yield f"{indent}with {call_text('source', [quoted(str(origin)), *module])}:"
-            yield from self._statements(run, indent if origin is None else indent + _INDENT)
+    def _block(self, body: Iterable[Statement], indent: str, outer: Origin | None = None) -> Iterator[str]:
+        for origin, run in groupby(body, _origin_of):
+            if origin is None or origin == outer:
+                yield from self._statements(run, indent, outer)
+                continue
+            module = self.keywords(given({"module": origin.module or None}))
+            yield f"{indent}with {call_text('source', [quoted(str(origin)), *module])}:"
+            yield from self._statements(run, indent + _INDENT, origin)
 
-    def _statements(self, body: Iterable[Statement], indent: str) -> Iterator[str]:
+    def _statements(self, body: Iterable[Statement], indent: str, origin: Origin | None) -> Iterator[str]:
         for statement in body:
             if isinstance(statement, Label):
                 yield f"{indent}with {self._label(statement)}:"
-                yield from self._block(statement.body, indent + _INDENT)
+                yield from self._block(statement.body, indent + _INDENT, origin)
                 if not statement.body:
                     yield f"{indent}{_INDENT}pass"
             elif isinstance(statement, Check):
@@ -230,3 +233,9 @@ class Printer(Speller):
             items = [self.literal(each) if type(each) is tuple else self._index(each) for each in index]
             return ", ".join(items) + "," * (len(index) == 1) or "()"
         return self.literal(index)
+
+
+def _origin_of(statement: Statement) -> Origin | None:
+    """For a label, the one origin of all that it holds, if there is one."""
+    origins = {each.origin for each in statements_in([statement])}
+    return origins.pop() if len(origins) == 1 else None

@@ -30,6 +30,7 @@ _QUERIES: dict[str, Callable[..., Any]] = {
     "is_same_size": lambda self, other: bool(sym_equal(self.shape, other.shape)),
     "is_complex": Tensor.is_complex,
     "is_floating_point": Tensor.is_floating_point,
+    "_has_compatible_shallow_copy_type": lambda self, source: self.layout is source.layout,
     # Autograd is not modelled, so every tensor is as a new one is.
     "is_leaf": lambda self: True,
     "retains_grad": lambda self: False,

@@ -59,6 +59,7 @@ class Pass:
             origin = Origin(origin.file, origin.line, buffer.name.rpartition(".")[0])
             device = buffer.device
         recorder.origins.backward, recorder.implied_device = (self._frame, origin), device
+        recorder.writer.origin = origin
         self._outer = recorder.writer.open(_ENGINE + name, scope=0)
         self._inner = recorder.writer.open(name, scope=1)
 

@@ -21,7 +21,7 @@ from symshape.pytorch.recording.interception import for_real, is_intercepting
 from symshape.pytorch.recording.reads import ReadFloat
 from symshape.pytorch.recording.recorder import Recorder
 from symshape.pytorch.recording.roles import Roles
-from symshape.pytorch.recording.symbolic_numbers import Node
+from symshape.pytorch.recording.symbolic_numbers import initialize_size
 from symshape.pytorch.tensors import export_value
 from symshape.tensor import Storage
 
@@ -47,7 +47,9 @@ class Patches:
             return replacement(original, *args, **kwargs) if is_intercepting() else original(*args, **kwargs)
 
         is_static = isinstance(inspect.getattr_static(owner, name), staticmethod)
-        self._undo.enter_context(mock.patch.object(owner, name, staticmethod(patched) if is_static else patched))
+        self._undo.enter_context(
+            mock.patch.object(owner, name, staticmethod(patched) if is_static else patched)
+        )
 
     def replace_property(self, name: str, of_device: Callable[[Any], Any]) -> None:
         original, buffer_of = getattr(private.TensorBase, name).__get__, self._tensors.buffer_of
@@ -76,8 +78,6 @@ class Patches:
             (torch, "tensor", self._literal),
             (torch, "as_tensor", self._literal),
             (torch, "save", self._save),
-            (torch.SymInt, "__hash__", self._hash),
-            (torch.SymInt, "__format__", self._format),
             (torch.SymFloat, "__format__", self._format),
             (module, "_call_impl", self._call_module),
             (module, "_apply", self._convert_module),
@@ -86,6 +86,7 @@ class Patches:
             (torch, "compile", _uncompiled),
         ]:
             self.replace(owner, name, replacement)
+        self._undo.enter_context(mock.patch.object(torch.SymInt, "__init__", initialize_size))
         self.replace_property("device", export_value)
         self.replace_property("is_cpu", lambda device: False)
         self.replace_property("is_meta", lambda device: device.type == "meta")
@@ -197,9 +198,6 @@ class Patches:
     def _save(self, original: Method, *args: Any, **kwargs: Any) -> None:
         self._recorder.begin_statement()
         self._recorder.writer.assume("torch.save wrote nothing, since the tensors hold no data")
-
-    def _hash(self, original: Method, size: Any) -> int:
-        return hash(int(size)) if type(size.node) is Node else int(original(size))
 
     def _format(self, original: Method, number: Any, spec: str) -> str:
         return format_symbolic(number, spec)

@@ -21,7 +21,7 @@ from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW_ONLY
 from symshape.pytorch.recording.origins import Origins
 from symshape.pytorch.recording.reads import Reads
 from symshape.pytorch.recording.sizes import Sizes
-from symshape.pytorch.recording.symbolic_numbers import Formula, wrap
+from symshape.pytorch.recording.symbolic_numbers import Formula, Size, wrap
 from symshape.pytorch.recording.tensors import Tensors
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
 from symshape.pytorch.recording.writer import Block, Writer
@@ -29,7 +29,7 @@ from symshape.pytorch.tensors import export_value, import_value
 from symshape.tensor import DType, Layout, MemoryFormat
 
 _PLAIN = frozenset({int, float, bool, str, complex, type(None)})
-_SYMBOLIC = (torch.SymInt, torch.SymBool, torch.SymFloat)
+_SYMBOLIC = (Size, torch.SymInt, torch.SymBool, torch.SymFloat)
 _ENUMS = (torch.dtype, torch.layout, torch.memory_format)
 _BELOW = BELOW_ONLY.raw_repr()
 _AUTOCAST = private.DispatchKeySet(private.DispatchKey.AutocastCPU).raw_repr()

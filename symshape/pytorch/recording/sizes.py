@@ -23,6 +23,7 @@ class Sizes:
         self._origins = origins
         self._guards_written = self._checks_written = 0
         self._symbol_count = 0
+        self._located: object = None
 
     def symbol(self, name: str, hint: int) -> SymInt:
         """The size of that name. The hint counts only if the caller of the recording gave none."""
@@ -36,8 +37,9 @@ class Sizes:
     def locate(self) -> None:
         """What happens next comes from the line that is running."""
         origin = self._origins.current()
-        if origin is not self._writer.origin:
-            self._writer.origin, self.env.position = origin, origin.position
+        self._writer.origin = origin
+        if origin is not self._located:
+            self._located, self.env.position = origin, origin.position
 
     def ask(self, question: Callable[[Any], Any], subject: Any, message: str = "") -> Any:
         if type(subject) is SymBool and (verdict := self.env.prove(subject)) is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -12,11 +13,14 @@ import torch
 import torch.fx.experimental.sym_node  # gives `torch.SymInt` its arithmetic
 
 from symshape.dims import Int, SymBool, SymFloat, SymInt, expect, known, sym_max, sym_min, sym_not
+from symshape.dims.symfloat import format_symbolic
+from symshape.pytorch.recording.origins import is_users
 from symshape.program.operations import OPERATIONS
 from symshape.tensor import MemoryFormat, flags
 
 # A float whose numerator and denominator are below this scales a size without rounding.
 _SMALL = 1 << 16
+_LARGEST_SIZE = 1 << 62
 
 
 class Asker(Protocol):
@@ -77,6 +81,8 @@ def _arithmetic(operation: str) -> Callable[[Node, Node], Node]:
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Node, Node], Node]:
     def method(self: Node, other: Node) -> Node:
         a, b = self.value, other.value
+        if type(b) is int and b > _LARGEST_SIZE and type(a) is SymInt:
+            a = 0  # the end of `x[:]`, which no size reaches
         if type(a) is not Formula and type(b) is not Formula:
             return Node(compare(a, b), self.ask)
         if (left := _as_ratio(a)) and (right := _as_ratio(b)):
@@ -273,7 +279,32 @@ class Node:
     str = _graph_repr = __repr__
 
 
+class Size(torch.SymInt):  # type: ignore[misc]
+    """What a `torch.SymInt` around a `Node` becomes, to pass for an `int` with the user's code."""
+
+    def __hash__(self) -> int:
+        return hash(int(self))
+
+    def __format__(self, spec: str) -> str:
+        return format_symbolic(self, spec)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks for it. PyTorch's own code must not take a symbol for a number."""
+        frame = sys._getframe(1)
+        if frame.f_code.co_name == "__instancecheck__" and frame.f_back:
+            frame = frame.f_back
+        return int if is_users(frame) else Size
+
+
+def initialize_size(size: Any, node: Any) -> None:
+    """In place of `torch.SymInt.__init__`, which C++ calls for each size that it gives to Python."""
+    size.node = node
+    if type(node) is Node and type(size) is not Size:
+        size.__class__ = Size
+
+
 def wrap(value: Any, ask: Asker) -> Any:
     """A number of the model as PyTorch takes it."""
-    kind = {SymInt: torch.SymInt, SymBool: torch.SymBool, Formula: torch.SymFloat}.get(type(value))
+    kind = {SymInt: Size, SymBool: torch.SymBool, Formula: torch.SymFloat}.get(type(value))
     return value if kind is None else kind(Node(value, ask))

@@ -180,7 +180,7 @@ class Writer:
         if not buffer.name:
             buffer.name = name
             self.note("mark", value, role, name)
-            buffer.owners[0].stem = value.stem = name
+            buffer.owners[0].stem = name
 
     def note(self, kind: str, value: Value, *rest: Any) -> None:
         self.define(value)
