@@ -19,8 +19,6 @@ def make_function(full_name: str, spelling: Spelling) -> Any:
     function = _wrapper(spelling) if form.startswith("(") else _direct(spelling)
     if form in ("spread", "several"):
         function = _spreading(function, int(full_name.startswith("Tensor.")), form == "several")
-    elif form == "second":
-        function = _with_self_second(function)
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"Call the overload of `aten::{spelling.operator}` that fits the arguments."
     return property(function) if form == "attribute" else function
@@ -69,13 +67,6 @@ def _spreading(inner: Callable[..., Any], position: int, needs_several: bool) ->
         return inner(*args, **kwargs)
 
     return function
-
-
-def _with_self_second(inner: Callable[..., Any]) -> Callable[..., Any]:
-    def method(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-        return inner(args[0], self, *args[1:], **kwargs) if args else inner(self=self, **kwargs)
-
-    return method
 
 
 def _with_items(

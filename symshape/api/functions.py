@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from symshape.api.arguments import as_dtype, choice, schema_keywords
+from symshape.api.arguments import choice, schema_keywords
 from symshape.api.table import HAND_WRITTEN, spelled
 from symshape.dims import Int
 from symshape.ops import Tensor, aten
@@ -89,12 +89,16 @@ def norm(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    options = {"dtype": as_dtype(dtype)} if out is None else {"dtype": as_dtype(dtype), "out": out}
-    if isinstance(p, str) and (p != "fro" or (isinstance(dim, Sequence) and len(dim) > 2)):
+    if p == "fro" and (dim is None or not isinstance(dim, Sequence) or len(dim) <= 2):
+        p = 2
+    elif isinstance(p, str):
         dims = [*range(input.dim())] if dim is None else dim
+        options = schema_keywords("linalg_matrix_norm", {"dtype": dtype, "out": out})
         return aten.linalg_matrix_norm(input, p, dims, keepdim, **options)
-    op = aten.linalg_vector_norm.default if out is None else aten.linalg_vector_norm.out
-    return op(input, 2 if p in (None, "fro") else p, dim, keepdim, **options)
+    order = 2 if p is None else p
+    if out is None:
+        return aten.linalg_vector_norm.default(input, order, dim, keepdim, dtype=dtype)
+    return aten.linalg_vector_norm.out(input, order, dim, keepdim, dtype=dtype, out=out)
 
 
 @spelled("torch.tensordot")

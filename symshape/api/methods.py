@@ -7,7 +7,7 @@ from typing import Any
 
 from symshape.api.table import HAND_WRITTEN, spelled
 from symshape.base import InputError, LimitError
-from symshape.dims import Int, product
+from symshape.dims import Int, SymFloat, SymInt, product
 from symshape.ops import Tensor, aten
 from symshape.ops.foreign import foreign_object
 from symshape.tensor import Layout
@@ -17,11 +17,18 @@ MAX_LISTED = 10_000
 
 @spelled("Tensor.split")
 def split(self: Tensor, split_size: Int | Sequence[Int], dim: int = 0) -> tuple[Tensor, ...]:
-    return (
-        self.split_with_sizes(split_size, dim)
-        if isinstance(split_size, Sequence)
-        else tuple(aten.split.Tensor(self, split_size, dim))
-    )
+    op = aten.split_with_sizes.default if isinstance(split_size, Sequence) else aten.split.Tensor
+    return tuple(op(self, split_size, dim))
+
+
+@spelled("Tensor.where")
+def where(self: Tensor, condition: Tensor, other: Tensor | complex | SymInt | SymFloat) -> Tensor:
+    return aten.where(condition, self, other)
+
+
+@spelled("Tensor.polygamma")
+def polygamma(self: Tensor, n: int) -> Tensor:
+    return aten.polygamma.default(n, self)
 
 
 @spelled("Tensor.item")

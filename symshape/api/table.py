@@ -18,7 +18,6 @@ class Spelling(NamedTuple):
 
     `spread`: its one list of integers may come as several arguments, as in `x.view(2, 3)`.
     `several`: likewise, but a lone integer has an overload of its own, as in `x.squeeze(0)`.
-    `second`: a method whose tensor is the operator's second argument, as in `x.where(mask, y)`.
     `attribute`: it is not called, as in `x.T`.
     Or a parameter list in parentheses, where PyTorch wraps the operator in a Python function.
     """

@@ -97,13 +97,10 @@ def from_schemas(spelling, is_method):
     has_out = not is_method and any(schema.outs for schema in schemas)
     for schema in schemas:
         arguments = list(schema.arguments)
-        position = int(spelling.form == "second")
-        if schema.outs or (
-            is_method and [each.type for each in arguments[position : position + 1]] != ["Tensor"]
-        ):
+        if schema.outs or (is_method and [each.type for each in arguments[:1]] != ["Tensor"]):
             continue
         if is_method:
-            del arguments[position]
+            del arguments[0]
         is_factory = any(each.name == "pin_memory" for each in arguments)
         extras = ["out: Tensor | Sequence[Tensor] | None = ..."] * has_out + [
             "requires_grad: bool = ..."

@@ -46,11 +46,6 @@ def is_integers(argument):
 def form_of(owner, schemas):
     """PyTorch lets a list of integers be spread out where it is all that goes by position."""
     is_method = owner == "Tensor"
-    positions = {
-        index for schema in schemas for index, each in enumerate(schema.arguments) if each.name == "self"
-    }
-    if is_method and positions == {1}:
-        return "second"
     positional = [
         [each for each in schema.arguments if not each.keyword_only][is_method:] for schema in schemas
     ]

@@ -82,6 +82,9 @@ class OperatorCalls(Expressions):
             return Compute(accessor, [receiver, *self.operands(nodes)])
         if method in ("to", "type", "cpu", "cuda", *CONVERSIONS):
             return self._conversion(call, receiver, method)
+        if method == "where" and len(call.args) == 2:
+            condition, other = self.operands(call.args)
+            return self.operator_call(call, "aten::where", [condition, receiver, other])
         is_plain = method.startswith("__") or (method in _PLAIN_METHODS and "as_tuple" not in keywords)
         if callable(HAND_WRITTEN.get(full_name)) and not is_plain:
             return self._hand_written(call, full_name, [receiver])
@@ -122,9 +125,6 @@ class OperatorCalls(Expressions):
                     renamed += [
                         ast.copy_location(ast.keyword(name, keyword.value), keyword) for name in named
                     ]
-        if spelling.form == "second" and len(args) == 1:
-            kwargs["self"] = args.pop()
-            renamed.append(ast.copy_location(ast.keyword("self", call), call))
         kinds = self._checked(
             ast.copy_location(ast.Call(call.func, [], renamed), call), f"aten::{operator}", len(args)
         )
@@ -141,7 +141,7 @@ class OperatorCalls(Expressions):
             is_one_size or (len(args) > 1 and type(args[0]) is not tuple and type(args[-1]) is not bool)
         ):
             return [*receiver, tuple(args)]
-        return [*args[:1], *receiver, *args[1:]] if form == "second" else [*receiver, *args]
+        return [*receiver, *args]
 
     def _hand_written(self, call: ast.Call, full_name: str, receiver: list[Operand]) -> Compute:
         """It may look at its tensors, so it is called when the program runs."""
