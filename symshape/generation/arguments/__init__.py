@@ -19,7 +19,7 @@ from symshape.generation.arguments import (  # noqa: F401  (registers the recipe
     training,
 )
 from symshape.generation.arguments.defaults import draw_argument, draw_item, dtype_for, usual_dtypes
-from symshape.generation.arguments.draft import Draft, Operand, Values, recipe_for, stem_of
+from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe_for, stem_of
 from symshape.generation.arguments.mutations import mutated
 from symshape.generation.calls import Call
 from symshape.generation.choices import Chooser
@@ -62,7 +62,7 @@ def draw_with_intent(
 ) -> DrawnCall:
     """The `omitted` arguments, which must have defaults, are left out."""
     usual = [dtype for dtype in usual_dtypes(stem_of(op.base_name)) if dtype in dtypes]
-    draft = Draft(op.schema, choose, choose.pick(dtypes if not usual or choose.one_in(2) else usual))
+    draft = CallDraft(op.schema, choose, choose.pick(dtypes if not usual or choose.one_in(2) else usual))
     values = {name: value for name, value in _draw_values(draft).items() if name not in omitted}
     # Whether memory can be pinned depends on the machine.
     changeable = [name for name, value in values.items() if value is not None and name != "pin_memory"]
@@ -86,7 +86,7 @@ def _as_call(op: OpOverload, arguments: Values) -> Call:
     return Call(op, args, {each.name: arguments[each.name] for each in given if each.keyword_only})
 
 
-def _draw_values(draft: Draft) -> Values:
+def _draw_values(draft: CallDraft) -> Values:
     """Every argument but the `out=` ones, with tensors as `Operand`s."""
     arguments = [each for each in draft.schema.arguments if not each.is_out]
     first = next((each.name for each in arguments if each.element_type == "Tensor"), None)
@@ -103,7 +103,7 @@ def _draw_values(draft: Draft) -> Values:
     return values
 
 
-def _any_first(draft: Draft, name: str) -> Any:
+def _any_first(draft: CallDraft, name: str) -> Any:
     argument = draft.argument(name)
     assert argument is not None
     return (
@@ -111,7 +111,7 @@ def _any_first(draft: Draft, name: str) -> Any:
     )
 
 
-def _with_first_broadcast(draft: Draft, values: Values, first: str) -> Values:
+def _with_first_broadcast(draft: CallDraft, values: Values, first: str) -> Values:
     """Let the first operand, too, be smaller than the result."""
     if sum(isinstance(value, Operand) for value in values.values()) < 2 or "backward" in draft.stem:
         return values
@@ -121,7 +121,7 @@ def _with_first_broadcast(draft: Draft, values: Values, first: str) -> Values:
     )
 
 
-def _typed(draft: Draft, argument: Argument, value: Any) -> Any:
+def _typed(draft: CallDraft, argument: Argument, value: Any) -> Any:
     """A recipe's value as the schema wants it: shapes become operands, and optional ones may be dropped."""
     if argument.element_type != "Tensor":
         is_misfit = isinstance(value, Operand) or isinstance(value, list) != ("[" in argument.type)
@@ -143,7 +143,7 @@ def _first_shape(schema: Schema, values: Values) -> Sequence[int]:
     return size
 
 
-def _laid_out(draft: Draft, argument: Argument, value: Any, dtypes: Sequence[DType]) -> Any:
+def _laid_out(draft: CallDraft, argument: Argument, value: Any, dtypes: Sequence[DType]) -> Any:
     choose = draft.choose
 
     def convert(item: Any) -> Any:
@@ -167,7 +167,7 @@ def _results(op: OpOverload | None, arguments: Values) -> list[Tensor]:
     return [] if any(each.has_symbolic_sizes_strides() for each in results) else results
 
 
-def _draw_outs(draft: Draft, op: OpOverload, arguments: Values) -> Values:
+def _draw_outs(draft: CallDraft, op: OpOverload, arguments: Values) -> Values:
     choose, outs = draft.choose, {}
     results = _results(_functional_form(op), arguments) if op.schema.outs else []
     for index, argument in enumerate(op.schema.outs):
@@ -201,12 +201,12 @@ def _forward_form(base_name: str) -> OpOverload | None:
     return next((op for each in candidates for op in _overloads_with_rules(each)), None)
 
 
-def _from_forward_call(draft: Draft) -> Values:
+def _from_forward_call(draft: CallDraft) -> Values:
     """A backward operator takes a forward call's arguments and results. Any other gets nothing from here."""
     forward = _forward_form(draft.schema.base_name)
     if forward is None:
         return {}
-    forward_draft = Draft(forward.schema, draft.choose, draft.dtype)
+    forward_draft = CallDraft(forward.schema, draft.choose, draft.dtype)
     values = _draw_values(forward_draft)
     shape = list(_first_shape(forward.schema, values))
     arguments = {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from symshape.generation.arguments.draft import Draft, Operand
+from symshape.generation.arguments.draft import CallDraft, Operand
 from symshape.generation.geometry import COMMON_DTYPES
 from symshape.ops import Argument
 from symshape.tensor import (
@@ -73,7 +73,7 @@ _DIM_NAMES = re.compile(r"(start_|end_)?dim(s|\d|ension)?|axis\d?|source|destina
 _SHAPE_NAMES = ("size", "sizes", "shape", "input_sizes")
 
 
-def draw_argument(draft: Draft, argument: Argument, shape: Sequence[int]) -> Any:
+def draw_argument(draft: CallDraft, argument: Argument, shape: Sequence[int]) -> Any:
     """`shape` is that of the call's first tensor."""
     choose = draft.choose
     if argument.type.endswith("?") and not choose.one_in(2):
@@ -83,7 +83,7 @@ def draw_argument(draft: Draft, argument: Argument, shape: Sequence[int]) -> Any
     return draw_item(draft, argument, shape)
 
 
-def _draw_list(draft: Draft, argument: Argument, shape: Sequence[int], length: int) -> list[Any]:
+def _draw_list(draft: CallDraft, argument: Argument, shape: Sequence[int], length: int) -> list[Any]:
     if argument.element_type in ("int", "SymInt"):
         if _DIM_NAMES.fullmatch(argument.name):
             return draft.dims(len(shape), at_least=0 if draft.choose.one_in(6) else 1)
@@ -92,7 +92,7 @@ def _draw_list(draft: Draft, argument: Argument, shape: Sequence[int], length: i
     return [draw_item(draft, argument, shape) for _ in range(length or draft.choose.integer(1, 3))]
 
 
-def draw_item(draft: Draft, argument: Argument, shape: Sequence[int]) -> Any:
+def draw_item(draft: CallDraft, argument: Argument, shape: Sequence[int]) -> Any:
     choose = draft.choose
     kind = argument.element_type.replace("SymInt", "int")
     if kind == "Tensor":
@@ -107,7 +107,7 @@ def draw_item(draft: Draft, argument: Argument, shape: Sequence[int]) -> Any:
     return choose.pick(_CHOICES.get(f"{kind} {argument.name}") or _CHOICES.get(kind, fallback))
 
 
-def dtype_for(draft: Draft, name: str) -> DType | None:
+def dtype_for(draft: CallDraft, name: str) -> DType | None:
     """The dtype that an argument's name calls for, if any."""
     if name in ("index", "indices", "offsets", "sorter", "repeats"):
         return DType.int32 if draft.choose.one_in(10) else DType.int64

@@ -32,7 +32,7 @@ class Operand:
 
 
 @attrs.frozen
-class Draft:
+class CallDraft:
     schema: Schema
     choose: Chooser
     dtype: DType
@@ -83,7 +83,7 @@ class Draft:
         return dict(zip(names, shapes))
 
 
-Recipe: TypeAlias = Callable[[Draft], Values]
+Recipe: TypeAlias = Callable[[CallDraft], Values]
 _recipes: list[tuple[re.Pattern[str], Recipe]] = []
 
 

@@ -1,13 +1,13 @@
 """Recipes for the operators that GPUs run inside the layers of networks."""
 
-from symshape.generation.arguments.draft import Draft, Operand, Values, recipe
+from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe
 from symshape.generation.arguments.networks import convolution
 from symshape.generation.arguments.training import ctc_loss, packed
 from symshape.tensor import DType
 
 
 @recipe(r"(cudnn|miopen)_convolution(_add)?_relu|miopen_convolution(_transpose)?|.*depthwise.*")
-def convolution_kernel(d: Draft) -> Values:
+def convolution_kernel(d: CallDraft) -> Values:
     values = convolution(d)
     if "depthwise" in d.stem:
         channels = values["self"][-len(values["weight"]) + 1]
@@ -16,12 +16,12 @@ def convolution_kernel(d: Draft) -> Values:
 
 
 @recipe("(cudnn|miopen)_ctc_loss")
-def library_ctc_loss(d: Draft) -> Values:
+def library_ctc_loss(d: CallDraft) -> Values:
     return ctc_loss(d)
 
 
 @recipe("(flash|efficient)_attention_(forward|backward)")
-def inner_attention(d: Draft) -> Values:
+def inner_attention(d: CallDraft) -> Values:
     batch, queries, keys, heads, width = d.sizes(5, 1, 4)
     query, key = [batch, queries, heads, width], [batch, keys, heads, width]
     return {
@@ -34,7 +34,7 @@ def inner_attention(d: Draft) -> Values:
 
 
 @recipe("(cudnn|miopen)_rnn(_backward|_flatten_weight)?")
-def library_layers(d: Draft) -> Values:
+def library_layers(d: CallDraft) -> Values:
     steps, batch, features, hidden = d.sizes(4, 1, 4)
     mode, batch_first = d.choose.integer(0, 3), d.choose.one_in(2)
     rows, state = (1, 1, 4, 3)[mode] * hidden, packed([1, batch, hidden])
@@ -61,7 +61,7 @@ def library_layers(d: Draft) -> Values:
 
 
 @recipe("thnn_fused_(lstm|gru)_cell.*")
-def fused_cell(d: Draft) -> Values:
+def fused_cell(d: CallDraft) -> Values:
     batch, hidden = d.sizes(2, 1, 4)
     rows = hidden * (4 if "lstm" in d.stem else 3)
     return {
@@ -73,7 +73,7 @@ def fused_cell(d: Draft) -> Values:
 
 
 @recipe("batch_norm_(stats|elemt|gather_stats.*|backward_reduce|backward_elemt)")
-def shared_batch_norm(d: Draft) -> Values:
+def shared_batch_norm(d: CallDraft) -> Values:
     shape = [d.size(1), d.size(1), *d.shape(0, 2)]
     statistic = [d.size(1), shape[1]] if "gather" in d.stem else [shape[1]]
     return {
@@ -84,7 +84,7 @@ def shared_batch_norm(d: Draft) -> Values:
 
 
 @recipe("(int|scaled)_mm")
-def narrow_product(d: Draft) -> Values:
+def narrow_product(d: CallDraft) -> Values:
     n, k, m = d.sizes(3, 1)
     dtype = DType.int8 if d.stem == "int_mm" else DType.float8_e4m3fn
     scale = Operand([], DType.float32)

@@ -2,17 +2,17 @@
 
 import math
 
-from symshape.generation.arguments.draft import Draft, Operand, Values, recipe, replaced
+from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe, replaced
 from symshape.tensor import DType
 
 
-def _count_into(d: Draft, size: int) -> int:
+def _count_into(d: CallDraft, size: int) -> int:
     """How many indices to use. There is no valid index into an empty dim."""
     return d.size() if size else 0
 
 
 @recipe("gather|scatter|scatter_add|scatter_reduce")
-def gather_or_scatter(d: Draft) -> Values:
+def gather_or_scatter(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim(0)
     index = [d.choose.integer(0, size) if d.choose.one_in(4) else size for size in shape]
     index = replaced(index, dim, _count_into(d, shape[dim])) if shape else []
@@ -21,14 +21,14 @@ def gather_or_scatter(d: Draft) -> Values:
 
 
 @recipe("take_along_dim")
-def take_along_dim(d: Draft) -> Values:
+def take_along_dim(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim()
     indices = replaced(shape, dim, _count_into(d, shape[dim]))
     return {"self": shape, "dim": None if d.choose.one_in(4) else dim, "indices": indices}
 
 
 @recipe("index_(select|add|copy|fill|reduce)")
-def along_one_dim(d: Draft) -> Values:
+def along_one_dim(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim(0)
     count = _count_into(d, shape[dim]) if shape else 1
     index = [] if count == 1 and d.choose.one_in(2) else [count]
@@ -37,7 +37,7 @@ def along_one_dim(d: Draft) -> Values:
 
 
 @recipe("index|index_put|index_put_impl")
-def advanced_indexing(d: Draft) -> Values:
+def advanced_indexing(d: CallDraft) -> Values:
     shape = d.shape(1)
     used = sorted(d.choose.subset(range(len(shape)), at_least=1))
     common = d.shape(0, 2) if all(shape[dim] for dim in used) else [0]
@@ -54,20 +54,20 @@ def advanced_indexing(d: Draft) -> Values:
 
 
 @recipe("take|put")
-def take(d: Draft) -> Values:
+def take(d: CallDraft) -> Values:
     shape = d.shape()
     index = d.shape(0, 3) if math.prod(shape) else [0]
     return {"self": shape, "index": index, "source": index}
 
 
 @recipe("masked_scatter")
-def masked_scatter(d: Draft) -> Values:
+def masked_scatter(d: CallDraft) -> Values:
     shape = d.shape(0, 4)
     return {"self": shape, "source": [math.prod(shape) + d.size()]}
 
 
 @recipe("embedding(_dense_backward|_backward|_renorm)?")
-def embedding(d: Draft) -> Values:
+def embedding(d: CallDraft) -> Values:
     rows, width, indices = d.size(1), d.size(), d.shape(0, 3)
     gradient = [*indices, width]
     values = {"grad_output": gradient, "grad": gradient, "num_weights": rows}
@@ -75,7 +75,7 @@ def embedding(d: Draft) -> Values:
 
 
 @recipe("embedding_bag|embedding_bag_forward_only")
-def embedding_bag(d: Draft) -> Values:
+def embedding_bag(d: CallDraft) -> Values:
     count, mode = d.size(), d.choose.integer(0, 2)
     indices, offsets = Operand([count], DType.int64), Operand([d.size(1)], DType.int64)
     values = {"mode": mode, "per_sample_weights": [count] if mode == 0 else None}
@@ -83,7 +83,7 @@ def embedding_bag(d: Draft) -> Values:
 
 
 @recipe("searchsorted|bucketize")
-def search(d: Draft) -> Values:
+def search(d: CallDraft) -> Values:
     batch = d.shape(0, 2)
     sequence = [*batch, d.size()] if d.schema.overload.startswith("Tensor") else [d.size()]
     values = {"sorted_sequence": sequence, "sorter": sequence, "boundaries": [d.size()]}
@@ -91,24 +91,24 @@ def search(d: Draft) -> Values:
 
 
 @recipe("repeat_interleave")
-def repeat_interleave(d: Draft) -> Values:
+def repeat_interleave(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim()
     repeats = d.size() if d.schema.overload == "self_int" else [shape[dim]]
     return {"self": shape, "dim": dim, "repeats": repeats, "output_size": None}
 
 
 @recipe("multinomial")
-def multinomial(d: Draft) -> Values:
+def multinomial(d: CallDraft) -> Values:
     classes = d.size(1)
     return {"self": [*d.shape(0, 1), classes], "num_samples": d.choose.integer(1, classes)}
 
 
 @recipe("one_hot")
-def one_hot(d: Draft) -> Values:
+def one_hot(d: CallDraft) -> Values:
     return {"num_classes": d.choose.pick((2, 5, -1))}
 
 
 @recipe("bincount")
-def bincount(d: Draft) -> Values:
+def bincount(d: CallDraft) -> Values:
     size = d.size()
     return {"self": [size], "weights": Operand([size], DType.float32) if d.choose.one_in(2) else None}

@@ -2,14 +2,14 @@
 
 import math
 
-from symshape.generation.arguments.draft import Draft, Operand, Values, recipe
+from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe
 from symshape.tensor import DType
 
 
 @recipe(
     "(linalg_)?(det|slogdet|logdet|inverse|inv(_ex)?|cholesky(_ex|_inverse)?|matrix_power|eig(h|vals|valsh)?)"
 )
-def square(d: Draft) -> Values:
+def square(d: CallDraft) -> Values:
     """Operands hold ones, which makes all but the smallest singular."""
     order = d.size(high=1 if d.stem.endswith(("inv", "inverse", "cholesky")) else 4)
     return {"self": [*d.shape(0, 2), order, order], "check_errors": False, "n": d.choose.integer(-2, 5)}
@@ -18,7 +18,7 @@ def square(d: Draft) -> Values:
 @recipe(
     "linalg_(qr|svd|svdvals|lu_factor(_ex)?|householder_product|pinv|matrix_rank)|lu_unpack|linalg_lu|geqrf|qr|svd"
 )
-def rectangular(d: Draft) -> Values:
+def rectangular(d: CallDraft) -> Values:
     batch, (rows, columns) = d.shape(0, 2), d.sizes(2, high=1 if d.stem.endswith("factor") else 4)
     if "householder" in d.stem:
         rows += columns
@@ -32,7 +32,7 @@ def rectangular(d: Draft) -> Values:
 
 
 @recipe("linalg_(solve(_ex|_triangular)?|lu_solve)|cholesky_solve")
-def system(d: Draft) -> Values:
+def system(d: CallDraft) -> Values:
     batch, order, count = d.shape(0, 2), d.size(high=1 if d.stem == "linalg_solve" else 4), d.size(high=4)
     left = not d.argument("left") or not d.choose.one_in(3)
     matrix = [*d.broadcastable(batch), order, order]
@@ -46,12 +46,12 @@ def system(d: Draft) -> Values:
 
 
 @recipe("linalg_check_errors")
-def status(d: Draft) -> Values:
+def status(d: CallDraft) -> Values:
     return {"info": Operand([0], DType.int32), "api_name": "linalg.inv", "is_matrix": False}
 
 
 @recipe("linalg_(matrix_)?norm")
-def matrix_norm(d: Draft) -> Values:
+def matrix_norm(d: CallDraft) -> Values:
     shape = d.shape(2, 4)
     orders = ("fro", "nuc") if "str" in d.schema.overload else (1, -1, 2, -2, math.inf)
     return {"self": shape, "dim": d.dims(len(shape), 2)[:2], "ord": d.choose.pick(orders)}

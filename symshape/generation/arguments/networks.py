@@ -3,12 +3,12 @@
 import math
 import re
 
-from symshape.generation.arguments.draft import Draft, Operand, Values, recipe
+from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe
 from symshape.tensor import DType
 
 
 @recipe("b?mm|add(b?mm|mv|r)|baddbmm|mv|v?dot|outer|ger|addmm_activation")
-def product(d: Draft) -> Values:
+def product(d: CallDraft) -> Values:
     b, n, k, m = d.sizes(4)
     factors = {
         "mm": ([n, k], [k, m], [n, m]),
@@ -27,7 +27,7 @@ def product(d: Draft) -> Values:
 
 
 @recipe("grouped_mm")
-def grouped_product(d: Draft) -> Values:
+def grouped_product(d: CallDraft) -> Values:
     groups, n, k, m = d.sizes(4, 1)
     factors = []
     for matrix in ([n, k], [k, m]):
@@ -39,33 +39,33 @@ def grouped_product(d: Draft) -> Values:
 
 
 @recipe("(linalg_)?matmul")
-def matmul(d: Draft) -> Values:
+def matmul(d: CallDraft) -> Values:
     batch, (n, k, m) = d.shape(0, 3), d.sizes(3)
     left = [k] if d.choose.one_in(5) else [*d.broadcastable(batch), n, k]
     return d.operands(left, [k] if d.choose.one_in(5) else [*d.broadcastable(batch), k, m])
 
 
 @recipe("linear|inner")
-def linear(d: Draft) -> Values:
+def linear(d: CallDraft) -> Values:
     features, outputs = d.sizes(2)
     return d.operands([*d.shape(0, 3), features], [outputs, features], [outputs])
 
 
 @recipe("linalg_multi_dot")
-def chain(d: Draft) -> Values:
+def chain(d: CallDraft) -> Values:
     sizes = d.sizes(d.choose.integer(3, 5))
     first, *rest = [sizes[index : index + 2] for index in range(len(sizes) - 1)]
     return {"tensors": [first[d.choose.one_in(4) :], *rest]}
 
 
 @recipe("bilinear")
-def bilinear(d: Draft) -> Values:
+def bilinear(d: CallDraft) -> Values:
     batch, (n, m, outputs) = d.shape(0, 2), d.sizes(3)
     return d.operands([*batch, n], [*batch, m], [outputs, n, m], [outputs])
 
 
 @recipe("trilinear")
-def trilinear(d: Draft) -> Values:
+def trilinear(d: CallDraft) -> Values:
     """As `bilinear` and its backward call it."""
     batch, outputs, n, m = d.sizes(4)
     sizes, terms = [batch, outputs, n, m], [[1, 3], [0], [1, 2], [2, 3]]
@@ -80,14 +80,14 @@ def trilinear(d: Draft) -> Values:
 
 
 @recipe("tensordot")
-def tensordot(d: Draft) -> Values:
+def tensordot(d: CallDraft) -> Values:
     left, shared, right = d.shape(0, 2), d.shape(0, 2), d.shape(0, 2)
     dims = {"dims_self": [len(left) + dim for dim in range(len(shared))], "dims_other": [*range(len(shared))]}
     return d.operands(left + shared, shared + right) | dims
 
 
 @recipe("einsum")
-def einsum(d: Draft) -> Values:
+def einsum(d: CallDraft) -> Values:
     sizes = dict(zip("abcd", d.sizes(4)))
     terms = ["".join(d.choose.subset("abcd")[:3]) for _ in range(d.choose.pick((1, 2, 2, 2, 3)))]
     output = "".join(d.choose.subset(sorted(set("".join(terms)))))
@@ -98,19 +98,19 @@ def einsum(d: Draft) -> Values:
 
 
 @recipe("cdist|cdist_forward|euclidean_dist")
-def cdist(d: Draft) -> Values:
+def cdist(d: CallDraft) -> Values:
     batch, (n, m, k) = d.shape(0, 2), d.sizes(3)
     shapes = [*d.broadcastable(batch), n, k], [*d.broadcastable(batch), m, k]
     return d.operands(*shapes) | {"p": d.choose.pick((2.0, 1.0, 0.0))}
 
 
 @recipe("(linalg_)?cross")
-def cross(d: Draft) -> Values:
+def cross(d: CallDraft) -> Values:
     shape = [*d.shape(0, 3), 3]
     return d.operands(shape, shape) | {"dim": -1}
 
 
-def _window(d: Draft, rank: int, dilates: bool) -> tuple[Values, list[int]]:
+def _window(d: CallDraft, rank: int, dilates: bool) -> tuple[Values, list[int]]:
     """A sliding window, and spatial sizes that it fits into."""
     kernel, stride = d.integers(rank, 1, 3), d.integers(rank, 1, 3)
     dilation = [1 + (dilates and d.choose.one_in(4)) for _ in range(rank)]
@@ -120,7 +120,7 @@ def _window(d: Draft, rank: int, dilates: bool) -> tuple[Values, list[int]]:
     return window, [max(span, 1) + d.choose.integer(0, 4) for span in spans]
 
 
-def _images(d: Draft, channels: int, spatial: list[int], batched: bool = False) -> list[int]:
+def _images(d: CallDraft, channels: int, spatial: list[int], batched: bool = False) -> list[int]:
     batch = [] if not batched and d.choose.one_in(5) else [d.size(high=3)]
     return [*batch, channels, *spatial]
 
@@ -128,7 +128,7 @@ def _images(d: Draft, channels: int, spatial: list[int], batched: bool = False) 
 @recipe(
     r"conv(_transpose)?\dd|(cudnn_|mkldnn_)?convolution(_transpose|_mode)?|(thnn|slow)_conv\dd(_forward)?"
 )
-def convolution(d: Draft) -> Values:
+def convolution(d: CallDraft) -> Values:
     rank = 2 if re.search("nn_|miopen", d.stem) else d.spatial_rank
     window, spatial = _window(d, rank, dilates=d.argument("dilation") is not None)
     transposed = "transpose" in d.stem or (d.argument("transposed") is not None and d.choose.one_in(3))
@@ -151,7 +151,7 @@ def convolution(d: Draft) -> Values:
 
 
 @recipe(r"(avg|max)_pool\dd(_with_indices)?|im2col")
-def pooling(d: Draft) -> Values:
+def pooling(d: CallDraft) -> Values:
     window, spatial = _window(d, 2 if d.stem == "im2col" else d.spatial_rank, dilates="avg" not in d.stem)
     if "pool" in d.stem and d.choose.one_in(6):
         window["stride"] = []
@@ -159,7 +159,7 @@ def pooling(d: Draft) -> Values:
 
 
 @recipe("col2im")
-def col2im(d: Draft) -> Values:
+def col2im(d: CallDraft) -> Values:
     window, spatial = _window(d, 2, dilates=True)
     blocks = math.prod(
         (size + 2 * pad - step * (kernel - 1) - 1) // stride + 1
@@ -170,14 +170,14 @@ def col2im(d: Draft) -> Values:
 
 
 @recipe(r"adaptive_(avg|max)_pool\dd")
-def adaptive_pooling(d: Draft) -> Values:
+def adaptive_pooling(d: CallDraft) -> Values:
     rank = d.spatial_rank
     output = [1] * rank if d.choose.one_in(4) else d.sizes(rank, high=4)
     return {"self": _images(d, d.size(1, 4), d.sizes(rank, 1)), "output_size": output}
 
 
 @recipe(r"fractional_max_pool\dd")
-def fractional_pooling(d: Draft) -> Values:
+def fractional_pooling(d: CallDraft) -> Values:
     rank, channels = d.spatial_rank, d.size(1, 4)
     kernel, output = d.integers(rank, 1, 3), d.integers(rank, 1, 3)
     shape = _images(d, channels, [size + count + d.size(high=2) for size, count in zip(kernel, output)])
@@ -186,20 +186,20 @@ def fractional_pooling(d: Draft) -> Values:
 
 
 @recipe(r"max_unpool\dd")
-def unpooling(d: Draft) -> Values:
+def unpooling(d: CallDraft) -> Values:
     rank = d.spatial_rank
     shape = _images(d, d.size(1, 4), d.sizes(rank, 1, 4))
     return d.operands(shape, shape) | {"output_size": d.sizes(rank, 1), "stride": [2] * rank}
 
 
 @recipe("affine_grid_generator")
-def affine_grid(d: Draft) -> Values:
+def affine_grid(d: CallDraft) -> Values:
     size = d.sizes(d.choose.integer(4, 5), 1, 4)
     return {"theta": [size[0], len(size) - 2, len(size) - 1], "size": size}
 
 
 @recipe(r"upsample_[a-z_]+\dd(_aa)?")
-def upsampling(d: Draft) -> Values:
+def upsampling(d: CallDraft) -> Values:
     rank = d.spatial_rank
     values = {"self": _images(d, d.size(1, 4), d.sizes(rank, 1, 4), batched=True)}
     if d.schema.overload == "vec" and d.choose.one_in(2):
@@ -209,14 +209,14 @@ def upsampling(d: Draft) -> Values:
 
 
 @recipe(r"grid_sampler(_\dd)?")
-def grid_sampler(d: Draft) -> Values:
+def grid_sampler(d: CallDraft) -> Values:
     rank, batch = max(d.spatial_rank, 2), d.size(high=3)
     shapes = [batch, d.size(), *d.sizes(rank, 1, 4)], [batch, *d.sizes(rank, high=4), rank]
     return d.operands(*shapes) | {"interpolation_mode": d.choose.integer(0, 4 - rank)}
 
 
 @recipe(r"(native_|cudnn_|miopen_)?(batch|group|instance)_norm(?!.*(backward|stats|elemt)).*|prelu")
-def channel_norm(d: Draft) -> Values:
+def channel_norm(d: CallDraft) -> Values:
     batch, groups, spatial = d.size(high=4), d.size(1, 3), d.shape(0, 3)
     channels = groups * d.size(1, 2)
     training = d.choose.one_in(2) or d.schema.overload == "no_stats"
@@ -237,14 +237,14 @@ def channel_norm(d: Draft) -> Values:
 
 
 @recipe("(native_|fused_)?(layer|rms)_norm")
-def layer_norm(d: Draft) -> Values:
+def layer_norm(d: CallDraft) -> Values:
     normalized = d.shape(1, 2)
     shape = d.shape(0, 3) + normalized
     return {"self": shape, "normalized_shape": normalized, "weight": normalized, "bias": normalized}
 
 
 @recipe("nll_loss(2d)?(_forward|_nd)?|cross_entropy_loss|multi_margin_loss")
-def classification_loss(d: Draft) -> Values:
+def classification_loss(d: CallDraft) -> Values:
     classes = d.size(1)
     extra = 2 if "2d" in d.stem else d.choose.integer(0, 3) if d.stem.endswith(("nd", "entropy_loss")) else 0
     batch, spatial = [] if not extra and d.choose.one_in(4) else [d.size()], d.sizes(extra, high=3)
@@ -255,13 +255,13 @@ def classification_loss(d: Draft) -> Values:
 
 
 @recipe("binary_cross_entropy(_with_logits)?|(soft_margin|margin_ranking)_loss")
-def elementwise_loss(d: Draft) -> Values:
+def elementwise_loss(d: CallDraft) -> Values:
     shape = d.shape()
     return dict.fromkeys(("self", "target", "input2"), shape)
 
 
 @recipe("scaled_dot_product_(?!.*backward).*|fused_sdp_choice")
-def attention(d: Draft) -> Values:
+def attention(d: CallDraft) -> Values:
     is_general = d.stem in ("scaled_dot_product_attention", "scaled_dot_product_attention_math")
     batch = d.shape(0, 3) if is_general and d.choose.one_in(4) else d.sizes(2, 1, 3)
     queries, keys, width = d.sizes(3, 0 if d.choose.one_in(4) else 1)
@@ -276,14 +276,14 @@ def attention(d: Draft) -> Values:
 
 
 @recipe("c10d::(allgather|allgather_coalesced|gather|reduce_scatter|scatter)")
-def collective(d: Draft) -> Values:
+def collective(d: CallDraft) -> Values:
     operand = Operand(d.shape())
     by_type = {"Tensor[]": [operand], "Tensor[][]": [(operand, operand)]}
     return {each.name: by_type[each.type] for each in d.schema.arguments if each.type in by_type}
 
 
 @recipe("native_multi_head_attention|transformer_encoder_layer_fwd")
-def transformer_layer(d: Draft) -> Values:
+def transformer_layer(d: CallDraft) -> Values:
     heads, hidden = d.size(1, 3), d.size(1)
     width = heads * d.size(1, 3)
     sequence = [d.size(high=3), d.size(1, 4), width]

@@ -1,11 +1,11 @@
 """Recipes for signals and sequences."""
 
-from symshape.generation.arguments.draft import Draft, Operand, Values, recipe
+from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe
 from symshape.tensor import DType
 
 
 @recipe("fft_(?!.*shift|.*freq).*")
-def fft(d: Draft) -> Values:
+def fft(d: CallDraft) -> Values:
     shape = d.sizes(d.choose.integer(2 if d.stem.endswith("2") else 1, 4), 1)
     dim = d.argument("dim")
     if dim and "[" not in dim.type:
@@ -19,7 +19,7 @@ def fft(d: Draft) -> Values:
 
 
 @recipe("lstm|gru|rnn_(tanh|relu)")
-def recurrent(d: Draft) -> Values:
+def recurrent(d: CallDraft) -> Values:
     steps, batch, features, hidden = d.size(1, 3), d.size(high=3), d.size(1, 4), d.size(1, 4)
     layers, directions, has_biases = d.choose.integer(1, 2), d.choose.integer(1, 2), d.choose.one_in(2)
     batch_first, rows = d.choose.one_in(2), hidden * {"lstm": 4, "gru": 3}.get(d.stem, 1)
@@ -45,7 +45,7 @@ def recurrent(d: Draft) -> Values:
 
 
 @recipe("(lstm|gru|rnn_tanh|rnn_relu)_cell")
-def cell(d: Draft) -> Values:
+def cell(d: CallDraft) -> Values:
     batch, features, hidden = d.size(high=3), d.size(1, 4), d.size(1, 4)
     rows, state = hidden * {"lstm_cell": 4, "gru_cell": 3}.get(d.stem, 1), [batch, hidden]
     states = [state, state] if d.stem == "lstm_cell" else state
@@ -53,7 +53,7 @@ def cell(d: Draft) -> Values:
 
 
 @recipe("pack_padded_sequence(_backward)?|pad_packed_sequence")
-def packing(d: Draft) -> Values:
+def packing(d: CallDraft) -> Values:
     steps, batch, features, batch_first = d.size(1), d.size(1), d.shape(0, 2), d.choose.one_in(2)
     padded = [*((batch, steps) if batch_first else (steps, batch)), *features]
     return {
@@ -67,13 +67,13 @@ def packing(d: Draft) -> Values:
 
 
 @recipe("pad_sequence")
-def uneven(d: Draft) -> Values:
+def uneven(d: CallDraft) -> Values:
     features = d.shape(0, 2)
     return {"sequences": [[d.size(), *features] for _ in range(d.choose.integer(1, 3))]}
 
 
 @recipe("i?stft")
-def short_time(d: Draft) -> Values:
+def short_time(d: CallDraft) -> Values:
     n_fft = d.size(4)
     width = n_fft if d.choose.one_in(2) else d.size(1, n_fft)
     signal = [n_fft + d.size()] if d.stem == "stft" else [d.choose.pick((n_fft, n_fft // 2 + 1)), d.size(1)]

@@ -2,12 +2,12 @@
 
 import math
 
-from symshape.generation.arguments.draft import Draft, Operand, Values, recipe, replaced
+from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe, replaced
 from symshape.generation.geometry import draw_strides, either_end
 from symshape.ops import Tensor
 
 
-def _regrouped(d: Draft, shape: list[int]) -> list[int]:
+def _regrouped(d: CallDraft, shape: list[int]) -> list[int]:
     """Another shape with as many elements: neighbours merged, sizes split, and 1s put in or left out."""
     result: list[int] = []
     for size in shape:
@@ -22,12 +22,12 @@ def _regrouped(d: Draft, shape: list[int]) -> list[int]:
     return [*result, 1] if d.choose.one_in(8) else result
 
 
-def _with_wildcard(d: Draft, sizes: list[int]) -> list[int]:
+def _with_wildcard(d: CallDraft, sizes: list[int]) -> list[int]:
     return replaced(sizes, d.dim(len(sizes)), -1) if d.choose.one_in(3) else sizes
 
 
 @recipe("view|reshape|view_as|reshape_as")
-def reshape(d: Draft) -> Values:
+def reshape(d: CallDraft) -> Values:
     shape = d.shape()
     sizes = _regrouped(d, shape)
     asked = _with_wildcard(d, sizes)
@@ -35,26 +35,26 @@ def reshape(d: Draft) -> Values:
 
 
 @recipe("unflatten")
-def unflatten(d: Draft) -> Values:
+def unflatten(d: CallDraft) -> Values:
     (shape, dim), parts = d.shape_and_dim(), d.sizes(d.choose.integer(1, 3), high=3)
     return {"self": replaced(shape, dim, math.prod(parts)), "dim": dim, "sizes": _with_wildcard(d, parts)}
 
 
 @recipe("unflatten_dense_tensors")
-def unflatten_dense_tensors(d: Draft) -> Values:
+def unflatten_dense_tensors(d: CallDraft) -> Values:
     shapes = [d.shape(0, 2) for _ in range(d.choose.integer(1, 3))]
     return {"flat": [sum(map(math.prod, shapes))], "tensors": shapes}
 
 
 @recipe("flatten")
-def flatten(d: Draft) -> Values:
+def flatten(d: CallDraft) -> Values:
     shape = d.shape()
     start, end = (either_end(d.choose, dim, len(shape)) for dim in sorted(d.integers(2, 0, len(shape) - 1)))
     return {"self": shape, "start_dim": start, "end_dim": end}
 
 
 @recipe("expand|expand_as|broadcast_to")
-def expand(d: Draft) -> Values:
+def expand(d: CallDraft) -> Values:
     target = d.shape()
     shape = d.broadcastable(target)
     new = len(target) - len(shape)
@@ -63,25 +63,25 @@ def expand(d: Draft) -> Values:
 
 
 @recipe("sum_to_size")
-def sum_to_size(d: Draft) -> Values:
+def sum_to_size(d: CallDraft) -> Values:
     shape = d.shape()
     return {"self": shape, "size": d.broadcastable(shape)}
 
 
 @recipe("broadcast_tensors")
-def broadcast_tensors(d: Draft) -> Values:
+def broadcast_tensors(d: CallDraft) -> Values:
     shape = d.shape()
     return {"tensors": [d.broadcastable(shape) for _ in range(d.choose.integer(1, 3))]}
 
 
 @recipe("permute")
-def permute(d: Draft) -> Values:
+def permute(d: CallDraft) -> Values:
     shape = d.shape()
     return {"self": shape, "dims": d.dims(len(shape), len(shape)) if shape else []}
 
 
 @recipe("movedim|moveaxis")
-def movedim(d: Draft) -> Values:
+def movedim(d: CallDraft) -> Values:
     shape = d.shape(1)
     source = d.dims(len(shape), 1)
     if d.schema.overload == "int":
@@ -90,22 +90,22 @@ def movedim(d: Draft) -> Values:
 
 
 @recipe("t")
-def up_to_matrix(d: Draft) -> Values:
+def up_to_matrix(d: CallDraft) -> Values:
     return {"self": d.shape(0, 2)}
 
 
 @recipe("trace|matrix_H|pdist|pdist_forward|fill_diagonal")
-def matrix(d: Draft) -> Values:
+def matrix(d: CallDraft) -> Values:
     return {"self": d.shape(2, 2)}
 
 
 @recipe("diag")
-def vector_or_matrix(d: Draft) -> Values:
+def vector_or_matrix(d: CallDraft) -> Values:
     return {"self": d.shape(1, 2)}
 
 
 @recipe("tril|triu|mT|mH|adjoint|fliplr|(linalg_)?diagonal|diagonal_scatter|rot90")
-def matrices(d: Draft) -> Values:
+def matrices(d: CallDraft) -> Values:
     shape, offset = d.shape(2), d.choose.pick((0, 1, -1, 2, -3))
     first, second = d.dims(len(shape), 2)[:2]
     length = min(shape[first] + min(offset, 0), shape[second] - max(offset, 0))
@@ -115,20 +115,20 @@ def matrices(d: Draft) -> Values:
 
 
 @recipe("diag_embed")
-def diag_embed(d: Draft) -> Values:
+def diag_embed(d: CallDraft) -> Values:
     shape = d.shape(1, 4)
     first, second = d.dims(len(shape) + 1, 2)[:2]
     return {"self": shape, "dim1": first, "dim2": second}
 
 
 @recipe("unsqueeze")
-def unsqueeze(d: Draft) -> Values:
+def unsqueeze(d: CallDraft) -> Values:
     shape = d.shape()
     return {"self": shape, "dim": d.dim(len(shape) + 1)}
 
 
 @recipe("as_strided|as_strided_scatter|reshape_alias")
-def as_strided(d: Draft) -> Values:
+def as_strided(d: CallDraft) -> Values:
     size, offset = d.shape(0, 3), d.choose.pick((None, 0, 2))
     stride = draw_strides(d.choose, size)
     needed = int(Tensor(size, stride, offset or 0).untyped_storage().nbytes() or 0) // 4
@@ -137,21 +137,21 @@ def as_strided(d: Draft) -> Values:
 
 
 @recipe("(new_)?empty_strided|empty_permuted")
-def empty_strided(d: Draft) -> Values:
+def empty_strided(d: CallDraft) -> Values:
     size = d.shape()
     order = d.choose.shuffled(range(len(size)))
     return {"size": size, "stride": draw_strides(d.choose, size), "physical_layout": order}
 
 
 @recipe("view_as_complex")
-def view_as_complex(d: Draft) -> Values:
+def view_as_complex(d: CallDraft) -> Values:
     shape = d.shape(0, 3)
     strides = [2 * stride for stride in draw_strides(d.choose, shape)]
     return {"self": Operand([*shape, 2], strides=None if d.choose.one_in(3) else [*strides, 1])}
 
 
 @recipe("select|select_scatter")
-def select(d: Draft) -> Values:
+def select(d: CallDraft) -> Values:
     (shape, dim), size = d.shape_and_dim(), d.size(1)
     index = d.choose.integer(0, size - 1)
     values = {"dim": dim, "index": either_end(d.choose, index, size), "src": replaced(shape, dim)}
@@ -159,7 +159,7 @@ def select(d: Draft) -> Values:
 
 
 @recipe("slice|slice_scatter")
-def slice_(d: Draft) -> Values:
+def slice_(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim()
     size = shape[dim]
     start = d.choose.pick((None, 0, 1, 2, -1, -2, size, size + 2, -size - 1))
@@ -170,7 +170,7 @@ def slice_(d: Draft) -> Values:
 
 
 @recipe("narrow")
-def narrow(d: Draft) -> Values:
+def narrow(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim()
     start = d.choose.integer(0, shape[dim])
     length = d.choose.integer(0, shape[dim] - start)
@@ -179,14 +179,14 @@ def narrow(d: Draft) -> Values:
 
 
 @recipe("unfold")
-def unfold(d: Draft) -> Values:
+def unfold(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim(0)
     size = d.choose.integer(0, shape[dim] if shape else 1)
     return {"self": shape, "dimension": dim, "dim": dim, "size": size, "step": d.choose.integer(1, 3)}
 
 
 @recipe("split|split_with_sizes")
-def split(d: Draft) -> Values:
+def split(d: CallDraft) -> Values:
     (shape, dim), parts = d.shape_and_dim(), d.sizes(d.choose.integer(1, 3), high=3)
     argument = d.argument("split_size")
     each = parts if argument and "[" in argument.type else d.size(1)
@@ -194,13 +194,13 @@ def split(d: Draft) -> Values:
 
 
 @recipe("[hvd]split")
-def even_split(d: Draft) -> Values:
+def even_split(d: CallDraft) -> Values:
     sections = d.size(1, 3)
     return {"self": [size * sections for size in d.sizes(3, high=2)], "sections": sections}
 
 
 @recipe("cat|chunk_cat|concat|concatenate|[hvd]stack|column_stack|row_stack")
-def cat(d: Draft) -> Values:
+def cat(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim()
     dim = {"hstack": len(shape) > 1, "column_stack": 1, "vstack": 0, "row_stack": 0, "dstack": 2}.get(
         d.stem, dim
@@ -211,39 +211,39 @@ def cat(d: Draft) -> Values:
 
 
 @recipe("stack")
-def stack(d: Draft) -> Values:
+def stack(d: CallDraft) -> Values:
     shape = d.shape(0, 4)
     return {"tensors": [shape] * d.choose.integer(1, 3), "dim": d.dim(len(shape) + 1)}
 
 
 @recipe("meshgrid|cartesian_prod|block_diag")
-def vectors(d: Draft) -> Values:
+def vectors(d: CallDraft) -> Values:
     return {"tensors": [[d.size()] for _ in range(d.choose.integer(1, 3))]}
 
 
 @recipe("repeat|tile")
-def repeat(d: Draft) -> Values:
+def repeat(d: CallDraft) -> Values:
     shape = d.shape(0, 4)
     counts = d.sizes(len(shape) + d.choose.integer(0, 1), high=3)
     return {"self": shape, "repeats": counts, "dims": counts[d.choose.integer(0, 2) :]}
 
 
 @recipe("roll")
-def roll(d: Draft) -> Values:
+def roll(d: CallDraft) -> Values:
     shape = d.shape()
     dims = d.dims(len(shape)) if shape else []
     return {"self": shape, "dims": dims, "shifts": d.integers(len(dims) or 1, -2, 3)}
 
 
 @recipe("constant_pad_nd")
-def constant_pad(d: Draft) -> Values:
+def constant_pad(d: CallDraft) -> Values:
     shape = d.shape()
     count = 2 * d.choose.integer(0, len(shape))
     return {"self": shape, "pad": [d.choose.pick((0, 1, 2, 0, 1, -1)) for _ in range(count)]}
 
 
 @recipe(r"pad|(reflection|replication)_pad\dd|pad_circular")
-def pad(d: Draft) -> Values:
+def pad(d: CallDraft) -> Values:
     spatial = d.sizes(d.spatial_rank, 1)
     amounts = [d.choose.integer(0, size - 1) - d.choose.one_in(8) for size in spatial[::-1] for _ in "lr"]
     shape = [*d.sizes(d.choose.integer(0, 1), high=3), d.size(1, 3), *spatial]
@@ -253,7 +253,7 @@ def pad(d: Draft) -> Values:
 
 
 @recipe("pixel_shuffle|pixel_unshuffle|(native_)?channel_shuffle")
-def shuffle(d: Draft) -> Values:
+def shuffle(d: CallDraft) -> Values:
     factor, (channels, height, width) = d.size(1, 3), d.sizes(3, high=3)
     inner = [channels, height * factor, width * factor]
     if d.stem != "pixel_unshuffle":
@@ -263,7 +263,7 @@ def shuffle(d: Draft) -> Values:
 
 
 @recipe("topk|kthvalue")
-def topk(d: Draft) -> Values:
+def topk(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim(0)
     return {
         "self": shape,
@@ -273,35 +273,35 @@ def topk(d: Draft) -> Values:
 
 
 @recipe("glu")
-def glu(d: Draft) -> Values:
+def glu(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim()
     return {"self": replaced(shape, dim, 2 * d.size(high=3)), "dim": dim}
 
 
 @recipe("arange|range")
-def arange(d: Draft) -> Values:
+def arange(d: CallDraft) -> Values:
     step = d.choose.pick((1, 2, 0.5, -1, 3)) if d.argument("step") else 1
     start = d.choose.pick((0, 1, -2, 0.5)) if d.argument("start") else 0
     return {"start": start, "end": start + d.size() * (1 if step > 0 else -1), "step": step}
 
 
 @recipe("item|local_scalar_dense|is_nonzero|assert_async")
-def one_element(d: Draft) -> Values:
+def one_element(d: CallDraft) -> Values:
     return {"self": [1] * d.choose.integer(0, 2)}
 
 
 @recipe("masked_fill|fill")
-def fill(d: Draft) -> Values:
+def fill(d: CallDraft) -> Values:
     return {"self": d.shape(), "value": Operand([])}
 
 
 @recipe("linspace|logspace")
-def linspace(d: Draft) -> Values:
+def linspace(d: CallDraft) -> Values:
     return {"start": Operand([]), "end": Operand([]), "steps": d.size()}
 
 
 @recipe("foreach(_.*)?")
-def foreach(d: Draft) -> Values:
+def foreach(d: CallDraft) -> Values:
     shapes = [d.shape(0, 4) for _ in range(d.choose.integer(1, 3))]
     by_type = {"Tensor[]": shapes, "Scalar[]": [d.choose.pick((1, 2, 0.5)) for _ in shapes], "Tensor": []}
     values: Values = {each.name: by_type[each.type] for each in d.schema.arguments if each.type in by_type}
@@ -309,7 +309,7 @@ def foreach(d: Draft) -> Values:
 
 
 @recipe("diff")
-def diff(d: Draft) -> Values:
+def diff(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim()
     ends = {name: replaced(shape, dim, d.size(high=2)) for name in ("prepend", "append")}
     return {"self": shape, "dim": dim, **ends}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from symshape.generation.arguments.draft import Draft, Operand, Values, recipe, replaced
+from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe, replaced
 from symshape.tensor import DType, contiguous_strides, promote_types
 
 
@@ -13,7 +13,7 @@ def packed(shape: Sequence[int], dtype: DType | None = None) -> Operand:
 
 
 @recipe("fused_(adamw?|adagrad|sgd)|amp_.*")
-def optimizer(d: Draft) -> Values:
+def optimizer(d: CallDraft) -> Values:
     tensors = [packed(d.shape(0, 3)) for _ in range(d.choose.integer(1, 3))]
     number, has_more_state = Operand([], DType.float32), d.choose.one_in(2)
     return {
@@ -29,7 +29,7 @@ def optimizer(d: Draft) -> Values:
 
 
 @recipe("weight_norm(_interface(_backward)?)?")
-def weight_norm(d: Draft) -> Values:
+def weight_norm(d: CallDraft) -> Values:
     shape = d.sizes(d.choose.integer(1, 4), 1, 4)
     dim = d.choose.pick((0, len(shape) - 1, 0 if "interface" in d.stem else len(shape) // 2))
     lengths = replaced([1] * len(shape), dim, shape[dim])
@@ -39,7 +39,7 @@ def weight_norm(d: Draft) -> Values:
 
 
 @recipe("ctc_loss(_backward)?")
-def ctc_loss(d: Draft) -> Values:
+def ctc_loss(d: CallDraft) -> Values:
     steps, batch, classes = d.size(3, 5), d.size(1, 3), d.size(2, 4)
     are_tensors = d.schema.overload == "Tensor"
     lengths = [1] * batch if are_tensors else d.integers(batch, 0, 2)
@@ -57,25 +57,25 @@ def ctc_loss(d: Draft) -> Values:
 
 
 @recipe("cosine_embedding_loss")
-def pairs(d: Draft) -> Values:
+def pairs(d: CallDraft) -> Values:
     shape = d.shape(1, 2)
     return d.operands(shape, shape, shape[:-1])
 
 
 @recipe("triplet_margin_loss|equal|standard_gamma_grad|dirichlet_grad|linalg_vecdot")
-def of_one_shape(d: Draft) -> Values:
+def of_one_shape(d: CallDraft) -> Values:
     return d.operands(*[d.shape(1)] * 3)
 
 
 @recipe("multilabel_margin_loss(_forward|_backward)?")
-def several_labels(d: Draft) -> Values:
+def several_labels(d: CallDraft) -> Values:
     shape, reduction = [*d.shape(0, 1), d.size(1)], d.choose.integer(0, 2)
     values = {"target": Operand(shape, DType.int64), "is_target": shape, "reduction": reduction}
     return {"grad_output": [] if reduction else shape[:-1], "self": shape, **values}
 
 
 @recipe("(gather|index_select|value_selecting_reduction|cummaxmin)_backward")
-def selection_gradient(d: Draft) -> Values:
+def selection_gradient(d: CallDraft) -> Values:
     shape = d.sizes(d.choose.integer(1, 4), 1, 4)
     dim, keepdim, count = d.dim(len(shape)), not d.argument("keepdim") or d.choose.one_in(2), d.size(high=1)
     picked = replaced(shape, dim, *[count] * keepdim)
@@ -85,19 +85,19 @@ def selection_gradient(d: Draft) -> Values:
 
 
 @recipe("masked_(select|scatter)_backward")
-def mask_gradient(d: Draft) -> Values:
+def mask_gradient(d: CallDraft) -> Values:
     shape = d.shape(0, 4)
     count = math.prod(shape)
     return {"grad": [count], "grad_output": shape, "input": shape, "sizes": [count + d.size()]}
 
 
 @recipe("trace_backward")
-def trace_gradient(d: Draft) -> Values:
+def trace_gradient(d: CallDraft) -> Values:
     return {"grad": [], "sizes": [d.size()] * 2}
 
 
 @recipe("embedding_bag(_per_sample_weights)?_backward")
-def bag_gradient(d: Draft) -> Values:
+def bag_gradient(d: CallDraft) -> Values:
     count, bags, rows, width = d.sizes(4, 1, 4)
     mode = 0 if "sample" in d.stem else d.choose.integer(0, 2)
     return {
@@ -113,7 +113,7 @@ def bag_gradient(d: Draft) -> Values:
 
 
 @recipe("mkldnn_rnn_layer_backward")
-def lstm_gradient(d: Draft) -> Values:
+def lstm_gradient(d: CallDraft) -> Values:
     steps, batch, features, hidden = d.sizes(4, 1, 4)
     return {
         **dict.fromkeys(("hx_", "cx_tmp", "hy_", "cy_", "grad_hy", "grad_cy"), packed([batch, hidden])),
