@@ -7,6 +7,7 @@ except ImportError:
 
 from symshape.generation.calls import Call
 from symshape.pytorch import capture, from_torch, to_torch
+from symshape.testing.custom_ops import check_custom_op
 from symshape.testing.instances import subclass_problems
 from symshape.testing.operators import check_call, check_op
 from symshape.testing.soundness import check_soundness
@@ -29,6 +30,7 @@ __all__ = [
     "broadcastable_shapes",
     "capture",
     "check_call",
+    "check_custom_op",
     "check_op",
     "check_soundness",
     "check_subclass",

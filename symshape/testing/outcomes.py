@@ -1,11 +1,11 @@
 """What a run gave, as plain data, and the ways in which two runs differ."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import attrs
 
-from symshape.base import shorten
+from symshape.base import InputError, did_you_mean, shorten
 from symshape.dims import (
     Guard,
     Int,
@@ -19,11 +19,28 @@ from symshape.dims import (
     symbols_in,
     symbols_of,
 )
+from symshape.generation.aspects import Aspect
 from symshape.ops import Tensor, leaves
+from symshape.ops.results import map_values
 from symshape.tensor import DType, Shape, Snapshot
 
 CODING_MISTAKES = (NameError, AttributeError, ImportError)
 """No code raises these to refuse its input."""
+UNKNOWN: Any = object()
+"""A number that only the data can settle. It equals any other."""
+Ignorable: TypeAlias = Literal[Aspect, "accepts_more", "specialization", "bounds"]
+
+
+def ignored(names: str | Collection[str], allowed: Sequence[str] = get_args(Ignorable)) -> frozenset[str]:
+    """Check a user's `ignore` option."""
+    if not isinstance(names, Collection):
+        raise InputError("bad-argument", f"ignore must be a name or a list of names, got {names!r}")
+    chosen = [names] if isinstance(names, str) else list(names)
+    for name in chosen:
+        if name not in allowed:
+            problem = f"cannot ignore {name!r}{did_you_mean(str(name), allowed)}"
+            raise InputError("bad-argument", f"{problem}; choose from {', '.join(allowed)}")
+    return frozenset(chosen)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -34,16 +51,18 @@ class Seen(Snapshot):
         sizes: Shape
         strides: Shape
         offset: Int
-    storage: object = None
-    """Something that is equal exactly for aliases."""
+    storages: frozenset[object] = frozenset()
+    """Aliases have one in common. A wrapper subclass has its own and those of the tensors in it."""
     aliases: tuple[str, ...] = ()
-    """The arguments whose storage it shares."""
+    """The arguments, and perhaps the earlier results, whose storage it shares."""
 
     @classmethod
-    def of(cls, geometry: tuple[Shape, Shape, Int], dtype: DType, device: object, storage: object) -> "Seen":
+    def of(
+        cls, geometry: tuple[Shape, Shape, Int], dtype: DType, device: object, *storages: object
+    ) -> "Seen":
         sizes, strides, offset = geometry
         kind = dtype.name, dtype.itemsize, str(device)
-        return cls(*kind, sizes=sizes, strides=strides, offset=offset, storage=storage)
+        return cls(*kind, sizes=sizes, strides=strides, offset=offset, storages=frozenset(storages))
 
     def __repr__(self) -> str:
         storage = f"aliases {' and '.join(self.aliases)}" if self.aliases else "new storage"
@@ -67,6 +86,18 @@ class Outcome:
             return repr(self.result)
         return f"raises {type(self.error).__name__}: {str(self.error).partition(chr(10))[0][:300]}"
 
+    def mapped(self, change: Callable[[Any], Any]) -> "Outcome":
+        """With each size, stride, offset and scalar changed."""
+
+        def convert(value: Any) -> Any:
+            if not isinstance(value, Seen):
+                return change(value)
+            sizes, strides, offset = map_values(change, (value.sizes, value.strides, value.offset))
+            return attrs.evolve(value, sizes=sizes, strides=strides, offset=offset)
+
+        result, arguments = map_values(convert, (self.result, self.arguments))
+        return attrs.evolve(self, result=result, arguments=arguments)
+
 
 def read_symshape(value: Any) -> Any:
     if not isinstance(value, Tensor):
@@ -76,15 +107,22 @@ def read_symshape(value: Any) -> Any:
 
 
 def observe(
-    run: Callable[[], Any], arguments: Mapping[str, Any], read: Callable[[Any], Any] = read_symshape
+    run: Callable[[], Any],
+    arguments: Mapping[str, Any],
+    read: Callable[[Any], Any] = read_symshape,
+    among_results: bool = False,
 ) -> Outcome:
-    """Run something that uses the arguments. `read` turns each tensor into a `Seen`."""
+    """Run something that uses the arguments. `read` turns each tensor into a `Seen`.
+
+    `among_results` also notes which results alias each other.
+    """
     try:
         result = run()
     except Exception as error:
         return Outcome(error=error)
     after = {name: read(value) for name, value in _flattened(arguments)}
     readings = {name: each for name, each in after.items() if isinstance(each, Seen)}
+    earlier = dict(readings)
 
     def describe(value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -93,7 +131,9 @@ def observe(
             return {key: describe(item) for key, item in value.items()}
         if not isinstance(reading := read(value), Seen):
             return reading
-        aliases = tuple(name for name, each in readings.items() if each.storage == reading.storage)
+        aliases = tuple(name for name, each in earlier.items() if each.storages & reading.storages)
+        if among_results:
+            earlier[f"result {len(earlier) - len(readings)}"] = reading
         return attrs.evolve(reading, aliases=aliases)
 
     return Outcome(describe(result), None, readings)
@@ -115,6 +155,7 @@ def differences(
     if expected.error is not None or actual.error is not None:
         agree = expected.error is not None and actual.error is not None
         is_excused = "rejection" in ignore and not isinstance(actual.error, CODING_MISTAKES)
+        is_excused |= "accepts_more" in ignore and actual.error is None
         return [] if agree or is_excused else ["rejection"]
     comparison = _Comparison(ignore, dict(point or {}), expected.checks)
     comparison.solve(expected.result, actual.result)
@@ -140,7 +181,7 @@ class _Comparison:
 
     def solve(self, a: Any, b: Any) -> None:
         """Give each data-dependent symbol of the model the value that a real run found for it."""
-        for x, y in zip(_numbers(a), _numbers(b)):
+        for x, y in zip(sizes_and_scalars(a), sizes_and_scalars(b)):
             unknown = symbols_of(x.form) - self.point.keys() if isinstance(x, SymInt) else ()
             if len(unknown) == 1 and isinstance(y, int):
                 (name,) = unknown
@@ -190,7 +231,7 @@ class _Comparison:
 
     def _same(self, a: Sequence[Any], b: Sequence[Any]) -> bool:
         pairs = [(self._value(x), self._value(y)) for x, y in zip(a, b)]
-        return len(a) == len(b) and all(x == y or x is _DATA or y is _DATA for x, y in pairs)
+        return len(a) == len(b) and all(x == y or x is UNKNOWN or y is UNKNOWN for x, y in pairs)
 
     def _value(self, value: Any) -> Any:
         """A number if the point settles it. Otherwise text, which is equal for equal expressions."""
@@ -200,15 +241,13 @@ class _Comparison:
             rest = substitute(value.form, self.point)
             return rest if isinstance(rest, int) else format_expr(rest)
         if isinstance(value, SymBool):
-            return holds(value.form, self.point) if symbols_in(value.form) <= self.point.keys() else _DATA
-        return _DATA if isinstance(value, SymFloat) else value
+            return holds(value.form, self.point) if symbols_in(value.form) <= self.point.keys() else UNKNOWN
+        return UNKNOWN if isinstance(value, SymFloat) else value
 
 
 _MAX_SOLUTION = 1000
-_DATA = object()
-"""A scalar that only the data can settle."""
 
 
-def _numbers(result: Any) -> Iterator[Any]:
+def sizes_and_scalars(result: Any) -> Iterator[Any]:
     for leaf in leaves([result]):
         yield from leaf.sizes if isinstance(leaf, Seen) else [leaf]

@@ -3,47 +3,48 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from symshape.base import InputError
+from symshape.base import InputError, plural
 from symshape.dims import ShapeEnv, env_of
-from symshape.generation.aspects import Aspect, aspects
+from symshape.generation.aspects import Aspect
 from symshape.generation.calls import copied, function_name, source
 from symshape.ops import Tensor
 from symshape.ops.results import map_values
-from symshape.testing.outcomes import Outcome, differences, observe
+from symshape.testing.outcomes import Outcome, differences, ignored, observe
 from symshape.testing.symbols import Point, admitted_points, at_point
+from symshape.testing.tally import least_valid
+from symshape.testing.tracebacks import checker
 
 
+@checker
 def check_soundness(
     function: Callable[..., Any],
     *args: Any,
     ignore: Aspect | Collection[Aspect] = (),
     examples: int = 200,
+    min_valid: int | None = None,
     seed: int = 0,
 ) -> list[Point]:
     """Run it on the symbolic arguments, then at concrete sizes that satisfy its guards, and compare.
 
     Raises `AssertionError` with the smallest sizes found at which the two differ. Otherwise returns the
-    sizes that were compared. The guards stay in the arguments' environment.
+    sizes that were compared. The guards stay in the arguments' environment. It fails if there are fewer
+    than `min_valid` of them, by default 2: the hints alone prove nothing.
     """
-    __tracebackhide__ = True
-    ignored = aspects(ignore)
+    passed_over, least = ignored(ignore), least_valid(min_valid or min(examples, 2), examples)
     env = _environment(args)
     names = list(env.symbols)
     if any(symbol.hint is None for symbol in env.symbols.values()):
-        ignored |= {"empty_aliasing"}  # the model's own `empty-alias` difference
+        passed_over |= {"empty_aliasing"}  # the model's own `empty-alias` difference
     symbolic = _run(function, copied(args), env)
     if symbolic.error is not None:
         raise symbolic.error
     points = sorted(
         admitted_points(env, names, examples, seed), key=lambda point: sum(map(abs, point.values()))
     )
-    if not points:
-        guards = [*map(str, env.guards + env.checks)]
-        raise InputError("nothing-checked", f"found no sizes that satisfy {guards}; give hints that do")
     for point in points:
         concrete_args = at_point(args, point)
         concrete = _run(function, copied(concrete_args), ShapeEnv())
-        if found := differences(symbolic, concrete, ignored, point):
+        if found := differences(symbolic, concrete, passed_over, point):
             name = function_name(function, "your_function")
             lines = [
                 f"{name} is unsound in {', '.join(found)}",
@@ -56,6 +57,12 @@ def check_soundness(
                 f"    {name}({', '.join(map(source, concrete_args))})",
             ]
             raise AssertionError("\n".join(lines)) from concrete.error
+    if len(points) < least:
+        found_few = (
+            f"found {plural(len(points), 'point')} at which {[*map(str, env.guards + env.checks)]} holds"
+        )
+        advice = "give hints that satisfy the guards, and do not call int() on a size"
+        raise InputError("nothing-checked", f"{found_few}, but min_valid is {least}; {advice}")
     return points
 
 

@@ -5,6 +5,7 @@ from random import Random
 from typing import Any
 
 from symshape.dims import Int, ShapeEnv, SymBool, SymInt, evaluate, holds, sym_max, symbols_in
+from symshape.generation.calls import Call
 from symshape.generation.choices import Chooser
 from symshape.ops import Tensor
 from symshape.ops.results import map_values
@@ -45,6 +46,21 @@ def symbolized(tensor: Tensor, env: ShapeEnv, *, hinted: bool = True) -> Tensor:
         if not remainder:
             steps[outer] = factor * steps[inner] * sym_max(symbols[inner], 1)
     return Tensor(symbols, steps, tensor.storage_offset(), dtype=tensor.dtype, device=tensor.device)
+
+
+def symbolized_call(call: Call, env: ShapeEnv) -> Call:
+    def convert(value: Any) -> Any:
+        return symbolized(value, env) if isinstance(value, Tensor) else value
+
+    return Call(call.op, *map_values(convert, (call.args, call.kwargs)))
+
+
+def call_at(call: Call, point: Mapping[str, int]) -> Call:
+    return Call(call.op, *at_point((call.args, call.kwargs), point))
+
+
+def hints_of(env: ShapeEnv) -> Point:
+    return {name: symbol.hint for name, symbol in env.symbols.items() if symbol.hint is not None}
 
 
 def _symbol_for(size: int, env: ShapeEnv, hinted: bool) -> SymInt:

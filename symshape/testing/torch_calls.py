@@ -1,11 +1,10 @@
 """Run a call on real, meta or fake torch tensors."""
 
 import re
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
@@ -13,9 +12,11 @@ from symshape.dims import ShapeEnv
 from symshape.generation.calls import Call
 from symshape.ops import OpOverload
 from symshape.ops.results import map_values
-from symshape.pytorch import TorchKind
+from symshape.pytorch.overrides import has_dispatch
+from symshape.pytorch.symbols import export_number
 from symshape.pytorch.tensors import Exporter, geometry, import_value, storage_identity
 from symshape.tensor import DType
+from symshape.testing.fake_answers import FakeAnswer, quietly, read_fake
 from symshape.testing.outcomes import Outcome, Seen, observe
 
 _HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter")
@@ -27,24 +28,41 @@ def torch_op(op: OpOverload) -> Any:
     return getattr(getattr(getattr(torch.ops, namespace), name), op.schema.overload or "default")
 
 
-def run_on_torch(call: Call, function: Callable[..., Any], kind: TorchKind, env: ShapeEnv | None) -> Outcome:
+def run_on_torch(call: Call, function: Callable[..., Any], kind: Literal["real", "meta"]) -> Outcome:
+    with quietly():
+        return _observe(call, function, Exporter(kind), read_torch)
+
+
+def run_on_fake(call: Call, function: Callable[..., Any], env: ShapeEnv) -> tuple[FakeAnswer, dict[str, Any]]:
+    """Also gives PyTorch's symbol for each of `env`'s."""
+    exporter = Exporter("fake", env)
+    symbols = {name: export_number(symbol).node.expr for name, symbol in env.symbols.items()}
+    with quietly():
+        return FakeAnswer(_observe(call, function, exporter, read_fake), exporter.mode().shape_env), symbols
+
+
+def exported_arguments(call: Call, exporter: Exporter) -> dict[str, Any]:
     """Real tensors hold zeros where they hold positions, and otherwise ones, which divide safely."""
-    exporter = Exporter(kind, env)
-    arguments = {
+    return {
         name: map_values(partial(exporter.export, fill=0 if _HOLDS_POSITIONS.fullmatch(name) else 1), value)
         for name, value in call.arguments.items()
     }
+
+
+def call_with(call: Call, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     args, kwargs = list(arguments.values())[: len(call.args)], {name: arguments[name] for name in call.kwargs}
+    result = function(*args, **kwargs)
+    # Through `torch.ops`, a dtype comes back as its number.
+    is_code = type(result) is int and [each.type for each in call.op.schema.returns] == ["ScalarType"]
+    return next(dtype for dtype in DType if dtype.code == result) if is_code else result
 
-    def run() -> Any:
-        with exporter.mode() if kind == "fake" else nullcontext():
-            result = function(*args, **kwargs)
-        # Through `torch.ops`, a dtype comes back as its number.
-        is_code = type(result) is int and [each.type for each in call.op.schema.returns] == ["ScalarType"]
-        return next(dtype for dtype in DType if dtype.code == result) if is_code else result
 
-    with warnings.catch_warnings(action="ignore"):
-        return observe(run, arguments, read_torch)
+def _observe(
+    call: Call, function: Callable[..., Any], exporter: Exporter, read: Callable[[Any], Any]
+) -> Outcome:
+    arguments = exported_arguments(call, exporter)
+    with exporter.mode() if exporter.kind == "fake" else nullcontext():
+        return observe(lambda: call_with(call, function, arguments), arguments, read)
 
 
 def lacks_kernel(outcome: Outcome) -> bool:
@@ -56,4 +74,14 @@ def read_torch(value: Any) -> Any:
     """For `observe`."""
     if not isinstance(value, torch.Tensor):
         return import_value(value)
-    return Seen.of(geometry(value), import_value(value.dtype), value.device, storage_identity(value))
+    sharing = [value, *(each for each in inner_tensors(value).values() if each.shape == value.shape)]
+    return Seen.of(geometry(value), import_value(value.dtype), value.device, *map(storage_identity, sharing))
+
+
+def inner_tensors(tensor: Any) -> dict[str, Any]:
+    """Those that a wrapper subclass holds, by attribute."""
+    if not has_dispatch(tensor):
+        return {}
+    slots = [name for kind in type(tensor).__mro__ for name in vars(kind).get("__slots__", ())]
+    held = {name: getattr(tensor, name, None) for name in (*vars(tensor), *slots)}
+    return {name: each for name, each in held.items() if isinstance(each, torch.Tensor)}

@@ -1,0 +1,156 @@
+"""Compare a fake kernel with the real one: on concrete sizes, on symbols, and where its guards lead."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from random import Random
+
+import attrs
+
+from symshape.ops import leaves
+from symshape.pytorch.private import custom_op_definition
+from symshape.testing.custom_ops.cases import Case, numbers, skeleton, tensors
+from symshape.testing.custom_ops.exploration import Exploration
+from symshape.testing.custom_ops.findings import Finding
+from symshape.testing.custom_ops.kernels import Kernels
+from symshape.testing.custom_ops.refusals import Refusal, refusal_of
+from symshape.testing.tally import Tally
+
+_USUALLY_IGNORED = frozenset({"unused_strides", "empty_aliasing"})
+"""PyTorch's own fake operators differ from eager in these, and its compiler does not rely on them."""
+_SYMBOLIC_RUNS = 10
+_MAX_OTHER_SIZES = 150
+_SHRINK_TRIALS, _SYMBOLIC_SHRINK_TRIALS = 600, 40
+# A kernel that serves a few sizes only, such as head widths, may fix them. These are no such sizes.
+_ODD_MULTIPLES = (5, 7, 11)
+
+
+@attrs.define
+class Comparison:
+    kernels: Kernels
+    ignore: frozenset[str]
+    strict: bool
+    tally: Tally = attrs.Factory(Tally)
+    _valid: dict[Case, list[Case]] = attrs.Factory(lambda: defaultdict(list))
+    """The valid cases so far, by skeleton."""
+    _seen: set[Case] = attrs.Factory(set)
+    _base: Case | None = None
+
+    def of_given(self, cases: Sequence[Case]) -> Finding | None:
+        """Only these calls. Each refusal that a fake kernel could foresee counts."""
+        return self._first(cases) or self._first_on_symbols(cases[:_SYMBOLIC_RUNS])
+
+    def of_explored(
+        self, exploration: Exploration, given: Sequence[Case], examples: int, seed: int
+    ) -> Finding | None:
+        base = self._base = exploration.base
+        found = self._first([*given, base], exploration.cases(examples, seed))
+        if found is None or found.aspects == ["accepts_more"]:
+            valid = [case for cases in self._valid.values() for case in cases]
+            chosen = [
+                base,
+                exploration.generic(),
+                *Random(seed).sample(valid, min(len(valid), _SYMBOLIC_RUNS)),
+            ]
+            found = self._first_on_symbols(chosen) or self._specialization(exploration) or found
+        return found and self._shrunk(found, exploration)
+
+    def _first(self, *sources: Iterable[Case]) -> Finding | None:
+        """A wrong answer matters more than a missing check, so the search goes on past the latter."""
+        lenient = None
+        for case in (case for source in sources for case in source if case not in self._seen):
+            self._seen.add(case)
+            if self.kernels.accepts(case):
+                self.tally.valid += 1
+                self._valid[skeleton(case)].append(case)
+                if found := self.on_numbers(case):
+                    return found
+            elif lenient is None and self._compares_refusals() and self._is_foreseeable(case):
+                self.tally.invalid += 1
+                lenient = self.on_numbers(case)
+            else:
+                self.tally.skipped += 1
+        return lenient
+
+    def on_numbers(self, case: Case) -> Finding | None:
+        fake = self.kernels.fake(case)
+        if self.kernels.accepts(case):
+            found = fake.differences(self.kernels.real(case), self._ignored, {})
+        else:
+            is_lenient = (
+                fake.outcome.error is None and self._compares_refusals() and self._is_foreseeable(case)
+            )
+            found = ["accepts_more"] * is_lenient
+        return Finding(found, case, fake) if found else None
+
+    @property
+    def _ignored(self) -> frozenset[str]:
+        return self.ignore if self.strict else self.ignore | _USUALLY_IGNORED
+
+    def _compares_refusals(self) -> bool:
+        """For an operator that returns nothing, PyTorch supplies a fake kernel, which checks nothing."""
+        definition = custom_op_definition(self.kernels.op)
+        is_supplied = definition is not None and definition._abstract_fn is None
+        return not is_supplied and not self.ignore & {"rejection", "accepts_more"}
+
+    def _is_foreseeable(self, case: Case) -> bool:
+        """Of incidental refusals, only those count that come of sizes which do not fit together."""
+        refusal = refusal_of(self.kernels, case)
+        if refusal is not Refusal.INCIDENTAL or self.strict or self._base is None:
+            return refusal is not Refusal.UNFORESEEABLE
+        return skeleton(case) == skeleton(self._base) and all(
+            all(each.sizes) for each in tensors(case).values()
+        )
+
+    def _first_on_symbols(self, cases: Sequence[Case]) -> Finding | None:
+        return next(
+            filter(None, map(self.on_symbols, filter(self.kernels.accepts, dict.fromkeys(cases)))), None
+        )
+
+    def on_symbols(self, case: Case) -> Finding | None:
+        fake, symbols = self.kernels.symbolic(case)
+        others = self._valid[skeleton(case)] if fake.outcome.error is None else []
+        step = 1 + len(others) // _MAX_OTHER_SIZES
+        fixed = {slot: size for slot, size in numbers(case).items() if slot not in symbols}
+        for other in (case, *sorted(others[::step], key=lambda each: sum(numbers(each).values()))):
+            sizes = numbers(other)
+            point = {symbol: sizes[slot] for slot, symbol in symbols.items()}
+            is_claimed = other is case or (fixed.items() <= sizes.items() and fake.admits(point))
+            if is_claimed and (found := fake.differences(self.kernels.real(other), self._ignored, point)):
+                return Finding(found, case, fake, symbols, None if other is case else other)
+        return None
+
+    def _specialization(self, exploration: Exploration) -> Finding | None:
+        """A size is fixed needlessly if it is fixed at each of several values that the kernel accepts.
+
+        It must be fixed if an integer argument, or the number of results, follows it.
+        """
+        for axis in exploration.axes if "specialization" not in self.ignore else ():
+            if any(slot.dim is None for slot in axis.slots):
+                continue
+            findings = []
+            for case in exploration.at_multiples(axis, _ODD_MULTIPLES):
+                fake, symbols = self.kernels.symbolic(case)
+                pinned = next(
+                    (slot for slot in axis.slots if slot in symbols and fake.pins(symbols[slot])), None
+                )
+                if pinned is None:
+                    break
+                findings.append(Finding(["specialization"], case, fake, symbols, pinned=pinned))
+            counts = {len([*leaves([each.fake.outcome.result])]) for each in findings}
+            if len(findings) == len(_ODD_MULTIPLES) and len(counts) == 1:
+                return findings[0]
+        return None
+
+    def _shrunk(self, finding: Finding, exploration: Exploration) -> Finding:
+        if finding.pinned or finding.elsewhere:
+            return attrs.evolve(finding, case=exploration.blank(finding.case))
+        judge: Callable[[Case], Finding | None] = self.on_symbols if finding.symbols else self.on_numbers
+
+        def fails(case: Case) -> bool:
+            if self.kernels.accepts(case) != self.kernels.accepts(finding.case):
+                return False
+            found = judge(case)
+            return found is not None and found.aspects[0] == finding.aspects[0] and not found.elsewhere
+
+        trials = _SYMBOLIC_SHRINK_TRIALS if finding.symbols else _SHRINK_TRIALS
+        return judge(exploration.shrunk(finding.case, fails, trials)) or finding

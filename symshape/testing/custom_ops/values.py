@@ -1,0 +1,81 @@
+"""The elements of the real tensors. They decide data-dependent sizes, and whether indices are in range."""
+
+from collections.abc import Collection, Iterator, Sequence
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+import torch
+
+
+class Values(NamedTuple):
+    """A way to fill a tensor of any shape."""
+
+    kind: Literal["sample", "constant", "rising", "falling", "random", "offsets", "lengths"]
+    number: int = 0
+    """The constant, the first value, the seed, or the total that offsets and lengths come to."""
+
+
+SAMPLE, ZEROS, ONES, DISTINCT = (
+    Values("sample"),
+    Values("constant"),
+    Values("constant", 1),
+    Values("rising", 1),
+)
+VARIED = (
+    *(ZEROS, ONES, Values("constant", -1), Values("constant", 100)),
+    *(DISTINCT, Values("rising"), Values("falling"), Values("random"), Values("random", 1)),
+)
+
+
+def elements(values: Values, sizes: Sequence[int], sample: Any) -> Any:
+    """A tensor of these sizes, of any dtype and layout."""
+    count = prod(sizes)
+    match values.kind:
+        case "sample" if sample.numel():
+            return _tiled(sample, sizes)
+        case "rising":
+            flat = torch.arange(count) + values.number
+        case "falling":
+            flat = torch.arange(count).flip(0)
+        case "random":
+            flat = _random(count, values.number, sample)
+        case "offsets" | "lengths":
+            parts = count - (values.kind == "offsets")
+            flat = torch.arange(parts + 1) * values.number // max(parts, 1)
+            flat = flat if values.kind == "offsets" else flat.diff()
+        case _:
+            flat = torch.full([count], values.number)
+    return flat.view(sizes)
+
+
+def _tiled(sample: Any, sizes: Sequence[int]) -> Any:
+    """The sample, cut or repeated along each dim, so that rows such as boxes stay whole."""
+    if len(sizes) != sample.dim():
+        kept = min(len(sizes), sample.dim())
+        sample = sample[(0,) * (sample.dim() - kept)][(None,) * (len(sizes) - kept)]
+    for dim, size in enumerate(sizes):
+        if size != sample.shape[dim]:
+            positions = torch.arange(size, device=sample.device) % sample.shape[dim]
+            sample = sample.index_select(dim, positions)
+    return sample
+
+
+def _random(count: int, seed: int, sample: Any) -> Any:
+    """Integers stay within the sample's range, since they may be indices."""
+    generator = torch.Generator().manual_seed(seed)
+    if sample.is_floating_point() or sample.is_complex():
+        return torch.randint(-16, 17, [count], generator=generator) / 8
+    has_range = sample.numel() and sample.dtype is not torch.bool
+    low, high = (int(sample.long().min()), int(sample.long().max())) if has_range else (0, 1)
+    return torch.randint(low, high + 1, [count], generator=generator)
+
+
+def fitting_values(sample: Any, sample_sizes: Collection[int], sizes: Collection[int]) -> Iterator[Values]:
+    """What an integer tensor might have to hold at new sizes, judging by what it held at the sample's."""
+    if sample.dim() == 1 and len(sample) and sample.dtype is not torch.bool:
+        held = sample.tolist()
+        if held == sorted(held) and (held[-1] in sample_sizes or held[0] == 0):
+            yield from (Values("offsets", size) for size in sizes)
+        if sum(held) in sample_sizes:
+            yield from (Values("lengths", size) for size in sizes)
+    yield from (ZEROS, Values("rising"), ONES)

@@ -1,0 +1,39 @@
+"""Keep symshape's own frames out of what a checker raises, so that the user's line stands out."""
+
+from collections.abc import Callable
+from functools import wraps
+from types import TracebackType
+from typing import ParamSpec, TypeVar
+
+from symshape.base import SymshapeError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def checker(function: Callable[P, T]) -> Callable[P, T]:
+    """A verdict or a misuse loses our frames. Any other error is a fault of ours, and keeps them."""
+
+    @wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except (AssertionError, SymshapeError) as error:
+            link: BaseException | None = error
+            while link is not None:
+                link.__traceback__ = _without_our_frames(link.__traceback__)
+                link = link.__cause__
+            raise
+
+    return wrapper
+
+
+def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
+    kept = []
+    while traceback is not None:
+        if traceback.tb_frame.f_globals.get("__name__", "").partition(".")[0] != "symshape":
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(kept):
+        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return traceback
