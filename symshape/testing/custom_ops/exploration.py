@@ -8,7 +8,6 @@ from random import Random
 from typing import Any
 
 from symshape.ops import leaves
-from symshape.testing.custom_ops import changes
 from symshape.testing.custom_ops.axes import Axis, BoundPatterns, PatternAxis, learn_axes, made_small
 from symshape.testing.custom_ops.cases import (
     Case,
@@ -22,7 +21,15 @@ from symshape.testing.custom_ops.cases import (
     with_numbers,
     with_tensors,
 )
-from symshape.testing.custom_ops.changes import Change
+from symshape.testing.custom_ops.changes import (
+    Change,
+    dtype_changes,
+    layout_changes,
+    option_changes,
+    rank_changes,
+    size_changes,
+    value_changes,
+)
 from symshape.testing.custom_ops.constants import constants_used
 from symshape.testing.custom_ops.kernels import Kernels
 from symshape.testing.custom_ops.values import DISTINCT, ONES, SAMPLE, ZEROS
@@ -61,12 +68,12 @@ class Exploration:
         ]
         # Combined changes apply in this order, so that a layout is drawn for the final rank.
         self._changes: list[list[Change]] = [
-            [*changes.option_changes(base, kernels.arguments, constants)],
-            [*changes.size_changes(base)],
-            [*changes.rank_changes(base, [axis.slots for axis in self.axes])],
-            [*changes.dtype_changes(base, dtypes)],
-            [*changes.value_changes(base)],
-            [*changes.layout_changes(base, written)],
+            [*option_changes(base, kernels.arguments, constants)],
+            [*size_changes(base)],
+            [*rank_changes(base, [axis.slots for axis in self.axes])],
+            [*dtype_changes(base, dtypes)],
+            [*value_changes(base)],
+            [*layout_changes(base, written)],
         ]
 
     def allows(self, case: Case) -> bool:
@@ -185,7 +192,7 @@ class Exploration:
         )
         yield from (axis.at(case, sizes[axis.slots[0]] - 1) for axis in equal)
         yield from (change(case) for kind in self._changes for change in kind)
-        yield from (change(case) for change in changes.rank_changes(case, [axis.slots for axis in equal]))
+        yield from (change(case) for change in rank_changes(case, [axis.slots for axis in equal]))
         yield from (with_tensors(case, [path], TensorArg.contiguous) for path in tensors(case))
         yield from (
             updated(case, (index,), partial(lambda new, _: new, value))
