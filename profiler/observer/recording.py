@@ -119,6 +119,12 @@ class Recording(Observer):
         else:
             self._exit(token, token.op.schema.results_as_list(result))
 
+    def note_estimate(self) -> None:
+        thread = self._local.thread
+        frame = self._open.get(thread.parents[-1]) if thread and thread.parents else None
+        if frame and frame.op and all(name != ESTIMATE_ATTR for name, _ in frame.attributes):
+            frame.attributes += ((ESTIMATE_ATTR, "children"),)
+
     def _status(self, side: str, statuses: str) -> _Pairs:
         return ((f"{side}_status", statuses),) if statuses and self._notes_statuses else ()
 

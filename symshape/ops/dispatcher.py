@@ -26,6 +26,7 @@ from symshape.dims import (
 from symshape.ops import call_cache, hooks
 from symshape.ops.binding import Binder
 from symshape.ops.call_cache import cached_calls, describe
+from symshape.ops.inner_calls import run_with_inner_calls
 from symshape.ops.results import leaves, results_agree, tensors_in
 from symshape.ops.schema import Schema
 from symshape.ops.tags import Tag
@@ -83,12 +84,12 @@ class OpOverload:
             return self._dispatch(args, kwargs, None, tensors)
         key = (*parts, len(args))
         cached, env, known_then = cached_calls.get(key, _NOTHING)
-        if cached is not None and (env is None or knowledge(env) is known_then):
-            if not hooks.active or not hooks.are_in_force():
-                return cached(tensors)
-            if self.rule and not self.rule.is_composite:
-                return hooks.call_watched(self, self.binder.bind(args, kwargs), cached, tensors)
-        return self._dispatch(args, kwargs, key, tensors)
+        if cached is None or (env is not None and knowledge(env) is not known_then):
+            return self._dispatch(args, kwargs, key, tensors)
+        if not hooks.active or not hooks.are_in_force():
+            return cached(tensors)
+        is_composite = self.rule is None or self.rule.is_composite
+        return self._dispatch(args, kwargs, key, tensors, None if is_composite else cached)
 
     def redispatch(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the rule without offering the call to subclasses, or telling observers, again."""
@@ -101,22 +102,26 @@ class OpOverload:
         return args, {argument.name: value for argument, value in pairs if argument.keyword_only}
 
     def _dispatch(
-        self, args: Sequence[Any], kwargs: dict[str, Any], key: call_cache.Key | None, tensors: list[Tensor]
+        self,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        key: call_cache.Key | None,
+        tensors: list[Tensor],
+        cached: call_cache.CachedResult | None = None,
     ) -> Any:
         try:
             bound = self.binder.bind(args, kwargs)
+            subclasses = _intercepting_subclasses(bound) if key is None else None
             if not hooks.are_in_force():
-                return self._answer(bound, key, tensors)
+                return self._offer(subclasses, bound) if subclasses else self._run_rule(bound, key, tensors)
             observed = self.binder.as_observed(bound, args, kwargs) if key is None else bound
-            return hooks.call_watched(self, observed, self._answer, bound, key, tensors)
+            if subclasses:
+                return hooks.call_watched(self, observed, self._offer, subclasses, bound)
+            answer = (cached, tensors) if cached else (self._run_rule, bound, key, tensors)
+            return hooks.call_watched(self, observed, run_with_inner_calls, self, bound, *answer)
         except SymshapeError as error:
             _blame(error, self.name)
             raise
-
-    def _answer(self, bound: tuple[Any, ...], key: call_cache.Key | None, tensors: list[Tensor]) -> Any:
-        if key is None and (subclasses := _intercepting_subclasses(bound)):
-            return self._offer(subclasses, bound)
-        return self._run_rule(bound, key, tensors)
 
     def _offer(self, subclasses: list[type[Tensor]], bound: tuple[Any, ...]) -> Any:
         args, kwargs = self.split_arguments(bound)

@@ -42,8 +42,11 @@ class Observer:
     def exit_call(self, token: Any, result: Any, error: BaseException | None) -> None:
         """Called whether the operator returned or raised."""
 
+    def note_estimate(self) -> None:
+        """The calls shown inside this thread's innermost open call may not be those of PyTorch."""
+
     def enter_label(self, name: str, is_subclass: bool) -> Any:
-        """A user's label, or the `PythonSubclass` scope in which a subclass intercepts a call."""
+        """A user's label, or else (`is_subclass`) a scope inside a call, such as `PythonSubclass`."""
 
     def exit_label(self, token: Any) -> None:
         """Called however the labelled block ends."""
@@ -56,6 +59,7 @@ _lock = threading.Lock()
 _process_unobserved = set(DEFAULT_UNOBSERVED)
 _unobserved: ContextVar[set[str] | None] = ContextVar("unobserved", default=None)
 _limits: ContextVar[tuple[Callable[[str], bool], ...]] = ContextVar("limits", default=())
+_private: ContextVar[tuple[Observer, ...]] = ContextVar("private_observer", default=())
 _suspended = ContextVar("hooks_suspended", default=False)
 
 
@@ -108,6 +112,13 @@ def limited_to(is_selected: Callable[[str], bool]) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def watched_only_by(observer: Observer) -> Iterator[None]:
+    """Within the block, this observer is told of every call of this thread, and no other hook is."""
+    with _activating(), _setting(_private, (observer,)):
+        yield
+
+
 def are_in_force() -> bool:
     return bool(active) and not _suspended.get()
 
@@ -127,6 +138,8 @@ def call_unwatched(function: Callable[..., Value], *args: Any) -> Value:
 
 def _admit(op: OpOverload) -> tuple[Observer, ...]:
     """Refuse an operator that a limit leaves out. Gives the observers to tell."""
+    if private := _private.get():
+        return private
     for is_selected in _limits.get():
         if not is_selected(op.name):
             message = "it is not in the operator list of this selective build"
@@ -151,9 +164,18 @@ def call_watched(op: OpOverload, args: tuple[Any, ...], run: Callable[..., Value
             call_unwatched(observer.exit_call, token, result, failure)
 
 
+def _listening() -> tuple[Observer, ...]:
+    return (_private.get() or _observers) if are_in_force() else ()
+
+
+def note_estimate() -> None:
+    for observer in _listening():
+        observer.note_estimate()
+
+
 @contextmanager
 def scope(name: str, *, is_subclass: bool) -> Iterator[None]:
-    observers = _observers if are_in_force() else ()
+    observers = _listening()
     entered = [(each, call_unwatched(each.enter_label, name, is_subclass)) for each in observers]
     try:
         yield

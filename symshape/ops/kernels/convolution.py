@@ -1,0 +1,255 @@
+"""Convolutions, which go to oneDNN or to PyTorch's own kernels, depending on their sizes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from symshape.dims import Int, product
+from symshape.ops.kernels.common import (
+    adds_no_calls,
+    call,
+    contiguous,
+    copy,
+    empty,
+    into,
+    kernel,
+    or_undefined,
+    placeholder,
+    restrided,
+    turns,
+    unseen,
+)
+from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.mechanisms.convolution_layout import Convolution, requested_format, uses_library
+from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format, view
+from symshape.ops.mechanisms.shapes import replaced
+from symshape.ops.mechanisms.windows import per_dim
+from symshape.ops.namespace import aten
+from symshape.ops.tensor import Tensor
+from symshape.tensor import MemoryFormat, Shape, channels_last, contiguous_format, strides_for
+
+Gradients = Sequence[Tensor | None]
+
+adds_no_calls("_nnpack_available")
+
+
+def _described(input: Tensor, weight: Tensor, *settings: Any) -> Convolution:
+    if input.numel() == 0:
+        unmodelled("an empty input")
+    stride, padding, dilation, transposed, output_padding, groups = settings[:6]
+    rank = input.dim() - 2
+    stride, padding, dilation, output_padding = (
+        per_dim(each, rank, "a setting", None) for each in (stride, padding, dilation, output_padding)
+    )
+    return Convolution(input, weight, stride, padding, dilation, transposed, output_padding, groups)
+
+
+def _as_images(conv: Convolution, input: Tensor) -> Convolution:
+    """A 1-d call runs on images of one row."""
+    return conv.as_2d()._replace(
+        input=aten.unsqueeze.default(input, 2), weight=aten.unsqueeze.default(conv.weight, 2)
+    )
+
+
+def _one_row(tensor: Tensor | None) -> Any:
+    return None if tensor is None else fresh(tensor, (*tensor.shape[:2], 1, tensor.shape[2]))
+
+
+def _packed(conv: Convolution, memory_format: MemoryFormat) -> Convolution:
+    return conv._replace(
+        input=contiguous(conv.input, memory_format), weight=contiguous(conv.weight, memory_format)
+    )
+
+
+def _require_own_kernel(conv: Convolution) -> MemoryFormat:
+    if conv.transposed or conv.input.dim() != 4 or any(gap != 1 for gap in conv.dilation):
+        unmodelled("PyTorch's own transposed, dilated and 3-d kernels")
+    call(aten._nnpack_available.default, gives=True)
+    return requested_format(conv)
+
+
+def _group(tensor: Any, dim: int, index: int, groups: Int) -> Any:
+    if tensor is None or groups == 1:
+        return tensor
+    size = tensor.shape[dim] // groups
+    return contiguous(aten.narrow.default(tensor, dim, index * size, size), suggest_memory_format(tensor))
+
+
+def _share(tensor: Tensor, dim: int, groups: Int, memory_format: MemoryFormat) -> Tensor:
+    shape = replaced(tensor.shape, dim, tensor.shape[dim] // groups)
+    return fresh(tensor, shape, memory_format=memory_format if tensor.dim() == 4 else contiguous_format)
+
+
+@kernel("convolution", any_device=True)
+def convolution(result: Tensor, input: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Any:
+    return aten._convolution.default(input, weight, or_undefined(bias), *settings, False, False, True, True)
+
+
+@kernel("_convolution")
+def forward(result: Tensor, input: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Any:
+    conv = _described(input, weight, *settings)
+    if input.dim() == 3:
+        return aten.squeeze.dim(_forward(_one_row(result), _as_images(conv, contiguous(input)), bias), 2)
+    return _forward(result, conv, bias)
+
+
+def _forward(result: Tensor, conv: Convolution, bias: Tensor | None) -> Any:
+    if uses_library(conv):
+        memory_format = requested_format(conv)
+        conv, bias = _packed(conv, memory_format), None if bias is None else contiguous(bias)
+        out = fresh(result, memory_format=memory_format)
+        if conv.transposed:
+            return _from_onednn(out, memory_format, placeholder(out))
+        settings = conv.padding, conv.stride, conv.dilation, conv.groups
+        return call(
+            aten.mkldnn_convolution.default, conv.input, conv.weight, or_undefined(bias), *settings, gives=out
+        )
+    memory_format = _require_own_kernel(conv)
+    conv, parts = _packed(conv, memory_format), []
+    for index in turns(conv.groups):
+        input, weight, part_bias = (
+            _group(each, dim, index, conv.groups)
+            for each, dim in ((conv.input, 1), (conv.weight, 0), (bias, 0))
+        )
+        settings = weight.shape[2:], or_undefined(part_bias), conv.stride, conv.padding
+        parts.append(
+            call(
+                aten.thnn_conv2d.default,
+                input,
+                weight,
+                *settings,
+                gives=_share(result, 1, conv.groups, memory_format),
+            )
+        )
+    return parts[0] if len(parts) == 1 else aten.cat.default(parts, 1)
+
+
+def _from_onednn(
+    result: Tensor, memory_format: MemoryFormat, out: Tensor | None, native: MemoryFormat = contiguous_format
+) -> Any:
+    """A channels-last result is written in place. Any other is copied out of oneDNN's own layout."""
+    if memory_format is not contiguous_format:
+        return aten.resize_.default(out, result.shape, memory_format=memory_format)
+    dense = aten.as_strided_.default(empty(result), result.shape, strides_for(result.shape, native))
+    return aten.resize_.default(contiguous(dense), result.shape, memory_format=contiguous_format)
+
+
+@kernel("mkldnn_convolution")
+def onednn_forward(result: Tensor, input: Tensor, weight: Tensor, *_: Any) -> Any:
+    conv = Convolution(input, weight, (), (), (), False, (), 1)
+    return _from_onednn(result, requested_format(conv), placeholder(result))
+
+
+@kernel("thnn_conv2d")
+def own_forward_wrapper(
+    result: Tensor, input: Tensor, weight: Tensor, size: Shape, bias: Any, *rest: Any
+) -> None:
+    call(aten._slow_conv2d_forward.default, input, weight, size, or_undefined(bias), *rest, gives=result)
+
+
+def _own_format(input: Tensor, weight: Tensor) -> MemoryFormat:
+    return requested_format(Convolution(input, weight, (), (), (), False, (), 1))
+
+
+def _as_matrix(weight: Tensor, memory_format: MemoryFormat) -> None:
+    weight = contiguous(weight, memory_format)
+    shape = weight.shape[0], product(weight.shape[1:])
+    if memory_format is contiguous_format:
+        aten.view.default(weight, shape)
+    else:
+        restrided(weight, shape, (shape[1], 1))
+
+
+def _columns(
+    input: Tensor, out: Tensor, size: Shape, stride: Shape, padding: Shape, memory_format: MemoryFormat
+) -> None:
+    """The patches of the input as a matrix. A pointwise kernel needs no copy."""
+    sizes = [input.shape[1] * product(size), product(out.shape[2:])]
+    if memory_format is channels_last:
+        sizes.reverse()
+    if not (all(each == 1 for each in (*size, *stride)) and all(each == 0 for each in padding)):
+        empty(input, (input.shape[0], *sizes))
+        return
+    shape = (input.shape[0], *sizes)
+    if memory_format is channels_last:
+        columns = restrided(input, shape, (product(sizes), sizes[1], 1))
+    else:
+        columns = aten.view.default(input, shape)
+    call(aten.detach.default, columns, gives=view(columns, shape, columns.stride()), is_leaf=True)
+
+
+@kernel("_slow_conv2d_forward")
+def own_forward(
+    result: Tensor, input: Tensor, weight: Tensor, size: Shape, bias: Any, stride: Shape, padding: Shape
+) -> Tensor:
+    out, memory_format = placeholder(result), _own_format(input, weight)
+    _as_matrix(weight, memory_format)
+    _columns(contiguous(input, memory_format), result, size, stride, padding, memory_format)
+    aten.resize_.default(out, result.shape, memory_format=memory_format)
+    return out if bias is None else copy(out, aten.reshape.default(bias, (-1, 1, 1)))
+
+
+@kernel("_slow_conv2d_backward.output_mask")
+def own_backward(result: Gradients, grad: Tensor, input: Tensor, weight: Tensor, *settings: Any) -> Any:
+    memory_format = _own_format(input, weight)
+    of_input, of_weight, of_bias = made = [None if each is None else placeholder(grad) for each in result]
+    if of_input is not None:
+        _as_matrix(weight, memory_format)
+        contiguous(input, memory_format), contiguous(grad, memory_format)
+        aten.zero_.default(aten.resize_as_.default(of_input, input, memory_format=memory_format))
+    if of_bias is not None:
+        into(aten.sum.IntList_out, of_bias, unseen(grad, weight.shape[:1]), grad, (0, 2, 3))
+    if of_weight is not None:
+        aten.zero_.default(aten.resize_.default(of_weight, weight.shape, memory_format=memory_format))
+        _as_matrix(of_weight, memory_format)
+        input, grad = contiguous(input, memory_format), contiguous(grad, memory_format)
+        _columns(input, grad, *settings[:3], memory_format)
+    return made
+
+
+@kernel("convolution_backward")
+def backward(
+    result: Gradients, grad: Tensor, input: Tensor, weight: Tensor, bias_sizes: Any, *settings: Any
+) -> Any:
+    conv = _described(input, weight, *settings)
+    if input.dim() != 3:
+        return _backward(result, grad, conv)
+    input, grad = contiguous(input), aten.unsqueeze.default(grad, 2)
+    made = _backward([*map(_one_row, result[:2]), result[2]], grad, _as_images(conv, input))
+    return [each if each is None or each.dim() == 1 else aten.squeeze.dim(each, 2) for each in made]
+
+
+def _backward(result: Gradients, grad: Tensor, conv: Convolution) -> Gradients:
+    if uses_library(conv):
+        memory_format = requested_format(conv)
+        _packed(conv, memory_format), contiguous(grad, memory_format)
+        return _onednn_backward(result, conv, memory_format)
+    memory_format = _require_own_kernel(conv)
+    conv, dims, parts = _packed(conv, memory_format), (1, 0, 0), []
+    for index in turns(conv.groups):
+        operands = [
+            _group(each, dim, index, conv.groups)
+            for each, dim in ((grad, 1), (conv.input, 1), (conv.weight, 0))
+        ]
+        shares = tuple(
+            None if each is None else _share(each, dim, conv.groups, memory_format)
+            for each, dim in zip(result, dims)
+        )
+        settings = conv.weight.shape[2:], conv.stride, conv.padding, [each is not None for each in result]
+        parts.append(call(aten._slow_conv2d_backward.output_mask, *operands, *settings, gives=shares))
+    if len(parts) == 1:
+        return list(parts[0])
+    return [None if each[0] is None else aten.cat.default(each, dim) for each, dim in zip(zip(*parts), dims)]
+
+
+def _onednn_backward(result: Gradients, conv: Convolution, memory_format: MemoryFormat) -> Gradients:
+    of_input, of_weight, of_bias = result
+    if of_input is not None:
+        of_input = _from_onednn(of_input, memory_format, placeholder(of_input))
+    if of_bias is not None:
+        of_bias = _from_onednn(of_bias, contiguous_format, None)
+    if of_weight is not None or of_bias is not None:
+        dense = _from_onednn(conv.weight, contiguous_format, None)
+        if memory_format is not contiguous_format:
+            dense = aten.to.dtype_layout(dense, memory_format=memory_format)
+        of_weight = None if of_weight is None else dense
+    return of_input, of_weight, of_bias

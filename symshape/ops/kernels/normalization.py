@@ -1,0 +1,145 @@
+"""Layer, group, batch and weight normalization."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from symshape.dims import Int, product
+from symshape.ops.kernels.common import (
+    accumulator,
+    contiguous,
+    each_contiguous,
+    empty,
+    kernel,
+    options,
+    placeholder,
+    unseen,
+    zeros,
+)
+from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.mechanisms.outputs import suggest_memory_format
+from symshape.ops.namespace import aten
+from symshape.ops.tensor import Tensor
+from symshape.tensor import Shape, channels_last, channels_last_3d, contiguous_format
+
+Results = tuple[Tensor, Tensor, Tensor]
+Gradients = Sequence[Tensor | None]
+
+
+def _allocate(gradients: Gradients) -> list[Tensor]:
+    return [empty(each, memory_format=suggest_memory_format(each)) for each in gradients if each is not None]
+
+
+@kernel("native_layer_norm")
+def layer_norm(result: Results, input: Tensor, shape: Shape, weight: Any, bias: Any, eps: float) -> Any:
+    each_contiguous(input, weight, bias)
+    out = empty(input, memory_format=contiguous_format)
+    statistics = [empty(each, (each.numel(),)) for each in result[1:]]
+    return out, *(aten.view.default(each, result[1].shape) for each in statistics)
+
+
+@kernel("native_layer_norm_backward")
+def layer_norm_backward(result: Gradients, grad: Tensor, input: Tensor, shape: Shape, *rest: Any) -> Any:
+    mean, rstd, weight, bias, _ = rest
+    each_contiguous(input, weight, bias)
+    if input.numel() == 0:
+        unmodelled("an empty input")
+    made = [empty(each, memory_format=contiguous_format) for each in result if each is not None]
+    contiguous(grad)
+    sums = placeholder(input)
+    if result[1] is not None or result[2] is not None:
+        aten.zero_.default(aten.resize_.default(sums, (2, 1, product(shape))))
+    return made
+
+
+@kernel("native_group_norm")
+def group_norm(
+    result: Results, input: Tensor, weight: Any, bias: Any, batch: Int, channels: Int, *_: Any
+) -> Any:
+    if suggest_memory_format(input) is not contiguous_format:
+        unmodelled("a channels-last input")
+    return empty(input, memory_format=contiguous_format), empty(result[1]), empty(result[2])
+
+
+@kernel("native_group_norm_backward")
+def group_norm_backward(result: Gradients, grad: Tensor, input: Tensor, mean: Tensor, *rest: Any) -> Any:
+    if suggest_memory_format(input) is not contiguous_format:
+        unmodelled("a channels-last input")
+    made = _allocate(result)
+    for _ in range(2):
+        empty(input, input.shape[:2], accumulator(input.dtype))
+    return made
+
+
+def _packed_format(tensor: Tensor) -> Any:
+    """The format in which the tensor has no gaps, if any."""
+    forms = (contiguous_format, channels_last, channels_last_3d)
+    return next((form for form in forms if tensor.is_contiguous(form)), None)
+
+
+def _sums_by_rows(input: Tensor) -> bool:
+    """Whether the kernel walks over rows of channels, and so needs a buffer of partial sums."""
+    return not input.is_contiguous() or bool(product(input.shape[2:]) == 1)
+
+
+@kernel("native_batch_norm")
+def batch_norm(result: Results, input: Tensor, *rest: Any) -> Any:
+    *parameters, training, _, _ = rest
+    memory_format = _packed_format(input)
+    if memory_format is None or not all(each.is_contiguous() for each in parameters if each is not None):
+        unmodelled("operands with gaps")
+    channels, dtype = input.shape[1:2], accumulator(input.dtype)
+    out = aten.empty_like.default(input, memory_format=memory_format)
+    statistics = [empty(each) for each in result[1:]]
+    if training:
+        for _ in range(2):
+            empty(result[1])
+        if _sums_by_rows(input) and input.numel() > input.shape[1]:
+            aten.zero_.default(zeros(input, (1, *channels), dtype))
+    for _ in range(2):
+        empty(input, channels, dtype)
+    return out, *statistics
+
+
+@kernel("native_batch_norm_backward")
+def batch_norm_backward(result: Gradients, grad: Tensor, input: Tensor, weight: Any, *rest: Any) -> Any:
+    memory_format, channels = _packed_format(input), input.shape[1]
+    made = (
+        []
+        if result[0] is None
+        else [aten.empty_like.default(input, memory_format=suggest_memory_format(input))]
+    )
+    made += [empty(each) for each in result[1:] if each is not None]
+    if (
+        memory_format is None
+        or _packed_format(grad) is None
+        or suggest_memory_format(grad) is not suggest_memory_format(input)
+    ):
+        unmodelled("operands with gaps")
+    if result[0] is not None:
+        made[0] = aten.empty_like.default(input, memory_format=memory_format)
+    if _sums_by_rows(input):
+        if weight is None:
+            unmodelled("a layer without a weight")
+        placeholder(input)
+        zeros(input, (2, 1, channels), accumulator(input.dtype))
+    return made
+
+
+def _weight_norm_sums(v: Tensor, dim: int, rows: int) -> None:
+    if dim != 0:
+        aten.zero_.default(unseen(v, (rows, v.shape[-1]), accumulator(v.dtype)))
+
+
+@kernel("_weight_norm_interface")
+def weight_norm(result: tuple[Tensor, Tensor], v: Tensor, g: Tensor, dim: int) -> Any:
+    out = aten.empty_like.default(v, memory_format=contiguous_format)
+    norms = aten.empty_strided.default(g.shape, g.stride(), **options(result[1]))
+    _weight_norm_sums(v, dim, 1)
+    return out, norms
+
+
+@kernel("_weight_norm_interface_backward")
+def weight_norm_backward(result: Any, grad: Tensor, v: Tensor, g: Tensor, norms: Tensor, dim: int) -> Any:
+    made = [aten.empty_like.default(each, memory_format=contiguous_format) for each in (v, g)]
+    _weight_norm_sums(v, dim, 3)
+    return made

@@ -1,0 +1,151 @@
+"""Matrix products. BLAS takes a matrix stored by rows or by columns; any other is copied first."""
+
+from typing import Any
+
+from symshape.dims import Bool, sym_max
+from symshape.ops.kernels.common import (
+    call,
+    contiguous,
+    copy,
+    depends_on_values,
+    expanded,
+    into,
+    kernel,
+    options,
+    turns,
+)
+from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.namespace import aten
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, contiguous_format
+
+_LEAST_FOR_BLAS = 400
+_MKL_DTYPES = (DType.float32, DType.float64, DType.complex64, DType.complex128)
+
+
+def _runs_along(matrix: Tensor, dim: int) -> Bool:
+    """Whether the elements along `dim` are adjacent, and its lines do not overlap."""
+    return (matrix.stride(dim) == 1) & (matrix.stride(1 - dim) >= sym_max(matrix.shape[dim], 1))
+
+
+def _is_packed(tensor: Tensor, dim: int, other: int) -> Bool:
+    """As `_runs_along`, but a single line may have any stride."""
+    is_apart = (tensor.shape[other] == 1) | (tensor.stride(other) >= tensor.shape[dim])
+    return (tensor.stride(dim) == 1) & is_apart
+
+
+def gemm(result: Tensor, left: Tensor, right: Tensor, addend: Tensor | None = None, beta: Any = 0) -> None:
+    if result.numel() == 0:
+        return
+    if left.shape[1] == 0 and beta == 0:
+        aten.zero_.default(result)
+        return
+    if addend is not None and beta != 0:
+        copy(result, addend)
+    if left.shape[1] == 0:
+        aten.mul_.Scalar(result, beta)
+        return
+    aten.resolve_conj.default(result)
+    fast_dim, stand_in = 0, None
+    if _is_packed(result, 0, 1):
+        pass
+    elif _is_packed(result, 1, 0):
+        fast_dim, left, right = 1, right, left
+    else:
+        stand_in = aten.transpose_.default(contiguous(aten.transpose.int(result, 0, 1)), 0, 1)
+    for matrix in (left, right):
+        if _runs_along(matrix, fast_dim):
+            aten.resolve_conj.default(matrix)
+        elif not _runs_along(matrix, 1 - fast_dim):
+            aten.clone.default(matrix, memory_format=contiguous_format)
+    if stand_in is not None:
+        copy(result, stand_in)
+
+
+@kernel("mm mm.out")
+def mm(result: Tensor, self: Tensor, mat2: Tensor, *out: Tensor) -> None:
+    gemm(result, self, mat2)
+
+
+@kernel("addmm addmm.out")
+def addmm(result: Tensor, self: Tensor, mat1: Tensor, mat2: Tensor, beta: Any, *_: Any) -> None:
+    gemm(result, mat1, mat2, expanded(self, result.shape), beta)
+
+
+@kernel("addmm_")
+def addmm_in_place(result: Tensor, self: Tensor, mat1: Tensor, mat2: Tensor, beta: Any, alpha: Any) -> None:
+    gemm(self, mat1, mat2, None, beta)
+
+
+@kernel("_addmm_activation")
+def addmm_activation(result: Tensor, *args: Any) -> None:
+    addmm(result, *args)
+    (aten.gelu_ if args[-1] else aten.relu_).default(result)
+
+
+def _batched(result: Tensor, left: Tensor, right: Tensor, scales: dict[str, Any] | None) -> None:
+    aten.resolve_conj.default(right)
+    aten.resolve_conj.default(left)
+    if result.numel() == 0:
+        return
+    if left.shape[2] == 0:
+        if scales and scales["beta"] != 0:
+            aten.mul_.Scalar(result, scales["beta"])
+        else:
+            aten.zero_.default(result)
+        return
+    are_packed: Bool = result.dtype in _MKL_DTYPES and result.is_contiguous()
+    for operand in (left, right):
+        are_packed &= _is_packed(operand, 2, 1) | _is_packed(operand, 1, 2)
+    if are_packed | (result.shape[1] * result.shape[2] * left.shape[2] < _LEAST_FOR_BLAS):
+        return
+    if result.dtype in (DType.bfloat16, DType.float16):
+        unmodelled("a product that some processors give to oneDNN")
+    for index in turns(result.shape[0]):
+        out, second, first = (aten.select.int(each, 0, index) for each in (result, right, left))
+        aten.addmm_.default(out, first, second, **scales or {"beta": 0})
+
+
+@kernel("bmm bmm.out")
+def bmm(result: Tensor, self: Tensor, mat2: Tensor, *out: Tensor) -> None:
+    _batched(result, self, mat2, None)
+
+
+@kernel("baddbmm baddbmm.out")
+def baddbmm(
+    result: Tensor, self: Tensor, left: Tensor, right: Tensor, beta: Any, alpha: Any, *out: Tensor
+) -> None:
+    addend = expanded(self, result.shape)
+    if beta != 0:
+        copy(result, addend)
+    _batched(result, left, right, {"beta": beta, "alpha": alpha})
+
+
+@kernel("baddbmm_")
+def baddbmm_in_place(
+    result: Tensor, self: Tensor, left: Tensor, right: Tensor, beta: Any, alpha: Any
+) -> None:
+    _batched(self, left, right, {"beta": beta, "alpha": alpha})
+
+
+@kernel("_grouped_mm")
+def grouped_mm(result: Tensor, left: Tensor, right: Tensor, offsets: Tensor | None, *_: Any) -> Any:
+    """The offsets are taken to give each group an equal share."""
+    out = aten.empty_strided.default(result.shape, result.stride(), **options(result))
+    if offsets is None:
+        return into(aten.bmm.out, out, out, left, right)
+    depends_on_values()
+    aten.to.dtype_layout(offsets, **options(offsets))
+    # The dim along which the offsets cut each tensor. A 3-d one has a matrix for each group instead.
+    cuts = {(2, 3): (0, None, 0), (3, 2): (None, 1, 1), (2, 2): (1, 0, None)}[left.dim(), right.dim()]
+    tensors, groups = (left, right, out), offsets.shape[0]
+    total = next(each.shape[dim] for each, dim in zip(tensors, cuts) if dim is not None)
+    for group in turns(groups):
+        start, end = total * group // groups, total * (group + 1) // groups
+        call(aten.item.default, aten.select.int(offsets, 0, group), gives=end)
+        parts = {
+            i: aten.slice.Tensor(tensors[i], dim, start, end) for i, dim in enumerate(cuts) if dim is not None
+        }
+        parts[cuts.index(None)] = aten.select.int(tensors[cuts.index(None)], 0, group)
+        into(aten.mm.out, parts[2], parts[2], parts[0], parts[1])
+    return out

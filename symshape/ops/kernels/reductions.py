@@ -1,0 +1,219 @@
+"""Reductions, scans and sorts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from symshape.dims import Int, product
+from symshape.ops.kernels.common import (
+    accumulator,
+    call,
+    contiguous,
+    converted,
+    copy,
+    depends_on_values,
+    empty,
+    fill,
+    into,
+    kernel,
+    options,
+    placeholder,
+    resized,
+    restrided,
+    unseen,
+)
+from symshape.ops.namespace import aten
+from symshape.ops.tensor import Tensor
+from symshape.tensor import DType, contiguous_format
+
+Dims = Sequence[int] | int | None
+
+
+def reduced_dims(self: Tensor, dim: Dims) -> list[int]:
+    dims = [dim] if isinstance(dim, int) else dim or range(self.dim())
+    return sorted(each % self.dim() for each in dims) if self.dim() else []
+
+
+def with_dims_kept(result: Tensor, self: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    """The kernel sees the result with the rank of the input."""
+    if keepdim:
+        return result
+    sizes, strides = list(result.shape), list(result.stride())
+    for each in reduced_dims(self, dim):
+        sizes.insert(each, 1)
+        strides.insert(each, 0)
+    return restrided(result, sizes, strides)
+
+
+def _reduce(
+    result: Tensor, self: Tensor, dim: Dims, keepdim: bool, start: Any, dtype: DType | None = None
+) -> None:
+    kept = with_dims_kept(result, self, dim, keepdim)
+    converted(self, dtype or result.dtype)
+    fill(kept, start)
+
+
+@kernel("sum", any_device=True)
+def sum_of_all(result: Tensor, self: Tensor, dtype: DType | None) -> Any:
+    return aten.sum.dim_IntList(self, (), dtype=dtype)
+
+
+@kernel("sum.dim_IntList sum.IntList_out")
+def sum_along(result: Tensor, self: Tensor, dim: Dims, keepdim: bool, *_: Any) -> None:
+    kept = with_dims_kept(result, self, dim, keepdim)
+    converted(self, result.dtype)
+    if self.numel() == 0:
+        aten.zero_.default(result)
+    else:
+        fill(kept, 0.0)
+
+
+@kernel("mean", any_device=True)
+def mean_of_all(result: Tensor, self: Tensor, dtype: DType | None) -> Any:
+    return aten.mean.dim(self, (), dtype=dtype)
+
+
+@kernel("mean.dim mean.out")
+def mean_along(result: Tensor, self: Tensor, dim: Dims, keepdim: bool, *_: Any) -> None:
+    count = product(self.shape[each] for each in reduced_dims(self, dim))
+    dtype = accumulator(result.dtype)
+    total = converted(result, dtype)
+    aten.div_.Scalar(into(aten.sum.IntList_out, total, total, self, dim, keepdim, dtype=dtype), count)
+    if total is not result:
+        copy(result, total)
+
+
+def _declare_logical(name: str, start: float) -> None:
+    @kernel(name, f"{name}.dim", f"{name}.dims")
+    def logical(result: Tensor, self: Tensor, dim: Dims = None, keepdim: bool = False) -> None:
+        if dim == ():
+            copy(result, converted(self, DType.bool))
+        elif self.numel() == 0:
+            fill(result, int(start))
+        elif self.numel() == 1:
+            copy(result, aten.to.dtype(aten.view_as.default(self, result), DType.bool))
+        else:
+            _reduce(result, self, dim, keepdim, start)
+
+
+_declare_logical("all", 1.0)
+_declare_logical("any", 0.0)
+
+
+@kernel("amax amin")
+def extreme_along(result: Tensor, self: Tensor, dim: Dims, keepdim: bool) -> None:
+    kept = with_dims_kept(result, self, dim, keepdim)
+    if self.numel() != 0:
+        fill(kept, 0.0)
+
+
+@kernel("max min")
+def extreme_of_all(result: Tensor, self: Tensor) -> Tensor:
+    out = empty(result)
+    contiguous(self)
+    return fill(out, 0.0)
+
+
+@kernel("max.dim min.dim")
+def extreme_with_index(result: tuple[Tensor, Tensor], self: Tensor, dim: int, keepdim: bool) -> None:
+    if self.dim() == 0:
+        aten.fill_.Tensor(result[0], self)
+        fill(result[1], 0)
+    elif self.numel() != 0 and not keepdim:
+        for change in (aten.unsqueeze_.default, aten.squeeze_.dim):
+            for each in result:
+                change(each, dim % self.dim())
+
+
+@kernel("argmax argmin")
+def position_of_extreme(result: Tensor, self: Tensor, dim: int | None, keepdim: bool) -> None:
+    if dim is None:
+        self, keepdim = aten.reshape.default(self, (-1,)), False
+    elif self.dim() == 0 or self.shape[dim] == 1:
+        fill(result, 0)
+        return
+    with_dims_kept(result, self, dim, keepdim)
+
+
+@kernel("linalg_vector_norm")
+def vector_norm(
+    result: Tensor, self: Tensor, order: Any, dim: Dims, keepdim: bool, dtype: DType | None
+) -> None:
+    with_dims_kept(result, self, dim, keepdim)
+    converted(self, dtype or self.dtype)
+
+
+@kernel("cumsum cumprod")
+def scan(result: Tensor, self: Tensor, dim: int, dtype: DType | None) -> None:
+    if self.dim() == 0:
+        aten.fill_.Tensor(result, self)
+    elif self.numel() == 0:
+        aten.zero_.default(result)
+    else:
+        aten.to.dtype(self, result.dtype)
+
+
+@kernel("_softmax _softmax.out _log_softmax _softmax_backward_data _log_softmax_backward_data")
+def softmax(result: Tensor, first: Tensor, second: Any, *_: Any) -> None:
+    if first.numel() != 0:
+        operands = [contiguous(each) for each in (first, second) if isinstance(each, Tensor)]
+        for each in operands if first.dim() == 0 else ():
+            aten.view.default(each, (1,))
+
+
+@kernel("_safe_softmax")
+def safe_softmax(result: Tensor, self: Tensor, dim: int, dtype: DType | None) -> Tensor:
+    out = aten.softmax.int(self, dim, dtype)
+    is_masked = aten.all.dim(aten.isneginf.default(self), dim, True)
+    zero = aten.scalar_tensor.default(0.0, dtype=out.dtype, device=out.device)
+    return into(aten.where.self_out, out, out, is_masked, zero, out)
+
+
+@kernel("sort", any_device=True)
+def sort(result: Any, self: Tensor, dim: int, descending: bool) -> Any:
+    return aten.sort.stable(self, stable=False, dim=dim, descending=descending)
+
+
+@kernel("sort.stable")
+def stable_sort(result: tuple[Tensor, Tensor], self: Tensor, stable: Any, dim: int, descending: bool) -> None:
+    values, indices = result
+    copy(values, self)
+    if self.dim() == 0:
+        aten.zero_.default(indices)
+        return
+    dim %= self.dim()
+    positions = aten.arange.start(0, self.shape[dim], **options(indices))
+    sizes = [self.shape[dim] if each == dim else 1 for each in range(self.dim())]
+    copy(indices, restrided(positions, sizes, [int(each == dim) for each in range(self.dim())]))
+
+
+@kernel("topk")
+def topk(result: tuple[Tensor, Tensor], self: Tensor, *_: Any) -> None:
+    if self.dim() == 0:
+        copy(result[0], self)
+        aten.zero_.default(result[1])
+
+
+@kernel("histc")
+def histc(result: Tensor, self: Tensor, bins: Int, low: Any, high: Any) -> Tensor:
+    if low == high:
+        depends_on_values()
+    counts = empty(self, (0,), memory_format=contiguous_format)
+    edges = resized(placeholder(self), unseen(self, (bins + 1,)))
+    counts = resized(counts, result)
+    column = aten.reshape.default(self, (self.numel(), 1))
+    into(aten.linspace.out, edges, edges, float(low), float(high), bins + 1)
+    fill(counts, 0)
+    aten.reshape.default(column, column.shape)
+    if self.numel() != 0:
+        into(aten.sum.IntList_out, counts, counts, aten.zeros.default((1, bins), dtype=self.dtype), (0,))
+    return counts
+
+
+@kernel("item", any_device=True)
+def item(result: Any, self: Tensor) -> None:
+    call(aten._local_scalar_dense.default, self, gives=result)
+
+
+@kernel("is_nonzero", any_device=True)
+def is_nonzero(result: Any, self: Tensor) -> None:
+    call(aten.item.default, self, gives=result)
