@@ -60,7 +60,7 @@ def flatten(self: Tensor, start_dim: int, end_dim: int) -> Tensor:
     )
     if shape and start == end:
         return self
-    return aten.reshape.default(self, (*shape[:start], product(shape[start : end + 1]), *shape[end + 1 :]))
+    return reshape(self, (*shape[:start], product(shape[start : end + 1]), *shape[end + 1 :]))
 
 
 @composite("ravel")

@@ -11,7 +11,7 @@ from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType
+from symshape.tensor import DType, strided
 
 
 @rule(*with_out("maximum", "minimum", "fmax", "fmin"), "max.out", "min.out", casts=True, tags=Tag.ARITHMETIC)
@@ -66,10 +66,13 @@ def _cast(tensor: Tensor, dtype: DType) -> Tensor:
 def where_with_numbers(condition: Tensor, *choices: Tensor | Scalar) -> Tensor:
     dtype = result_type(*choices)
     device = common_device([each for each in (condition, *choices) if isinstance(each, Tensor)])
-    tensors = [
-        each if isinstance(each, Tensor) else aten.scalar_tensor.default(each, dtype=dtype, device=device)
-        for each in choices
+    # PyTorch makes the numbers' tensors from the last to the first, and then converts any other.
+    options = {"dtype": dtype, "layout": strided, "device": device}
+    made = [
+        None if isinstance(each, Tensor) else aten.scalar_tensor.default(each, **options)
+        for each in choices[::-1]
     ]
+    tensors = [aten.to.dtype(each, dtype) if new is None else new for each, new in zip(choices, made[::-1])]
     return aten.where.self(condition, *tensors)
 
 

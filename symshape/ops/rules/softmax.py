@@ -34,7 +34,11 @@ def log_softmax(self: Tensor, dim: int, dtype: DType | None) -> Tensor:
 def _in_dtype(kernel: OpPacket, self: Tensor, dim: int, dtype: DType | None) -> Tensor:
     if dtype is DType.float32 and backends.softmax_widens(self):
         return kernel.default(self, dim, True)
-    return kernel.default(self if dtype is None else aten.to.dtype(self, dtype), dim, False)
+    return kernel.default(self if dtype is None else _converted(self, dtype), dim, False)
+
+
+def _converted(self: Tensor, dtype: DType) -> Tensor:
+    return aten.to.dtype_layout(self, dtype=dtype, layout=self.layout, device=self.device)
 
 
 @rule("_safe_softmax", tags=Tag.REDUCTION)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from symshape.dims import Int
+from symshape.dims import Int, known
 from symshape.ops.mechanisms.checks import (
     require,
     require_contiguous,
@@ -63,7 +63,9 @@ def norm_except_dim(v: Tensor, power: Int, dim: int) -> Tensor:
 
 @composite("_weight_norm")
 def weight_norm(v: Tensor, g: Tensor, dim: int) -> Any:
-    v, g = aten.contiguous.default(v), aten.contiguous.default(g)
+    v, g = (
+        each if known(each.impl.sym_is_contiguous()) else aten.contiguous.default(each) for each in (v, g)
+    )
     if dim in (0, v.dim() - 1):
         return aten._weight_norm_interface.default(v, g, dim)[0]
     return aten.mul.Tensor(v, aten.div.Tensor(g, aten.norm_except_dim.default(v, 2, dim)))
