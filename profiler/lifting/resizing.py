@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from profiler.lifting.errors import unsettled
 from profiler.lifting.sizes import Point, Sizes, format_point
 from profiler.observer.tracing import trace_program
-from profiler.trace import BACKWARD_SCOPE, Attr, Node, TensorValue, Trace, tensors_in
-from profiler.trace.model import ESTIMATE_ATTR, thread_node
+from profiler.trace import BACKWARD_SCOPE, Node, TensorValue, Trace, tensors_in
+from profiler.trace.model import thread_node
 from symshape.base import RejectedError
 from symshape.program import Program, run_program
 
@@ -21,9 +21,6 @@ def resize(program: Program, sizes: Sizes, wanted: Point, template: Trace) -> Tr
     except RejectedError as error:
         problem = f"at {format_point(target)} a call fails, in the model too or through a formula: {error}"
         raise unsettled("fails-at-size", problem, _nearest_failure(program, sizes.typical, target)) from None
-    for call in trace.top_level_calls():
-        for _, node in trace.walk(call):
-            node.attrs.append(Attr.of(ESTIMATE_ATTR, "node"))
     for node in trace.nodes:
         if node.scope == BACKWARD_SCOPE:
             _set_attr(node, "fw_parent", node.parent)

@@ -1,5 +1,6 @@
 """Follow the hints through a computation whose outcome nothing depends on, and so record no guard."""
 
+import sys
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -18,10 +19,11 @@ def settled_knowledge(env: ShapeEnv) -> Facts:
 def run_hypothetically(env: ShapeEnv, run: Callable[[], Result]) -> tuple[Result, bool]:
     """`run()`, and whether it assumed anything. All that it assumed is then forgotten."""
     with env._lock:
-        before = env._facts, env._rule_run, env.guards, env.checks
+        before = env._facts, env._rule_run, env.guards, env.checks, env._forget_at
         settled = settled_knowledge(env)
         try:
-            env._facts, env._rule_run, env.guards, env.checks = settled, None, [*env.guards], [*env.checks]
+            env._facts, env._rule_run, env.guards, env.checks = settled, None, [], []
+            env._forget_at = sys.maxsize  # The facts that come back may need any symbol.
             return run(), env._facts is not settled
         finally:
-            env._facts, env._rule_run, env.guards, env.checks = before
+            env._facts, env._rule_run, env.guards, env.checks, env._forget_at = before

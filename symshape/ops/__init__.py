@@ -1,6 +1,5 @@
 """Operators: `ops.aten.add.Tensor(x, y)`, the dispatcher behind it, and the user's `Tensor`."""
 
-from symshape.ops import kernels as _kernels  # noqa: F401  (declares their inner calls)
 from symshape.ops import rules as _rules  # noqa: F401  (registers them)
 from symshape.ops.binding import UNDEFINED
 from symshape.ops.call_cache import describe, memo_disabled

@@ -6,7 +6,9 @@ changes no answer and adds no guard. What it called is kept as a script, and pla
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from symshape.devices import CPU
@@ -30,11 +32,20 @@ class Declaration(NamedTuple):
     function: Callable[..., Any] | None
     """None if there are no inner calls but the parts that a composite's rule calls."""
     any_device: bool
+    unless: Callable[..., bool] | None = None
+    """Tells from the arguments where a composite's parts are not those of PyTorch."""
 
 
 declarations: dict[str, Declaration] = {}
 """By the overload's full name."""
 _scripts: dict[tuple[Any, ...], Script] = {}
+
+
+@cache
+def all_declarations() -> dict[str, Declaration]:
+    """A program that is never watched does not even import them."""
+    importlib.import_module("symshape.ops.kernels")
+    return declarations
 
 
 def run_with_inner_calls(op: OpOverload, bound: Sequence[Any], run: Callable[..., Any], *args: Any) -> Any:
@@ -44,11 +55,13 @@ def run_with_inner_calls(op: OpOverload, bound: Sequence[Any], run: Callable[...
     is_plain = describe(bound, key, tensors)
     if not is_plain:
         tensors = tensors_in(bound)
-    declaration = declarations.get(op.name)
+    declaration = all_declarations().get(op.name)
     if declaration is None or Tag.CUSTOM in op.tags or not _applies(declaration, tensors, is_plain):
         hooks.note_estimate()
         return run(*args)
     if declaration.function is None:
+        if declaration.unless and declaration.unless(*bound):
+            hooks.note_estimate()
         return run(*args)
     before = [tensor.impl.meta for tensor in tensors]
     result = hooks.call_unwatched(run, *args)

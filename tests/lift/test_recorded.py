@@ -38,7 +38,7 @@ def test_the_data_flow_of_a_training_step_has_no_input_but_data_and_weights():
     assert [len(each.type.sizes) for each in parameters] == [3, 2, 1, 2, 1, 2, 1, 3]
 
 
-def test_backward_nodes_are_kept_and_inner_nodes_are_estimates():
+def test_backward_nodes_are_kept():
     (_, real), trace = recorded("mlp_train", 3, 17), lift_recorded("mlp_train").resize({"B": 512, "S": 4096})
 
     def outline(trace):
@@ -46,9 +46,7 @@ def test_backward_nodes_are_kept_and_inner_nodes_are_estimates():
 
     assert outline(trace) == outline(real)
     assert all(node.attr("fw_parent") == node.parent for node in trace.nodes if node.scope == BACKWARD_SCOPE)
-    inner = {node.id for call in trace.top_level_calls() for _, node in trace.walk(call)}
-    assert inner
-    assert inner == {node.id for node in trace.nodes if node.attr("estimate")}
+    assert not any(node.attr("estimate") for node in trace.nodes)
     assert check_trace(parse_trace(format_trace(trace).encode())).problems == []
 
 

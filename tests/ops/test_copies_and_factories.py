@@ -55,7 +55,12 @@ def test_a_move_to_another_device_is_a_nested_copy():
     x = ss.Tensor([2, 3], [1, 2])
     moved = aten.to.dtype_layout(x, device="cuda:1")
     assert (str(moved.device), moved.stride()) == ("cuda:1", (1, 2))
-    assert calls_of(lambda: aten.to(x, "cuda", ss.half)) == ["to.device", "_to_copy"]
+    assert calls_of(lambda: aten.to(x, "cuda", ss.half)) == [
+        "to.device",
+        "_to_copy",
+        "empty_strided",
+        "copy_",
+    ]
     assert aten.copy_(moved, ss.Tensor([3], dtype=ss.int64)) is moved
     assert (str(moved.device), moved.dtype) == ("cuda:1", ss.float32)
 

@@ -14,6 +14,7 @@ import re
 import sys
 import tempfile
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import torch
@@ -22,7 +23,7 @@ import profiler
 from profiler.trace import TensorValue, leaves
 from symshape.base import SymshapeError
 from symshape.ops import supported_ops
-from symshape.ops.inner_calls import declarations
+from symshape.ops.inner_calls import all_declarations
 from symshape.testing.torch_calls import run_on_torch, torch_op
 from tests.tools.compare_with_eager import verdicts
 from tests.tools.eager_excuses import runs_on_cpu
@@ -84,7 +85,7 @@ def first_difference(real, real_node, mock, mock_node, strict, estimates):
         if mock_node.attr("estimate", ""):
             return None
         theirs_in_full, ours_in_full = ([show(child, True) for child in children] for children in pair)
-        same = len(os.path.commonprefix([theirs, ours]))
+        same = len(list(takewhile(bool, map(str.__eq__, theirs, ours))))
         lists = {"real": theirs_in_full[same:][:12], "mock": ours_in_full[same:][:12], "same": same}
         return {"op": mock_node.overload, "node": show(real_node, True), **lists}
     found = (first_difference(real, a, mock, b, strict, estimates) for a, b in zip(*pair))
@@ -131,7 +132,7 @@ def main():
     parser.add_argument("--strict", action="store_true")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    covered = [op for op in supported_ops() if op.name in declarations and runs_on_cpu(op)]
+    covered = [op for op in supported_ops() if op.name in all_declarations() and runs_on_cpu(op)]
     ops = [op for op in covered if re.search(options.ops, op.name)]
     report = compare(ops, options.examples, options.seed, options.strict)
     if options.json:

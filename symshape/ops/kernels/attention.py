@@ -7,6 +7,7 @@ from symshape.ops.kernels.common import (
     accumulator,
     call,
     contiguous,
+    depends_on_values,
     empty,
     into,
     kernel,
@@ -80,7 +81,9 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor, use_gelu: bool | None = Non
 @kernel("_transform_bias_rescale_qkv")
 def split_heads(result: Any, qkv: Tensor, bias: Tensor, heads: Int) -> Any:
     batch, *rest = result[0].shape
-    joined = aten.view.default(empty(qkv, (3, batch, *rest)), (3 * batch, *rest))
+    joined = empty(qkv, (3, batch, *rest))
+    contiguous(bias)
+    joined = aten.view.default(joined, (3 * batch, *rest))
     return [aten.narrow.default(joined, 0, index * batch, batch) for index in range(3)]
 
 
@@ -92,6 +95,9 @@ def multi_head_attention(
     qkv_weight, qkv_bias, weight, bias, mask, need_weights, *_ = rest
     if mask is not None or need_weights or query.numel() == 0:
         unmodelled("a mask, or returning the weights")
+    if not query.impl.meta is key.impl.meta is value.impl.meta:
+        unmodelled("inputs that differ")
+    depends_on_values()
     batch, length, _ = query.shape
     transposed = aten.t.default(qkv_weight)
     qkv = aten.mm.default(aten.reshape.default(query, (batch * length, width)), transposed)

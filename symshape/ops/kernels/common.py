@@ -19,8 +19,8 @@ from symshape.ops.registry import Function
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, MemoryFormat, Shape, contiguous_format, strided
 
-depends_on_values = hooks.note_estimate
-"""Call it where the declaration can only guess. If it has no guess, it calls `unmodelled`."""
+depends_on_values = depends_on_autograd = depends_on_processor = hooks.note_estimate
+"""Call one where the declaration can only guess. If it has no guess, it calls `unmodelled`."""
 
 
 def _declare(names: Iterable[str], declaration: Declaration) -> None:
@@ -42,9 +42,9 @@ def kernel(*names: str, any_device: bool = False) -> Callable[[Function], Functi
     return register
 
 
-def adds_no_calls(*names: str, any_device: bool = False) -> None:
+def adds_no_calls(*names: str, any_device: bool = False, unless: Callable[..., bool] | None = None) -> None:
     """Declare that PyTorch calls nothing inside them, but for the parts that a composite's rule calls."""
-    _declare(names, Declaration(None, any_device))
+    _declare(names, Declaration(None, any_device, unless))
 
 
 def call(op: OpOverload, *args: Any, gives: Any, is_leaf: bool = False, **kwargs: Any) -> Any:

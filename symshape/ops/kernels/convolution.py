@@ -9,6 +9,7 @@ from symshape.ops.kernels.common import (
     call,
     contiguous,
     copy,
+    depends_on_processor,
     empty,
     into,
     kernel,
@@ -25,7 +26,7 @@ from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.mechanisms.windows import per_dim
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
-from symshape.tensor import MemoryFormat, Shape, channels_last, contiguous_format, strides_for
+from symshape.tensor import DType, MemoryFormat, Shape, channels_last, contiguous_format, strides_for
 
 Gradients = Sequence[Tensor | None]
 
@@ -35,6 +36,8 @@ adds_no_calls("_nnpack_available")
 def _described(input: Tensor, weight: Tensor, *settings: Any) -> Convolution:
     if input.numel() == 0:
         unmodelled("an empty input")
+    if input.dtype in (DType.bfloat16, DType.float16):
+        depends_on_processor()
     stride, padding, dilation, transposed, output_padding, groups = settings[:6]
     rank = input.dim() - 2
     stride, padding, dilation, output_padding = (
@@ -98,7 +101,7 @@ def _forward(result: Tensor, conv: Convolution, bias: Tensor | None) -> Any:
         conv, bias = _packed(conv, memory_format), None if bias is None else contiguous(bias)
         out = fresh(result, memory_format=memory_format)
         if conv.transposed:
-            return _from_onednn(out, memory_format, placeholder(out))
+            return _from_onednn(out, memory_format, placeholder(out), _native_format(conv))
         settings = conv.padding, conv.stride, conv.dilation, conv.groups
         return call(
             aten.mkldnn_convolution.default, conv.input, conv.weight, or_undefined(bias), *settings, gives=out
@@ -121,6 +124,14 @@ def _forward(result: Tensor, conv: Convolution, bias: Tensor | None) -> Any:
             )
         )
     return parts[0] if len(parts) == 1 else aten.cat.default(parts, 1)
+
+
+def _native_format(conv: Convolution) -> MemoryFormat:
+    """The layout in which oneDNN leaves an input's gradient, or the result of a transposed call."""
+    if all(step == 1 for step in conv.stride):
+        return contiguous_format
+    depends_on_processor()
+    return channels_last if conv.groups == 1 and conv.input.dim() == 4 else contiguous_format
 
 
 def _from_onednn(
@@ -244,7 +255,8 @@ def _backward(result: Gradients, grad: Tensor, conv: Convolution) -> Gradients:
 def _onednn_backward(result: Gradients, conv: Convolution, memory_format: MemoryFormat) -> Gradients:
     of_input, of_weight, of_bias = result
     if of_input is not None:
-        of_input = _from_onednn(of_input, memory_format, placeholder(of_input))
+        native = contiguous_format if conv.transposed else _native_format(conv)
+        of_input = _from_onednn(of_input, memory_format, placeholder(of_input), native)
     if of_bias is not None:
         of_bias = _from_onednn(of_bias, contiguous_format, None)
     if of_weight is not None or of_bias is not None:

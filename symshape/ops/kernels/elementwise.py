@@ -1,11 +1,13 @@
 """Elementwise operators. On the CPU, `TensorIterator` first converts each operand to the common dtype."""
 
-from collections.abc import Sequence
+import math
 from typing import Any
 
 from symshape.dims import sym_equal
 from symshape.ops.binding import wrap_number
+from symshape.ops.kernels import iterator
 from symshape.ops.kernels.common import (
+    adds_no_calls,
     call,
     converted,
     copy,
@@ -15,18 +17,17 @@ from symshape.ops.kernels.common import (
     kernel,
     options,
     placeholder,
-    resized,
-    unseen,
 )
-from symshape.ops.mechanisms.broadcasting import broadcast_strides
+from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.promotion import result_type, to_floating
-from symshape.ops.mechanisms.stride_order import stride_order
 from symshape.ops.namespace import aten
 from symshape.ops.registry import find_op
 from symshape.ops.results import tensors_in
 from symshape.ops.schema import pytorch_schemas
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, channels_last, contiguous_format
+from symshape.tensor import DType, contiguous_format, preserve_format
+
+adds_no_calls("masked_fill_.Scalar hardswish_")
 
 
 def forms(names: str) -> list[str]:
@@ -44,17 +45,6 @@ def forms(names: str) -> list[str]:
     return found
 
 
-def iterate(operands: Sequence[Tensor], dtype: DType, target: Tensor | None = None) -> None:
-    """A `target` of another dtype gets the result through a temporary."""
-    temporary = None
-    if target is not None and target.dtype is not dtype:
-        temporary = aten.empty_like.default(target, **options(target, dtype), memory_format=contiguous_format)
-    for operand in operands:
-        converted(operand, dtype)
-    if target is not None and temporary is not None:
-        copy(target, temporary)
-
-
 def _operands(result: Tensor, args: tuple[Any, ...]) -> tuple[list[Tensor], Tensor | None]:
     """The tensors that are read, and the one that is written, if the caller gave it."""
     tensors = tensors_in(args)
@@ -66,6 +56,9 @@ def _operands(result: Tensor, args: tuple[Any, ...]) -> tuple[list[Tensor], Tens
 @kernel(
     *forms("add.Tensor sub.Tensor mul.Tensor remainder.Tensor fmod.Tensor maximum minimum fmax fmin"),
     *forms("bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor addcmul addcdiv pow.Tensor_Tensor"),
+    *forms("neg sign sgn frac bitwise_not gelu silu mish elu leaky_relu softplus"),
+    *forms("hardsigmoid hardshrink softshrink threshold lerp.Scalar lerp.Tensor logit_backward"),
+    "pow_.Tensor floor_divide.out floor_divide_.Tensor",
     *forms("clamp.Tensor clamp_min.Tensor clamp_max.Tensor hypot nextafter gcd lcm logaddexp logaddexp2"),
     *forms("bitwise_left_shift.Tensor bitwise_right_shift.Tensor sigmoid_backward tanh_backward"),
     *forms("threshold_backward gelu_backward silu_backward softplus_backward elu_backward"),
@@ -73,7 +66,7 @@ def _operands(result: Tensor, args: tuple[Any, ...]) -> tuple[list[Tensor], Tens
 )
 def promoting(result: Tensor, *args: Any) -> None:
     operands, target = _operands(result, args)
-    iterate(operands, result_type(*operands), target)
+    iterator.iterate(result, operands, result_type(*operands), target)
 
 
 @kernel(
@@ -85,7 +78,7 @@ def promoting(result: Tensor, *args: Any) -> None:
 )
 def floating(result: Tensor, *args: Any) -> None:
     operands, target = _operands(result, args)
-    iterate(operands, to_floating(result_type(*operands)), target)
+    iterator.iterate(result, operands, to_floating(result_type(*operands)), target)
 
 
 @kernel("div.Tensor_mode div_.Tensor_mode div.out_mode")
@@ -96,13 +89,10 @@ def divide(result: Tensor, self: Tensor, other: Tensor, mode: str | None, *out: 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
-@kernel(
-    *forms(" ".join(f"{name}.Tensor" for name in _COMPARISONS)),
-    "logical_and.out logical_or.out logical_xor.out",
-)
+@kernel(*forms(" ".join(f"{name}.Tensor" for name in _COMPARISONS)))
 def compare(result: Tensor, *args: Any) -> None:
     operands, target = _operands(result, args)
-    iterate(operands, result_type(*operands), None if result.dtype is DType.bool else target)
+    iterator.iterate(result, operands, result_type(*operands), target, casts=result.dtype is not DType.bool)
 
 
 @kernel(*forms(" ".join(f"{name}.Scalar" for name in _COMPARISONS)))
@@ -110,31 +100,9 @@ def compare_with_number(result: Tensor, self: Tensor, other: Any, *out: Tensor) 
     compare(result, self, wrap_number(other), *out)
 
 
-def _declare_number_form(name: str, target: str) -> None:
-    @kernel(name, any_device=True)
-    def with_number(result: Tensor, *args: Any) -> Any:
-        """The number becomes a 0-d tensor."""
-        op = find_op(target)
-        positional, keywords = op.split_arguments(args)
-        return op(*positional, **keywords)
-
-
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "div",
-    "remainder",
-    "fmod",
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
-    "copysign",
-):
-    for _base in (_name, f"{_name}_"):
-        _declare_number_form(f"{_base}.Scalar", f"{_base}.Tensor")
-for _base in ("div", "div_"):
-    _declare_number_form(f"{_base}.Scalar_mode", f"{_base}.Tensor_mode")
+@kernel("mul_.Scalar")
+def scale_in_place(result: Tensor, self: Tensor, number: Any) -> None:
+    into(aten.mul.out, self, result, number, self)
 
 
 @kernel("rsub.Scalar rsub.Tensor", any_device=True)
@@ -142,9 +110,18 @@ def rsub(result: Tensor, self: Tensor, other: Any, alpha: Any) -> Any:
     return aten.sub.Tensor(other, self, alpha=alpha)
 
 
+@kernel("logical_and.out logical_or.out logical_xor.out")
+def logical_into(result: Tensor, self: Tensor, other: Tensor, out: Tensor) -> None:
+    if out.dtype is not DType.bool or (self.dtype is not other.dtype and sym_equal(out.shape, result.shape)):
+        unmodelled("a result that is cast, or operands that differ in dtype in place")
+    compare(result, self, other, out)
+
+
 def _declare_wrapper(name: str) -> None:
     @kernel(name)
     def wrapper(result: Tensor, *args: Any) -> Tensor:
+        if args[0].dtype.is_complex:
+            unmodelled("complex operands")
         return into_placeholder(find_op(f"{name}.out"), result, *args)
 
     @kernel(f"{name}_")
@@ -152,24 +129,25 @@ def _declare_wrapper(name: str) -> None:
         into(find_op(f"{name}.out"), self, result, self, *rest)
 
 
-for _name in ("abs", "logical_and", "logical_or", "logical_xor", "logical_not"):
+for _name in ("abs", "logical_and", "logical_or", "logical_xor", "logical_not", "complex", "polar"):
     _declare_wrapper(_name)
 
 
 @kernel(*forms("pow.Tensor_Scalar"), "pow_.Scalar")
 def power(result: Tensor, self: Tensor, exponent: Any, *out: Tensor) -> None:
     base = aten.to.dtype(self, aten.result_type.Scalar(self, exponent))
+    if out and (out[0].dtype is not base.dtype or not sym_equal(out[0].shape, result.shape)):
+        unmodelled("an out= tensor that must be resized or cast")
     if exponent == 0:
         fill(result, 1)
     elif exponent == 1:
         copy(result, self)
-    del base
 
 
 @kernel("pow.Scalar")
 def power_of_number(result: Tensor, base: Any, exponent: Tensor) -> None:
     aten.result_type.Scalar_Tensor(base, exponent)
-    if base == 1:
+    if base == 1 and base is not True:
         fill(result, 1)
     else:
         into(aten.pow.Tensor_Tensor_out, result, result, wrap_number(base), exponent)
@@ -177,22 +155,17 @@ def power_of_number(result: Tensor, base: Any, exponent: Tensor) -> None:
 
 @kernel(*forms("clamp"))
 def clamp(result: Tensor, self: Tensor, low: Any, high: Any, *out: Tensor) -> None:
-    aten.to.dtype(self, result.dtype)
+    source = aten.to.dtype(self, result.dtype)
+    for each in out:
+        iterator.resize(each, result, [source])
 
 
 @kernel(*forms("clamp_min clamp_max"))
-def clamp_one_side(result: Tensor, self: Tensor, *_: Any) -> None:
-    converted(self, result.dtype)
-
-
-@kernel("relu", any_device=True)
-def relu(result: Tensor, self: Tensor) -> Any:
-    return aten.clamp_min.default(self, 0)
-
-
-@kernel("relu_", any_device=True)
-def relu_in_place(result: Tensor, self: Tensor) -> None:
-    aten.clamp_min_.default(self, 0)
+def clamp_one_side(result: Tensor, self: Tensor, limit: Any, *out: Tensor) -> None:
+    if self.dtype.is_floating_point:
+        promoting(result, self, *out)
+    else:
+        clamp(result, self, limit, limit, *out)
 
 
 @kernel("hardtanh")
@@ -211,73 +184,99 @@ def hardtanh_into(result: Tensor, self: Tensor, low: Any, high: Any, out: Tensor
     into(aten.clamp.out, out, result, self, *limits)
 
 
-def allocated_by_iterator(result: Tensor, operands: Sequence[Tensor]) -> Tensor:
-    """How an operator that is not structured gets its result from `TensorIterator`."""
-    keywords = {"dtype": result.dtype, "device": result.device}
-    if all(sym_equal(each.shape, result.shape) for each in operands):
-        if all(each.is_contiguous() for each in operands):
-            return aten.empty.memory_format(result.shape, **keywords, memory_format=contiguous_format)
-        for memory_format in (channels_last,):
-            if all(each.is_contiguous(memory_format) for each in operands):
-                return aten.empty.memory_format(result.shape, **keywords, memory_format=memory_format)
-        if all(
-            each.impl.is_non_overlapping_and_dense() and sym_equal(each.stride(), result.stride())
-            for each in operands
-        ):
-            return aten.empty_strided.default(result.shape, result.stride(), **keywords)
-    if keeps_order(result.shape, operands):
-        return aten.empty.memory_format(result.shape, **keywords)
-    return aten.empty_strided.default(result.shape, result.stride(), **keywords)
-
-
-def keeps_order(shape: Any, operands: Sequence[Tensor]) -> bool:
-    order = stride_order(shape, [broadcast_strides(each.shape, each.stride(), shape) for each in operands])
-    return order == sorted(order, reverse=True)
-
-
-@kernel("hardtanh_backward hardswish_backward hardswish floor_divide mish_backward _prelu_kernel")
+@kernel("hardtanh_backward hardswish_backward hardswish floor_divide logit")
 def not_structured(result: Tensor, *args: Any) -> Tensor:
-    operands = [converted(each, result.dtype) for each in tensors_in(args)]
-    return allocated_by_iterator(result, operands)
+    return iterator.allocate(result, [converted(each, result.dtype) for each in tensors_in(args)])
+
+
+@kernel("_prelu_kernel log_sigmoid_backward")
+def into_empty_like(result: Tensor, self: Tensor, *others: Tensor) -> Tensor:
+    return iterator.resize(aten.empty_like.default(self), result, [self, *others])
+
+
+@kernel("mish_backward")
+def into_resized_placeholder(result: Tensor, *operands: Tensor) -> Tensor:
+    return iterator.resize(placeholder(result), result, [converted(each, result.dtype) for each in operands])
 
 
 @kernel("where.self")
-def where(result: Tensor, condition: Tensor, self: Tensor, other: Tensor) -> Tensor:
-    out = placeholder(result)
-    where_into(result, condition, self, other, out)
-    return out
+def where(result: Tensor, *operands: Tensor) -> Tensor:
+    return where_into(result, *operands, placeholder(result))
 
 
 @kernel("where.self_out")
-def where_into(result: Tensor, condition: Tensor, self: Tensor, other: Tensor, out: Tensor) -> None:
-    operands = [converted(self, result.dtype), converted(other, result.dtype)]
-    operands.insert(0, converted(condition, DType.bool))
-    resize_by_iterator(out, result, operands)
+def where_into(result: Tensor, *operands: Tensor) -> Tensor:
+    condition, self, other, out = operands
+    choices = [converted(each, result.dtype) for each in (self, other)]
+    return iterator.resize(out, result, [converted(condition, DType.bool), *choices])
 
 
-def resize_by_iterator(out: Tensor, result: Tensor, operands: Sequence[Tensor]) -> None:
-    """`TensorIterator` resizes an `out=` tensor without a call, but not its strides."""
-    if sym_equal(out.shape, result.shape):
-        return
-    if all(sym_equal(each.shape, result.shape) for each in operands):
-        if any(
-            all(each.is_contiguous(form) for each in operands) for form in (contiguous_format, channels_last)
-        ):
-            return
-        is_strided = all(
-            each.impl.is_non_overlapping_and_dense() and sym_equal(each.stride(), result.stride())
-            for each in operands
-        )
-    else:
-        is_strided = False
-    if is_strided or not keeps_order(result.shape, operands):
-        before = resized(out, unseen(result))
-        call(aten.as_strided_.default, before, result.shape, result.stride(), gives=resized(out, result))
+@kernel("abs.out logical_not.out complex.out polar.out")
+def without_conversions(result: Tensor, *args: Tensor) -> None:
+    if args[0].dtype.is_complex:
+        unmodelled("complex operands")
+    iterator.resize(args[-1], result, args[:-1])
 
 
-@kernel("abs.out logical_not.out")
-def unary_into(result: Tensor, self: Tensor, out: Tensor) -> None:
-    resize_by_iterator(out, result, [self])
+@kernel(*forms("ceil floor round trunc"))
+def to_whole_number(result: Tensor, self: Tensor, *out: Tensor) -> None:
+    promoting(result, self, *out)
+    if self.dtype.is_integral:
+        copy(result, self)
+
+
+@kernel("isinf")
+def isinf(result: Tensor, self: Tensor) -> Any:
+    if self.dtype.is_complex:
+        unmodelled("complex operands")
+    if self.dtype.is_integral:
+        return aten.zeros_like.default(self, dtype=DType.bool, memory_format=preserve_format)
+    return aten.eq.Scalar(aten.abs.default(self), math.inf)
+
+
+@kernel("isfinite")
+def isfinite(result: Tensor, self: Tensor) -> Any:
+    if self.dtype.is_complex:
+        unmodelled("complex operands")
+    if self.dtype.is_integral:
+        return aten.ones_like.default(self, dtype=DType.bool, memory_format=preserve_format)
+    is_bounded = aten.ne.Scalar(aten.abs.default(self), math.inf)
+    return aten.mul.Tensor(aten.eq.Tensor(self, self), is_bounded)
+
+
+@kernel("isneginf isposinf")
+def is_one_infinity(result: Tensor, self: Tensor) -> None:
+    if self.dtype.is_integral:
+        fill(result, False)
+
+
+@kernel("nan_to_num")
+def nan_to_num(result: Tensor, self: Tensor, *values: Any) -> Tensor:
+    return into(aten.nan_to_num.out, aten.empty_like.default(self), result, self, *values)
+
+
+@kernel("nan_to_num.out")
+def nan_to_num_into(result: Tensor, self: Tensor, *rest: Any) -> None:
+    if self.dtype.is_integral:
+        copy(rest[-1], self)
+
+
+@kernel("masked_fill_.Tensor")
+def masked_fill_with_tensor(result: Tensor, self: Tensor, mask: Tensor, value: Tensor) -> None:
+    call(aten.item.default, value, gives=0)
+
+
+@kernel("native_dropout")
+def dropout(result: Any, input: Tensor, p: float, train: bool | None) -> Any:
+    if input.numel() == 0 or train is False:
+        unmodelled("an empty input, or evaluation")
+    mask = aten.bernoulli_.float(aten.empty_like.default(input, **options(input, DType.bool)), 1 - p)
+    return aten.mul_.Scalar(aten.mul.Tensor(input, mask), 0.0 if p == 1 else 1 / (1 - p)), mask
+
+
+@kernel("native_dropout_backward")
+def dropout_backward(result: Tensor, grad: Tensor, mask: Tensor, scale: float) -> Any:
+    return aten.mul.Scalar(aten.mul.Tensor(grad, mask), scale)
 
 
 @kernel("masked_fill.Scalar masked_fill.Tensor")
@@ -292,16 +291,6 @@ def masked_fill(result: Tensor, self: Tensor, mask: Tensor, value: Any) -> Any:
 @kernel("isnan", any_device=True)
 def isnan(result: Tensor, self: Tensor) -> Any:
     return aten.ne.Tensor(self, self)
-
-
-@kernel("max.other", any_device=True)
-def max_of_two(result: Tensor, self: Tensor, other: Tensor) -> Any:
-    return aten.maximum.default(self, other)
-
-
-@kernel("min.other", any_device=True)
-def min_of_two(result: Tensor, self: Tensor, other: Tensor) -> Any:
-    return aten.minimum.default(self, other)
 
 
 def halves(tensor: Tensor, dim: int) -> list[Tensor]:

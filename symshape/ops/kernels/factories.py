@@ -5,8 +5,10 @@ from typing import Any
 from symshape.dims import sym_equal
 from symshape.ops.kernels.common import (
     adds_no_calls,
+    contiguous,
     copy,
     empty,
+    expanded,
     fill,
     into,
     kernel,
@@ -14,13 +16,14 @@ from symshape.ops.kernels.common import (
 )
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, MemoryFormat, preserve_format
+from symshape.tensor import DType, MemoryFormat, contiguous_format, preserve_format
 
 _GRAIN_SIZE = 32768
 _LEAST_BLOCKED_COPY = 60 * 60
 
 adds_no_calls("empty.memory_format empty_strided", any_device=True)
-adds_no_calls("scalar_tensor fill_.Scalar uniform_ normal_ exponential_ bernoulli_.float")
+adds_no_calls("scalar_tensor fill_.Scalar exponential_ bernoulli_.float random_ random_.from random_.to")
+adds_no_calls("uniform_ normal_", unless=lambda self, *_: self.dtype.is_complex)
 
 
 def _keywords(given: tuple[Any, ...]) -> dict[str, Any]:
@@ -129,10 +132,19 @@ def arange(result: Tensor, *args: Any) -> Tensor:
     return into(aten.arange.start_out, _empty(result, args[-4:], (0,)), result, *limits)
 
 
-@kernel("arange.start_out linspace.out logspace.out")
-def resize_unless_it_fits(result: Tensor, *args: Any) -> None:
+@kernel("arange.start_out")
+def sequence_into(result: Tensor, *args: Any) -> None:
     if not sym_equal(args[-1].shape, result.shape):
         aten.resize_.default(args[-1], result.shape)
+    elif not result.is_contiguous():
+        copy(result, contiguous(result))
+
+
+@kernel("linspace.out")
+def linspace_into(result: Tensor, start: Any, end: Any, steps: Any, out: Tensor) -> None:
+    sequence_into(result, out)
+    if steps == 1:
+        fill(result, start)
 
 
 @kernel("linspace", any_device=True)
@@ -196,3 +208,37 @@ def to_copy(result: Tensor, self: Tensor, *given: Any) -> Tensor:
         return copy(_like(result, pin_memory=False), self)
     keywords = options(result) | {"pin_memory": False, "memory_format": memory_format}
     return copy(aten.empty.memory_format(result.shape, **keywords), self)
+
+
+@kernel("randint randint.low", any_device=True)
+def randint(result: Tensor, *args: Any) -> Any:
+    low, high = (0, *args[:-5])[-2:]
+    return getattr(aten.random_, "from")(_empty(result, args[-4:]), low, high)
+
+
+@kernel("randperm", any_device=True)
+def randperm(result: Tensor, n: Any, *given: Any) -> Tensor:
+    return into(aten.randperm.generator_out, _empty(result, given), result, n, generator=None)
+
+
+@kernel("randperm.generator_out")
+def randperm_into(result: Tensor, n: Any, generator: Any, out: Tensor) -> None:
+    aten.scalar_tensor.default(0, **options(out))
+    for _ in range(2):
+        aten.resize_.default(out, result.shape)
+
+
+@kernel("bernoulli bernoulli.p")
+def bernoulli(result: Tensor, self: Tensor, *rest: Any) -> Any:
+    out = aten.empty_like.default(self, memory_format=contiguous_format)
+    return aten.bernoulli_(out, rest[0] if len(rest) == 2 else self)
+
+
+@kernel("bernoulli_.Tensor")
+def bernoulli_in_place(result: Tensor, self: Tensor, p: Tensor, generator: Any) -> None:
+    expanded(aten.to.dtype_layout(p, device=self.device), self.shape)
+
+
+@kernel("fill.Scalar fill.Tensor", any_device=True)
+def filled(result: Tensor, self: Tensor, value: Any) -> Any:
+    return aten.fill_(aten.empty_like.default(self), value)

@@ -1,18 +1,21 @@
 """Reading and writing by index."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from symshape.dims import sym_equal
+from symshape.dims import Int, sym_equal
 from symshape.ops.kernels.common import (
+    accumulator,
     call,
     contiguous,
     copy,
+    depends_on_values,
     expanded,
     kernel,
     placeholder,
     resized,
     restrided,
+    unseen,
     zeros,
 )
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
@@ -20,7 +23,7 @@ from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, preserve_format
+from symshape.tensor import DType, Shape, contiguous_format, preserve_format
 
 Indices = Sequence[Tensor | None]
 
@@ -68,10 +71,16 @@ def _is_expanded_along_rows(self: Tensor, dim: int, index: Tensor, source: Tenso
     return bool(is_expanded and self.is_contiguous() and source.is_contiguous())
 
 
+def _walk_index(result: Tensor, index: Tensor) -> None:
+    aten.to.dtype(index, DType.int64)
+    if accumulator(result.dtype) is not result.dtype:
+        unmodelled("low precision, which may go through float32")
+
+
 @kernel("gather")
 def gather(result: Tensor, self: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> None:
     if index.numel() != 0 and not _is_expanded_along_rows(result, dim, index, self):
-        aten.to.dtype(index, DType.int64)
+        _walk_index(result, index)
 
 
 def _copy_unless_in_place(result: Tensor, self: Tensor) -> None:
@@ -83,14 +92,14 @@ def _copy_unless_in_place(result: Tensor, self: Tensor) -> None:
 def scatter(result: Tensor, self: Tensor, dim: int, index: Tensor, source: Any) -> None:
     _copy_unless_in_place(result, self)
     if index.numel() != 0:
-        aten.to.dtype(index, DType.int64)
+        _walk_index(result, index)
 
 
 @kernel("scatter_add scatter_add_")
 def scatter_add(result: Tensor, self: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
     _copy_unless_in_place(result, self)
     if index.numel() != 0 and not _is_expanded_along_rows(self, dim, index, source):
-        aten.to.dtype(index, DType.int64)
+        _walk_index(result, index)
 
 
 def _along(index: Tensor, dim: int, shape: Shape) -> Tensor:
@@ -121,11 +130,21 @@ def index_copy(result: Tensor, self: Tensor, dim: int, index: Tensor, source: Te
     restrided(result, replaced(self.shape, dim, index.numel()), replaced(result.stride(), dim, 0))
 
 
+def _without_masks(indices: Indices) -> Iterator[Tensor | None]:
+    """A mask gives way to the positions where it is true, which are taken to be all."""
+    for each in indices:
+        if each is None or each.dtype not in (DType.bool, DType.uint8):
+            yield each
+            continue
+        depends_on_values()
+        made = unseen(each, (each.numel(), each.dim()), DType.int64)
+        positions = call(aten.nonzero.default, each, gives=made)
+        yield from [aten.select.int(positions, 1, dim) for dim in range(each.dim())]
+
+
 def _prepare_indices(self: Tensor, indices: Indices) -> None:
     """Broadcast the indices, bring their dims together, and give them and `self` the result's rank."""
-    given = {dim: each for dim, each in enumerate(indices) if each is not None}
-    if any(each.dtype in (DType.bool, DType.uint8) for each in given.values()):
-        unmodelled("a mask, whose inner calls depend on its values")
+    given = {dim: each for dim, each in enumerate(_without_masks(indices)) if each is not None}
     shape = broadcast_shapes(*(each.shape for each in given.values()))
     tensors = [expanded(each, shape) for each in given.values()]
     first = min(given)
@@ -165,12 +184,54 @@ def index_put_kernel(
         _prepare_indices(self, indices)
 
 
-@kernel("index_put_", any_device=True)
-def index_put_in_place(result: Tensor, *args: Any) -> None:
-    call(aten._index_put_impl_.default, *args, gives=result)
-
-
 @kernel("index_put", any_device=True)
 def index_put(result: Tensor, self: Tensor, *args: Any) -> Any:
     out = aten.clone.default(self, memory_format=preserve_format)
     return call(aten.index_put_.default, out, *args, gives=out)
+
+
+@kernel("nonzero")
+def nonzero(result: Tensor, self: Tensor) -> Tensor:
+    depends_on_values()
+    out = resized(placeholder(result), result)
+    call(aten.as_strided_.default, out, result.shape, result.stride(), gives=out)
+    return out
+
+
+@kernel("one_hot")
+def one_hot(result: Tensor, self: Tensor, classes: Int) -> Any:
+    if self.numel() == 0:
+        unmodelled("an empty input")
+    if classes == -1:
+        depends_on_values()
+    for each in aten.aminmax.default(self):
+        call(aten.item.default, each, gives=0)
+    return aten.scatter_.value(zeros(result), -1, aten.unsqueeze.default(self, -1), 1)
+
+
+@kernel("masked_scatter")
+def masked_scatter(result: Tensor, self: Tensor, mask: Tensor, source: Tensor) -> Any:
+    if not sym_equal(self.shape, mask.shape):
+        self, mask = (aten.expand.default(each, result.shape) for each in (self, mask))
+    return aten.masked_scatter_.default(
+        aten.clone.default(self, memory_format=contiguous_format), mask, source
+    )
+
+
+@kernel("masked_scatter_")
+def masked_scatter_in_place(result: Tensor, self: Tensor, mask: Tensor, source: Tensor) -> None:
+    expanded(mask, self.shape)
+    contiguous(source)
+
+
+@kernel("scatter_reduce.two scatter_reduce_.two")
+def scatter_reduce(
+    result: Tensor, self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool
+) -> None:
+    if reduce == "mean" or index.numel() == 0 or _is_expanded_along_rows(self, dim, index, source):
+        unmodelled("a mean, or an empty or expanded index")
+    for _ in range(2):
+        _copy_unless_in_place(result, self)
+    if not include_self:
+        call(aten.scatter_.value, result, dim, index, 0, gives=result)
+    _walk_index(result, index)

@@ -39,7 +39,7 @@ def layer_norm(result: Results, input: Tensor, shape: Shape, weight: Any, bias: 
 
 @kernel("native_layer_norm_backward")
 def layer_norm_backward(result: Gradients, grad: Tensor, input: Tensor, shape: Shape, *rest: Any) -> Any:
-    mean, rstd, weight, bias, _ = rest
+    weight, bias = rest[2:4]
     each_contiguous(input, weight, bias)
     if input.numel() == 0:
         unmodelled("an empty input")
@@ -81,11 +81,15 @@ def _sums_by_rows(input: Tensor) -> bool:
     return not input.is_contiguous() or bool(product(input.shape[2:]) == 1)
 
 
-@kernel("native_batch_norm")
+@kernel("native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats")
 def batch_norm(result: Results, input: Tensor, *rest: Any) -> Any:
     *parameters, training, _, _ = rest
     memory_format = _packed_format(input)
-    if memory_format is None or not all(each.is_contiguous() for each in parameters if each is not None):
+    if (
+        memory_format is None
+        or input.numel() == 0
+        or not all(each.is_contiguous() for each in parameters if each is not None)
+    ):
         unmodelled("operands with gaps")
     channels, dtype = input.shape[1:2], accumulator(input.dtype)
     out = aten.empty_like.default(input, memory_format=memory_format)
@@ -98,6 +102,11 @@ def batch_norm(result: Results, input: Tensor, *rest: Any) -> Any:
     for _ in range(2):
         empty(input, channels, dtype)
     return out, *statistics
+
+
+@kernel("_native_batch_norm_legit_no_training")
+def batch_norm_in_evaluation(result: Results, *args: Any) -> Any:
+    return aten._native_batch_norm_legit.default(*args[:5], False, *args[5:])
 
 
 @kernel("native_batch_norm_backward")
@@ -118,8 +127,8 @@ def batch_norm_backward(result: Gradients, grad: Tensor, input: Tensor, weight: 
     if result[0] is not None:
         made[0] = aten.empty_like.default(input, memory_format=memory_format)
     if _sums_by_rows(input):
-        if weight is None:
-            unmodelled("a layer without a weight")
+        if weight is None or not rest[4] or accumulator(input.dtype) is not input.dtype:
+            unmodelled("low precision, evaluation, or a layer without a weight")
         placeholder(input)
         zeros(input, (2, 1, channels), accumulator(input.dtype))
     return made

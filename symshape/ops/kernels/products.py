@@ -7,8 +7,11 @@ from symshape.ops.kernels.common import (
     call,
     contiguous,
     copy,
+    depends_on_autograd,
     depends_on_values,
+    empty,
     expanded,
+    fill,
     into,
     kernel,
     options,
@@ -16,6 +19,7 @@ from symshape.ops.kernels.common import (
 )
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.namespace import aten
+from symshape.ops.rules import matrix_products
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, contiguous_format
 
@@ -125,6 +129,8 @@ def baddbmm(
 def baddbmm_in_place(
     result: Tensor, self: Tensor, left: Tensor, right: Tensor, beta: Any, alpha: Any
 ) -> None:
+    if beta != 0:
+        copy(self, self)
     _batched(self, left, right, {"beta": beta, "alpha": alpha})
 
 
@@ -149,3 +155,43 @@ def grouped_mm(result: Tensor, left: Tensor, right: Tensor, offsets: Tensor | No
         parts[cuts.index(None)] = aten.select.int(tensors[cuts.index(None)], 0, group)
         into(aten.mm.out, parts[2], parts[2], parts[0], parts[1])
     return out
+
+
+@kernel("matmul")
+def matmul(result: Tensor, self: Tensor, other: Tensor) -> Any:
+    """A batch is copied into one matrix if the other operand requires grad, as a weight is taken to."""
+    if self.dim() > 2 >= other.dim() and not matrix_products.batch_folds(self):
+        depends_on_autograd()
+        return matrix_products.folded_product(self, other)
+    if self.dim() == 2 and other.dim() > 2:
+        depends_on_autograd()
+        aten.mT.default(other)
+        product = matrix_products.folded_product(aten.mT.default(other), aten.t.default(self))
+        return contiguous(aten.mT.default(product))
+    if self.dim() != other.dim() and min(self.dim(), other.dim()) == 1 and other.dim() > 2:
+        depends_on_autograd()
+    if self.dim() == other.dim() == 3 and self.shape[0] != other.shape[0]:
+        depends_on_autograd()
+    return matrix_products.matmul(self, other)
+
+
+@kernel("dot")
+def dot(result: Tensor, self: Tensor, other: Tensor) -> Tensor:
+    if self.numel() == 0 or self.dtype.is_complex:
+        unmodelled("empty or complex vectors")
+    return fill(empty(result), 0.0)
+
+
+@kernel("mv")
+def mv(result: Tensor, self: Tensor, vector: Tensor) -> Any:
+    return aten.addmv_.default(empty(result), self, vector, beta=0)
+
+
+@kernel("addmv_")
+def addmv_in_place(result: Tensor, self: Tensor, matrix: Tensor, vector: Tensor, *_: Any) -> None:
+    if matrix.numel() == 0 or matrix.dtype not in _MKL_DTYPES:
+        unmodelled("an empty matrix, or one that BLAS does not take")
+    if vector.stride(0) == 0:
+        unmodelled("an expanded vector")
+    if not (_is_packed(matrix, 0, 1) or _is_packed(matrix, 1, 0)):
+        contiguous(matrix)

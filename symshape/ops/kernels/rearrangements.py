@@ -4,11 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from symshape.dims import Int, sym_equal, sym_max
-from symshape.ops.kernels.common import contiguous, copy, empty, fill, kernel, turns, zeros
+from symshape.ops.kernels import iterator
+from symshape.ops.kernels.common import (
+    contiguous,
+    copy,
+    depends_on_values,
+    empty,
+    fill,
+    kernel,
+    restrided,
+    turns,
+    zeros,
+)
+from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import common_memory_format, suggest_memory_format
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, contiguous_format, preserve_format
+from symshape.tensor import DType, Shape, contiguous_format, contiguous_strides, preserve_format
 
 
 @kernel("cat cat.out")
@@ -34,7 +46,9 @@ def cat(result: Tensor, tensors: Sequence[Tensor], dim: int, *out: Tensor) -> No
     )
     start: Int = 0
     for part in parts[:1] if is_one_dtype and are_alike and result.is_contiguous(memory_format) else parts:
-        aten.narrow.default(result, dim, start, part.shape[dim])
+        place = aten.narrow.default(result, dim, start, part.shape[dim])
+        if part.dtype is not result.dtype:
+            iterator.iterate(place, [part], part.dtype, place)
         start += part.shape[dim]
 
 
@@ -101,8 +115,12 @@ def roll(result: Tensor, self: Tensor, shifts: Shape, dims: Sequence[int]) -> An
 @kernel("flip")
 def flip(result: Tensor, self: Tensor, dims: Sequence[int]) -> Any:
     out = aten.empty_like.default(self, memory_format=preserve_format)
-    if self.numel() <= 1 or not any(self.shape[dim] > 1 and self.stride(dim) != 0 for dim in dims):
-        copy(out, self)
+    flipped = {
+        dim % self.dim() for dim in dims if self.dim() and self.shape[dim] > 1 and self.stride(dim) != 0
+    }
+    if self.numel() <= 1 or not flipped:
+        return copy(out, self)
+    restrided(self, self.shape, [0 if dim in flipped else stride for dim, stride in enumerate(self.stride())])
     return out
 
 
@@ -131,3 +149,54 @@ def sliding_blocks(result: Tensor, self: Tensor, *settings: Any) -> Any:
         aten.select.int(source, 0, index)
         aten.select.int(out, 0, index)
     return out if is_batched else aten.resize_.default(out, result.shape)
+
+
+@kernel("tril triu tril_ triu_")
+def triangle(result: Tensor, self: Tensor, diagonal: Int) -> None:
+    if self.numel() == 0 or not sym_equal(self.stride(), contiguous_strides(self.shape)):
+        unmodelled("any but contiguous matrices")
+
+
+def _clone_with_storage(self: Tensor) -> Any:
+    """The whole storage is copied, which is taken to hold no more than the tensor."""
+    if self.numel() == 0 or self.storage_offset() != 0 or not self.impl.is_non_overlapping_and_dense():
+        unmodelled("a tensor that does not fill its storage")
+    depends_on_values()
+    return restrided(
+        aten.clone.default(restrided(self, (self.numel(),), (1,), 0)), self.shape, self.stride(), 0
+    )
+
+
+@kernel("copy")
+def copied(result: Tensor, self: Tensor, source: Tensor, non_blocking: bool) -> Tensor:
+    return copy(_clone_with_storage(self), source)
+
+
+@kernel("select_scatter slice_scatter")
+def scatter_into_view(result: Tensor, self: Tensor, source: Tensor, *where: Any) -> Any:
+    out = _clone_with_storage(self)
+    copy((aten.select.int if len(where) == 2 else aten.slice.Tensor)(out, *where), source)
+    return out
+
+
+@kernel("diag_embed", any_device=True)
+def diag_embed(result: Tensor, self: Tensor, *where: Any) -> Tensor:
+    out = zeros(result)
+    copy(aten.diagonal.default(out, *where), self)
+    return out
+
+
+@kernel("unfold_backward")
+def unfold_backward(result: Tensor, grad: Tensor, sizes: Shape, dim: int, size: Int, step: Int) -> Tensor:
+    if step < size:
+        unmodelled("windows that overlap")
+    out = zeros(result)
+    copy(aten.unfold.default(out, dim, size, step), grad)
+    return out
+
+
+@kernel("unsafe_chunk", any_device=True)
+def unsafe_chunk(result: list[Tensor], self: Tensor, chunks: int, dim: int) -> Any:
+    if self.shape[dim] == 0:
+        return aten.unsafe_split_with_sizes.default(self, [0] * chunks, dim)
+    return aten.unsafe_split.Tensor(self, result[0].shape[dim], dim)

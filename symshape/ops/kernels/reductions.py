@@ -21,7 +21,10 @@ from symshape.ops.kernels.common import (
     restrided,
     unseen,
 )
+from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.namespace import aten
+from symshape.ops.registry import find_op
+from symshape.ops.results import tensors_in
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, contiguous_format
 
@@ -63,6 +66,13 @@ def sum_along(result: Tensor, self: Tensor, dim: Dims, keepdim: bool, *_: Any) -
     converted(self, result.dtype)
     if self.numel() == 0:
         aten.zero_.default(result)
+    elif (
+        accumulator(result.dtype) is not result.dtype
+        and result.numel() == 1
+        and self.dim() > 1
+        and not self.is_contiguous()
+    ):
+        unmodelled("a low-precision sum that may go through float32")
     else:
         fill(kept, 0.0)
 
@@ -85,12 +95,12 @@ def mean_along(result: Tensor, self: Tensor, dim: Dims, keepdim: bool, *_: Any) 
 def _declare_logical(name: str, start: float) -> None:
     @kernel(name, f"{name}.dim", f"{name}.dims")
     def logical(result: Tensor, self: Tensor, dim: Dims = None, keepdim: bool = False) -> None:
-        if dim == ():
-            copy(result, converted(self, DType.bool))
-        elif self.numel() == 0:
+        if self.numel() == 0:
             fill(result, int(start))
         elif self.numel() == 1:
             copy(result, aten.to.dtype(aten.view_as.default(self, result), DType.bool))
+        elif dim == ():
+            copy(result, converted(self, DType.bool))
         else:
             _reduce(result, self, dim, keepdim, start)
 
@@ -102,6 +112,8 @@ _declare_logical("any", 0.0)
 @kernel("amax amin")
 def extreme_along(result: Tensor, self: Tensor, dim: Dims, keepdim: bool) -> None:
     kept = with_dims_kept(result, self, dim, keepdim)
+    if self.dtype is DType.int64:
+        unmodelled("int64, whose kernels differ")
     if self.numel() != 0:
         fill(kept, 0.0)
 
@@ -116,8 +128,7 @@ def extreme_of_all(result: Tensor, self: Tensor) -> Tensor:
 @kernel("max.dim min.dim")
 def extreme_with_index(result: tuple[Tensor, Tensor], self: Tensor, dim: int, keepdim: bool) -> None:
     if self.dim() == 0:
-        aten.fill_.Tensor(result[0], self)
-        fill(result[1], 0)
+        unmodelled("a 0-d input")
     elif self.numel() != 0 and not keepdim:
         for change in (aten.unsqueeze_.default, aten.squeeze_.dim):
             for each in result:
@@ -134,18 +145,20 @@ def position_of_extreme(result: Tensor, self: Tensor, dim: int | None, keepdim: 
     with_dims_kept(result, self, dim, keepdim)
 
 
-@kernel("linalg_vector_norm")
+@kernel("linalg_vector_norm linalg_vector_norm.out")
 def vector_norm(
-    result: Tensor, self: Tensor, order: Any, dim: Dims, keepdim: bool, dtype: DType | None
+    result: Tensor, self: Tensor, order: Any, dim: Dims, keepdim: bool, dtype: DType | None, *out: Tensor
 ) -> None:
+    if self.numel() == 0 or all(self.shape[each] == 1 for each in reduced_dims(self, dim)):
+        unmodelled("a norm of one element, or of none")
     with_dims_kept(result, self, dim, keepdim)
     converted(self, dtype or self.dtype)
 
 
-@kernel("cumsum cumprod")
+@kernel("cumsum cumprod cumsum_")
 def scan(result: Tensor, self: Tensor, dim: int, dtype: DType | None) -> None:
     if self.dim() == 0:
-        aten.fill_.Tensor(result, self)
+        unmodelled("a 0-d input")
     elif self.numel() == 0:
         aten.zero_.default(result)
     else:
@@ -204,16 +217,72 @@ def histc(result: Tensor, self: Tensor, bins: Int, low: Any, high: Any) -> Tenso
     into(aten.linspace.out, edges, edges, float(low), float(high), bins + 1)
     fill(counts, 0)
     aten.reshape.default(column, column.shape)
-    if self.numel() != 0:
-        into(aten.sum.IntList_out, counts, counts, aten.zeros.default((1, bins), dtype=self.dtype), (0,))
+    into(aten.sum.IntList_out, counts, counts, aten.zeros.default((1, bins), dtype=self.dtype), (0,))
     return counts
 
 
-@kernel("item", any_device=True)
-def item(result: Any, self: Tensor) -> None:
-    call(aten._local_scalar_dense.default, self, gives=result)
+@kernel("prod")
+def product_of_all(result: Tensor, self: Tensor, dtype: DType | None) -> Tensor:
+    out = empty(result)
+    product_along(out, self, None, False, dtype)
+    return out
 
 
-@kernel("is_nonzero", any_device=True)
-def is_nonzero(result: Any, self: Tensor) -> None:
-    call(aten.item.default, self, gives=result)
+@kernel("prod.dim_int")
+def product_along(result: Tensor, self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None) -> None:
+    if self.numel() == 0:
+        unmodelled("an empty input")
+    _reduce(result, self, dim, keepdim, 1)
+
+
+def _declare_spread(name: str) -> None:
+    @kernel(name, f"{name}.dim", any_device=True)
+    def with_flag(result: Any, self: Tensor, *rest: Any) -> Any:
+        dim, unbiased, keepdim = rest if len(rest) == 3 else (None, rest[0], False)
+        return find_op(f"{name}.correction")(self, dim, correction=int(unbiased), keepdim=keepdim)
+
+    @kernel(f"{name}.correction")
+    def spread(result: Any, self: Tensor, dim: Dims, correction: Any, keepdim: bool) -> Any:
+        if self.numel() == 0 or self.dtype.is_complex:
+            unmodelled("an empty or complex input")
+        made = [resized(placeholder(each), each) for each in tensors_in([result])]
+        for each in made:
+            with_dims_kept(each, self, dim, keepdim)
+        if len(made) == 1 and result.numel() == 1 and accumulator(self.dtype) is self.dtype:
+            call(aten.item.default, aten.mean.default(self), gives=0.0)
+            fill(made[0], 0.0)
+        return made
+
+
+for _name in ("var", "std", "var_mean", "std_mean"):
+    _declare_spread(_name)
+
+
+@kernel("norm.Scalar", any_device=True)
+def norm_of_all(result: Tensor, self: Tensor, order: Any) -> Any:
+    return aten.norm.ScalarOpt_dim(self, order, ())
+
+
+@kernel("norm.ScalarOpt_dim")
+def norm_along(result: Tensor, self: Tensor, order: Any, dim: Dims, keepdim: bool) -> None:
+    into(aten.linalg_vector_norm.out, result, result, self, 2 if order is None else order, dim, keepdim)
+
+
+@kernel("aminmax")
+def both_extremes(result: tuple[Tensor, Tensor], self: Tensor, dim: int | None, keepdim: bool) -> None:
+    if dim is not None:
+        unmodelled("a dim")
+    contiguous(self)
+    for each in result:
+        fill(each, 0)
+
+
+@kernel("equal")
+def equal(result: Any, self: Tensor, other: Tensor) -> None:
+    if aten.is_same_size.default(self, other) and self.dtype is not other.dtype:
+        unmodelled("operands that differ in dtype")
+
+
+@kernel("_assert_async _assert_async.msg")
+def assertion(result: None, self: Tensor, *message: str) -> None:
+    call(aten.item.default, self, gives=True)

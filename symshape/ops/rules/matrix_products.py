@@ -186,14 +186,14 @@ def matmul(self: Tensor, other: Tensor) -> Tensor:
             return aten.squeeze_.dim(aten.mm.default(aten.unsqueeze.default(self, 0), other), 0)
         case 2, 2:
             return aten.mm.default(self, other)
-        case _, 1 | 2 if expected(_batch_folds(self)):
-            return _folded_product(self, other)
-        case 1, _ if expected(_batch_folds(transposed := aten.transpose.int(other, -2, -1))):
-            return _folded_product(transposed, self)
+        case _, 1 | 2 if expected(batch_folds(self)):
+            return folded_product(self, other)
+        case 1, _ if expected(batch_folds(transposed := aten.transpose.int(other, -2, -1))):
+            return folded_product(transposed, self)
     return _batched_product(self, other)
 
 
-def _batch_folds(tensor: Tensor) -> Bool:
+def batch_folds(tensor: Tensor) -> Bool:
     """Whether all dims but the last can be viewed as one."""
     sizes, strides = tensor.shape, tensor.stride()
     if has_contiguous_strides(sizes, strides):
@@ -202,7 +202,7 @@ def _batch_folds(tensor: Tensor) -> Bool:
     return adjoin | sym_any(size == 0 for size in sizes)
 
 
-def _folded_product(batch: Tensor, other: Tensor) -> Tensor:
+def folded_product(batch: Tensor, other: Tensor) -> Tensor:
     *leading, columns = batch.shape
     shape = (*leading, *other.shape[1:])
     rows = aten.reshape.default(batch, (product(leading), columns))
