@@ -30,5 +30,5 @@ def looks_like_trace(data: bytes) -> bool:
     """Whether content is for the trace reader to read or to turn down, among inputs of several kinds."""
     start = data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if start.startswith((b"{", b"[")):
-        return b'"nodes"' in start or _CHROME_EVENT.search(data) is not None
+        return b'"nodes"' in start or _CHROME_EVENT.search(data.replace(b"\0", b"")) is not None
     return data[257:262] == b"ustar"

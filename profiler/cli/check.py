@@ -7,7 +7,7 @@ from profiler.cli.reading import echo_omitted, limit_option, open_trace
 from profiler.replay.calls import CheckReport, Outcome, check_trace
 from profiler.trace import write_trace
 from symshape.base import plural, shorten
-from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, progress
+from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, note, progress
 
 
 @click.command("check")
@@ -34,6 +34,8 @@ def command(path: str, repaired: str | None, limit: int | None, as_json: bool) -
         report = check_trace(trace, step)
     if repaired is not None:
         write_trace(trace, repaired)
+    if trace.profiler_facts:
+        note("note: torch.profiler records no results, so the check is that each rule accepts its call")
     if as_json:
         echo_json(_as_json(report))
     else:
@@ -57,7 +59,7 @@ def _as_json(report: CheckReport) -> dict[str, object]:
         **_counts(report),
         "problems": [attrs.asdict(problem) for problem in report.problems],
         "skips": [{"code": skip.code, **entry(skip)} for skip in report.of_kind("skipped")],
-        "notes": [entry(note) for note in report.of_kind("note")],
+        "notes": [entry(each) for each in report.of_kind("note")],
     }
 
 

@@ -11,6 +11,7 @@ _SUMMARIES = {
     "lift": "Turn traces at several sizes into one symbolic program.",
     "resize": "Predict the trace at another size.",
     "report": "Count FLOPs, bytes moved and peak memory.",
+    "convert": "Write a program or a trace in another format.",
     "ops": "Make or check a selective-build operator list.",
 }
 

@@ -72,7 +72,8 @@ def _echo_tables(trace: Trace, summary: Summary, limit: int | None) -> None:
         plural(summary.calls.total(), "top-level call"),
         plural(summary.threads, "thread"),
     ]
-    echo(f"{trace.source}: schema {trace.schema}, {', '.join(counts)}")
+    kind = "from torch.profiler" if trace.profiler_facts else f"schema {trace.schema}"
+    echo(f"{trace.source}: {kind}, {', '.join(counts)}")
     _echo_rows(["operator", "top level", "all"], _operator_rows(summary), limit)
     tables: dict[str, Counter[str]] = {
         "shape": summary.shapes,

@@ -37,6 +37,8 @@ def notes_on(trace: Trace, measured: Measurements) -> Iterator[str]:
         yield f"the trace has no shapes, so FLOPs and bytes are unknown; {RECORD_SHAPES}"
     elif facts:
         yield "torch.profiler records no results: they are derived, and devices are inferred from the kernels"
+    if facts.get("has_estimates"):
+        yield "the trace lacks the strides of convolutions, so each result is taken from a later call's input"
     if facts and not measured.device_time_ns:
         yield "the trace has no GPU kernels, so there is no device time"
     if facts and not measured.allocated:

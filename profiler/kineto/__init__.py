@@ -2,7 +2,7 @@
 
 It records no parents, overloads, results or devices. `events` decodes the file, `nesting` finds the tree,
 `signatures` the overloads, `placement` the devices, and `lost_arguments` and `results` the rest.
-`derivation` does that once for each distinct call, and `reader` makes the nodes.
+`derivation` does that once for each distinct call, and `nodes` makes the nodes.
 """
 
 from profiler.kineto.reader import parse_profiler_trace

@@ -1,13 +1,14 @@
 """Which event lies inside which, and which call launched each kernel. The file has only their times."""
 
 from collections import Counter
-from collections.abc import Hashable
-from operator import itemgetter
+from collections.abc import Hashable, Iterator
+from itertools import count
 from typing import Any
 
 import msgspec
 
 from profiler.kineto.events import Event
+from profiler.trace.model import PROCESS_ID
 from profiler.trace.repair import MAX_DEPTH
 from symshape.base import LimitError, shorten
 
@@ -20,8 +21,8 @@ _KINDS = {
 # By c10's number. PyTorch calls a ROCm device `cuda` too.
 _MEMORY_DEVICES = {0: "cpu", 1: "cuda", 6: "cuda", 12: "xpu", 13: "mps"}
 
-_Entry = tuple[int, int, int, int, Event]
-"""Its start in ns, its kind, its `External id`, its end negated, and the event. They sort in call order."""
+_Entry = tuple[int, int, int, int, int, Event]
+"""Its start in ns, its kind, its `External id`, its end negated, its place in the file, and the event."""
 
 
 class Span(msgspec.Struct, gc=False, eq=False):
@@ -29,8 +30,8 @@ class Span(msgspec.Struct, gc=False, eq=False):
 
     event: Event
     end: float
-    number: int
-    """Its place in call order."""
+    id: int
+    """Ids rise in call order."""
     tid: int
     parent: "Span | None" = None
     is_in_call: bool = False
@@ -77,8 +78,8 @@ class Tree:
                 continue
             start = round((event.ts - origin) * 1000)
             order = event.args.external_id if kind == _SPAN else 0
-            entries.append((start, kind, order, -start - round(event.dur * 1000), event))
-        entries.sort(key=itemgetter(0, 1, 2, 3))
+            entries.append((start, kind, order, -start - round(event.dur * 1000), len(entries), event))
+        entries.sort()
         return entries
 
     def _kind_of(self, category: str) -> int | None:
@@ -89,13 +90,14 @@ class Tree:
         return _LAUNCH
 
     def _nest(self, entries: list[_Entry]) -> None:
-        has_ties = any(start == -end for start, kind, _, end, _ in entries if kind == _SPAN)
+        has_ties = any(start == -end for start, kind, _, end, _, _ in entries if kind == _SPAN)
         nested = _nested_names(entries) if has_ties else set()
         stacks: dict[Any, list[Span]] = {}
-        for number, (start, kind, _, negated_end, event) in enumerate(entries):
+        ids = count(PROCESS_ID + 1)
+        for start, kind, _, negated_end, _, event in entries:
             stack = stacks.get(key := (event.pid, event.tid))
             if stack is None:
-                stack = stacks[key] = self._stack_of(key, stacks)
+                stack = stacks[key] = self._stack_of(key, stacks, ids)
             end: float = -negated_end
             if kind != _SPAN:
                 depth = -1
@@ -112,16 +114,16 @@ class Tree:
             # The label of an asynchronous collective outlasts the call that began it.
             end = end if end < last.end else last.end
             is_in_call = last.is_in_call or last.event.name[:6] == "aten::"
-            stack.append(Span(event, end, number, last.tid, last, is_in_call))
+            stack.append(Span(event, end, next(ids), last.tid, last, is_in_call))
         for stack in stacks.values():
             while len(stack) > 1:
                 self.spans.append(stack.pop())
 
-    def _stack_of(self, key: Any, stacks: dict[Any, list[Span]]) -> list[Span]:
+    def _stack_of(self, key: Any, stacks: dict[Any, list[Span]], ids: Iterator[int]) -> list[Span]:
         """Early files give one thread's id as a string in some events, and as a number in others."""
         name = str(key[0]), str(key[1])
         if name not in self.threads:
-            self.threads[name] = Span(Event(), float("inf"), -1, len(self.threads) + 1)
+            self.threads[name] = Span(Event(), float("inf"), next(ids), len(self.threads) + 1)
             stacks[name] = [self.threads[name]]
         return stacks[name]
 
@@ -138,9 +140,11 @@ class Tree:
             self.has_totals = False
             total = self._allocated[device] = max(self._allocated[device] + args.nbytes, 0)
         else:
-            total = args.allocated - min(args.nbytes, 0)
-        span.allocated = span.allocated or {}
-        span.allocated[device] = max(span.allocated.get(device, 0), total)
+            total = args.allocated if args.nbytes >= 0 else args.allocated - args.nbytes
+        if span.allocated is None:
+            span.allocated = {device: total}
+        elif total > span.allocated.get(device, -1):
+            span.allocated[device] = total
 
     def _attach_kernels(self) -> list[Event]:
         strays = []
@@ -169,7 +173,7 @@ def _nested_names(entries: list[_Entry]) -> set[tuple[str, str]]:
     """The names of each parent and child of which the times leave no doubt."""
     pairs = set()
     stacks: dict[Hashable, list[tuple[int, str]]] = {}
-    for start, kind, _, negated_end, event in entries:
+    for start, kind, _, negated_end, _, event in entries:
         if kind == _SPAN:
             stack = stacks.setdefault(event.tid, [])
             is_tied = False
@@ -184,7 +188,7 @@ def _nested_names(entries: list[_Entry]) -> set[tuple[str, str]]:
 def _is_last_child(name: str, stack: list[Span], nested: set[tuple[str, str]]) -> bool:
     """Times in whole microseconds do not say if an instant at another event's end is inside it or after it.
 
-    It is inside if it is so elsewhere in the trace. Only PyTorch's own `detach` calls its namesake.
+    It is inside if it is so elsewhere in the trace. An operator that calls its namesake does so only once.
     """
     outer = stack[-1].event.name
     return (outer, name) in nested and not (len(stack) > 1 and stack[-2].event.name == outer == name)

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 
+import attrs
+
 from profiler.selective.builder import SelectiveBuilder
 from profiler.selective.operator import SelectiveBuildOperator
 from profiler.selective.tracer import ModelTracer, list_of_calls, needed_by
 from profiler.trace import BACKWARD_SCOPE, Trace
+from profiler.trace.model import ANY_SCHEMA
 from symshape.program import Assign, Call, Program, Step, run_program, statements_in
 
 TRACE_CAVEAT = (
@@ -26,7 +29,11 @@ def operators_of_trace(trace: Trace) -> SelectiveBuilder:
         if node.op_schema or node.is_aten or is_nested:
             inside_operator.add(node.id)
     is_training = any(node.scope == BACKWARD_SCOPE for node in trace.nodes)
-    return list_of_calls(is_root, trace.source, TRACE_CAVEAT, is_training=is_training)
+    listed = list_of_calls(is_root, trace.source, TRACE_CAVEAT, is_training=is_training)
+    # Where torch.profiler's trace does not show the overload, it may have been any.
+    unsure = {node.name for node in trace.nodes if node.op_schema == node.name + ANY_SCHEMA}
+    widened = {name: attrs.evolve(listed.operators[name], include_all_overloads=True) for name in unsure}
+    return listed | SelectiveBuilder(operators=widened)
 
 
 def operators_of_program(

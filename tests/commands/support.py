@@ -17,6 +17,7 @@ def recorded(name):
 SAMPLES = {
     "program": (ROOT / "docs/examples/embedding.sym").read_text(),
     "trace": gzip.decompress(recorded("mlp.B3.S17").read_bytes()).decode(),
+    "profile": (ROOT / "docs/examples/gpu-profile.json").read_text(),
     "cases": (ROOT / "tests/data/formats/vectors-1.jsonl").read_text(),
     "list": (ROOT / "tests/data/formats/operators.yaml").read_text(),
 }
@@ -33,6 +34,8 @@ READERS = {
     "resize": ("trace", "symprof", "resize", "--at", "B=3,S=17", "FILE", *_SECOND, "--to", "B=7,S=9"),
     "report-program": ("program", "symprof", "report", "FILE"),
     "report-trace": ("trace", "symprof", "report", "FILE"),
+    "report-profile": ("profile", "symprof", "report", "FILE"),
+    "convert": ("profile", "symprof", "convert", "FILE", "--to", "execution-trace"),
     "ops-program": ("program", "symprof", "ops", "FILE"),
     "ops-trace": ("trace", "symprof", "ops", "FILE"),
     "ops-list": ("list", "symprof", "ops", "FILE"),

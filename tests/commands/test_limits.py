@@ -61,6 +61,7 @@ TOO_MUCH = {
     "trace, nesting": ("check", lambda: TRACE_START + b"[" * 5_000_000),
     "trace, gzip": ("summary", lambda: two_gigabytes(TRACE_START)),
     "trace, tar": ("report-trace", lambda: two_gigabytes(tar_header())),
+    "profile, nesting": ("convert", lambda: b'{"traceEvents": [{"args": {"Input Dims": ' + b"[" * 5_000_000),
     "list, aliases": ("ops-list", aliases),
     "list, length": ("ops-list", lambda: "operators:\n" + "- aten::add\n" * 300_000),
 }

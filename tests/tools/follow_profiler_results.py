@@ -2,7 +2,7 @@
 
     python -m tests.tools.follow_profiler_results TRACE ...
 
-A result that is never used shows nothing. One whose sizes turn up only with other strides or dtypes is suspect.
+An unused result shows nothing. One `differs` if its sizes turn up only with other strides or dtypes.
 """
 
 import sys

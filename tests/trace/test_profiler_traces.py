@@ -8,6 +8,7 @@ import pytest
 from profiler import lift, read_trace, report
 from profiler.reading import parse_trace
 from profiler.replay.calls import check_trace
+from profiler.selective import operators_of_trace
 from profiler.trace import LOST, format_trace
 from profiler.trace.summary import signature, summarize
 from symshape import InputError, LimitError, SymshapeError
@@ -133,6 +134,15 @@ def test_check_fails_on_a_call_that_the_rule_rejects():
     profile.call("aten::no_such_operator", tensor(3))
     *_, rejected, unknown = check_trace(profile.trace()).outcomes
     assert (rejected.kind, unknown.kind, unknown.code) == ("mismatch", "skipped", "no-rule")
+
+
+def test_an_operator_list_has_all_overloads_where_the_trace_does_not_show_one():
+    profile = Profile()
+    profile.call("aten::add")
+    profile.call("aten::mul", tensor(2), tensor(2))
+    listed = operators_of_trace(profile.trace())
+    names = ("aten::add.Scalar", "aten::mul.Tensor", "aten::mul.Scalar")
+    assert list(map(listed.is_operator_selected, names)) == [True, True, False]
 
 
 def test_an_archive_and_a_bare_list_of_events_read_alike():
