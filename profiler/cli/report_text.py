@@ -1,25 +1,24 @@
 """A report for the terminal."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 from profiler.cli.reading import echo_omitted
+from profiler.cli.report_peak import assignments, echo_peak
 from profiler.cli.report_time import echo_times
 from profiler.costs import Costs, Fit, Report
-from profiler.costs.categories import CATEGORIES, TITLES, Category
-from profiler.costs.maxima import value_at
-from profiler.costs.peak import LiveTensor, Peak
 from profiler.costs.reports import value_at_hints
 from symshape.base import plural, shorten
 from symshape.cli import echo, echo_table
-from symshape.dims import Int, SymInt, form_of, format_expr, substitute
+from symshape.dims import Int, SymInt, form_of
 
 _CELL_WIDTH = 36
 _GIB = 1 << 30
 
 
 def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> None:
-    given = f" at {_assignments(report.bindings)}" if report.bindings else ""
+    given = f" at {assignments(report.bindings)}" if report.bindings else ""
     echo(f"{report.source}: {plural(report.calls, 'top-level call')}{given}")
     for text in report.notes:
         echo(f"note: {text}")
@@ -28,15 +27,14 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
     fitted = {fit.symbol: fit.value} if fit and fit.value is not None else {}
     peaks = report.at_peak(fitted)
     for device in fit.devices if fit else report.budgeted_devices():
-        _echo_peak(report, device, peaks[device], fitted, limit)
+        echo_peak(report, device, peaks[device], fitted, limit)
     groups = {"module": report.merged_modules, "operator": report.operators, "label": report.labels}
     for heading, costs in groups.items():
         _echo_groups(heading, costs, list(report.peak_memory), limit)
     echo_times(report, limit)
     _echo_list("The formulas hold where:", [f"{each}    from {each.origin}" for each in report.guards], limit)
-    _echo_list(
-        "The run assumes:", [f"{each.text}    from {each.source}" for each in report.assumptions], limit
-    )
+    assumed = [f"{each.text}    from {each.source}" for each in report.assumptions]
+    _echo_list("The run assumes:", assumed, limit)
     missing = [
         f"{shorten(each.operator)}: {each.reason} ({plural(each.calls, 'call')}, first at {each.first})"
         for each in report.uncosted
@@ -47,84 +45,47 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
         echo(sentence)
 
 
-def _assignments(values: Mapping[str, int | None]) -> str:
-    return shorten(", ".join(f"{name}={value}" for name, value in values.items() if value is not None))
+class _Total(NamedTuple):
+    name: str
+    figure: Int
+    unit: str = "B"
+    is_lacking: bool = False
+
+    def cells(self) -> tuple[int | str, str]:
+        """Its value at the hints, in full and rounded."""
+        value = value_at_hints(self.figure)
+        if value is None or (self.is_lacking and not value):
+            return "?", "" if value is None else "unknown"
+        return value, "at least " * self.is_lacking + with_unit(value, self.unit)
 
 
-def _totals(report: Report) -> Iterator[tuple[str, Int, str]]:
-    yield "FLOPs without attention", report.flops, "FLOP"
-    yield "attention FLOPs", report.attention_flops, "FLOP"
-    yield "bytes moved", report.bytes_moved, "B"
+def _totals(report: Report) -> Iterator[_Total]:
+    yield _Total("FLOPs without attention", report.flops, "FLOP", report.lacks_flops)
+    yield _Total("attention FLOPs", report.attention_flops, "FLOP", report.lacks_attention)
+    yield _Total("bytes moved", report.bytes_moved, "B", report.lacks_bytes)
     if form_of(report.unknown_bytes) != 0:
-        yield "  and an unknown part of", report.unknown_bytes, "B"
+        yield _Total("  and an unknown part of", report.unknown_bytes)
     for device, peak in report.peak_memory.items():
-        yield f"peak memory on {shorten(device)}", peak, "B"
-        yield "  of which inputs", report.input_memory.get(device, 0), "B"
+        yield _Total(f"peak memory on {shorten(device)}", peak)
+        yield _Total("  of which inputs", report.input_memory.get(device, 0))
     for device, peak in report.measured_peak_memory.items():
-        yield f"measured peak on {shorten(device)}", peak, "B"
+        yield _Total(f"measured peak on {shorten(device)}", peak)
     for (source, destination), nbytes in report.transfers.items():
-        yield f"transferred {shorten(source)} -> {shorten(destination)}", nbytes, "B"
+        yield _Total(f"transferred {shorten(source)} -> {shorten(destination)}", nbytes)
 
 
 def _echo_totals(report: Report) -> None:
     totals = list(_totals(report))
-    values = [value_at_hints(figure) for _, figure, _ in totals]
-    if (
-        values[:3] == [0, 0, 0] and report.lacks_bytes
-    ):  # Nothing at all is known, as in a trace without shapes.
-        values[:3] = [None] * 3
-    columns: list[Sequence[object]] = [["total", *(name for name, _, _ in totals)]]
-    is_symbolic = any(isinstance(figure, SymInt) for _, figure, _ in totals)
-    hints = _assignments(report.hints)
+    columns: list[Sequence[object]] = [["total", *(each.name for each in totals)]]
+    is_symbolic = any(isinstance(each.figure, SymInt) for each in totals)
+    hints = assignments(report.hints)
     if hints or not is_symbolic:
-        exact = ["?" if value is None else value for value in values]
-        rounded = ["" if value is None else with_unit(value, row[2]) for value, row in zip(values, totals)]
+        exact, rounded = zip(*(each.cells() for each in totals))
         columns += [[f"at {hints}" if is_symbolic else "value", *exact], ["about", *rounded]]
     if is_symbolic:
-        columns.append(["formula", *(str(figure) for _, figure, _ in totals)])
+        columns.append(["formula", *(str(each.figure) for each in totals)])
     header, *rows = zip(*columns)
     echo_table(header, rows)
-
-
-def _echo_peak(report: Report, device: str, peak: Peak, fitted: Mapping[str, int], limit: int | None) -> None:
-    def value(figure: Int) -> int | str:
-        """No figure rests on a size that nobody gave."""
-        form = substitute(form_of(figure), given)
-        return form if isinstance(form, int) else shorten(format_expr(form), 2 * _CELL_WIDTH)
-
-    given = {name: size for name, size in {**report.hints, **fitted}.items() if size is not None}
-    at = _assignments({name: size for name, size in peak.sizes.items() if name in given})
-    supposed = _assignments({name: size for name, size in peak.sizes.items() if name not in given})
-    sizes = (at and f" at {at}") + (supposed and f", supposing {supposed},")
-    places = [each for each in (peak.module, peak.source) if each]
-    when = f"in {shorten(peak.operator)} ({', '.join(places)})" if peak.operator else "before the first call"
-    echo()
-    echo(f"The peak on {shorten(device)}{sizes} is {when}.")
-    used = [name for name in CATEGORIES if form_of(peak.categories[name]) != 0]
-    by_module: dict[str, dict[Category, Int]] = {"(all)": peak.categories}
-    for module, split in peak.modules.items():
-        merged = by_module.setdefault(report.layer_patterns[module], dict.fromkeys(used, 0))
-        merged |= {name: merged[name] + split[name] for name in used}
-    rows = [
-        (name, [sum(split[each] for each in used), *map(split.__getitem__, used)])
-        for name, split in by_module.items()
-    ]
-    rows.sort(key=lambda row: -value_at(form_of(row[1][0]), peak.sizes))
-    header = ["held by module", "bytes", *(TITLES[name] for name in used)]
-    echo_table(header, [[shorten(name), *map(value, figures)] for name, figures in rows[:limit]])
-    echo_omitted(len(rows), limit)
-    echo()
-    header = ["live tensor", "shape", "bytes", "category", "module", "made by"]
-    echo_table(header, [_tensor_row(tensor, value) for tensor in peak.tensors[:limit]])
-    echo_omitted(len(peak.tensors), limit)
-
-
-def _tensor_row(tensor: LiveTensor, value: Callable[[Int], int | str]) -> list[object]:
-    shape = "?" if tensor.shape is None else ", ".join(map(str, tensor.shape))
-    made = f"{shorten(tensor.operator)} at {tensor.source}" if tensor.operator else "an input"
-    kind = shorten(f"{tensor.dtype}[{shape}]")
-    name, module = shorten(tensor.name) or "(no name)", shorten(tensor.module)
-    return [name, kind, value(tensor.bytes), TITLES[tensor.category], module, made]
 
 
 def _echo_groups(heading: str, groups: Mapping[str, Costs], devices: list[str], limit: int | None) -> None:
@@ -140,9 +101,10 @@ def _echo_groups(heading: str, groups: Mapping[str, Costs], devices: list[str], 
     ]
     rows = []
     for name, costs in list(groups.items())[:limit]:
-        flops, moved = _partly(costs.flops, costs.lacks_flops), _partly(costs.bytes_moved, costs.lacks_bytes)
+        lacks = costs.lacks_flops, costs.lacks_attention, costs.lacks_bytes
+        figures = map(_partly, (costs.flops, costs.attention_flops, costs.bytes_moved), lacks)
         peaks = [_cell(costs.peak_memory.get(device, "-")) for device in devices]
-        rows.append([shorten(name), costs.calls, flops, _cell(costs.attention_flops), moved, *peaks])
+        rows.append([shorten(name), costs.calls, *figures, *peaks])
     echo()
     echo_table(header, rows)
     echo_omitted(len(groups), limit)

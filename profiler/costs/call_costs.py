@@ -2,7 +2,7 @@
 
 import attrs
 
-from profiler.costs.flops import Flops, UnknownWorkError, flops_of, stated_cost
+from profiler.costs.flops import Flops, UnknownWorkError, flops_of, is_attention, stated_cost
 from profiler.costs.traffic import bytes_moved, moves_nothing, transfers_of
 from profiler.costs.workload import Call, UncostableError
 from symshape.dims import Int
@@ -17,6 +17,8 @@ class CallCost:
     """The size of its operands and results, if nothing says how much of them it touches."""
     transfers: tuple[tuple[tuple[str, str], Int], ...] = ()
     lacks_flops: bool = False
+    lacks_attention: bool = False
+    """Whether the FLOPs that it lacks are those of attention."""
     lacks_bytes: bool = False
     reason: str = ""
     """Why something is lacking."""
@@ -29,12 +31,14 @@ def cost_of(call: Call) -> CallCost:
     cost = CallCost()
     try:
         stated = stated_cost(call)
+        if stated.flops is not None or stated.bytes is not None or not moves_nothing(call):
+            _count(cost, call, stated)
+        gap = call.gap
     except UncostableError as error:
-        return CallCost(lacks_flops=True, lacks_bytes=True, reason=call.gap or str(error))
-    if stated.flops is not None or stated.bytes is not None or not moves_nothing(call):
-        _count(cost, call, stated)
-    if call.gap:
-        cost.lacks_flops, cost.lacks_bytes, cost.reason = True, True, call.gap
+        gap = call.gap or str(error)
+    if gap:
+        cost.lacks_flops, cost.lacks_bytes, cost.reason = True, True, gap
+    cost.lacks_attention = cost.lacks_flops and is_attention(call)
     return cost
 
 

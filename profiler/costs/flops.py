@@ -27,6 +27,11 @@ def flops_of(call: Call) -> Flops:
     return flops
 
 
+def is_attention(call: Call) -> bool:
+    work = work_of(call.overload)
+    return work is not None and Tag.ATTENTION in work.tags
+
+
 def stated_cost(call: Call) -> Cost:
     """What the user has registered for its operator, or else what its program says."""
     if not has_registered_cost(call.overload) or call.gap:
@@ -49,8 +54,7 @@ def _as_tensors(value: Any) -> Any:
 def _count(call: Call) -> Flops:
     work, stated = work_of(call.overload), stated_cost(call).flops
     if stated is not None:
-        is_attention = work is not None and Tag.ATTENTION in work.tags
-        return Flops(attention=stated) if is_attention else Flops(products=stated)
+        return Flops(attention=stated) if is_attention(call) else Flops(products=stated)
     if work is not None and work.flops is not None:
         try:
             count = work.flops(call)
@@ -58,7 +62,7 @@ def _count(call: Call) -> Flops:
             raise UncostableError("its operands do not fit its schema") from None
         except UnsupportedError as error:
             raise UncostableError(error.message) from None
-        return Flops(attention=count) if Tag.ATTENTION in work.tags else Flops(products=count)
+        return Flops(attention=count) if is_attention(call) else Flops(products=count)
     parts = [_count(child) for child in call.children]
     flops = Flops(sum(part.products for part in parts), sum(part.attention for part in parts))
     if work is not None and Tag.CONTRACTS in work.tags and known(sum(flops) == 0):

@@ -1,6 +1,6 @@
 """The least time that a call can take on a GPU: the longer of the times of its FLOPs and its bytes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from profiler.costs.call_costs import CallCost
 from profiler.costs.hardware import Hardware
@@ -12,10 +12,14 @@ _LARGEST_FLOAT = 10**300
 
 
 def add_roofline_times(costs: Mapping[Call, CallCost], hardware: Hardware) -> None:
-    """A run that has only the CPU is taken to run on the GPU. Otherwise its calls on the CPU take no time."""
-    on_device = set(filter(_uses_a_device, costs)) or costs.keys()
+    on_device = calls_on_the_gpu(costs)
     for call, cost in costs.items():
         cost.roofline_time_us = _time_us(call, cost, hardware) if call in on_device else 0.0
+
+
+def calls_on_the_gpu(calls: Collection[Call]) -> Collection[Call]:
+    """A run that has only the CPU is taken to run on the GPU. Otherwise its calls on the CPU take no time."""
+    return set(filter(_uses_a_device, calls)) or calls
 
 
 def _uses_a_device(call: Call) -> bool:

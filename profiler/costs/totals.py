@@ -30,6 +30,7 @@ class Costs:
         """The operands and results of calls that have no rule. How much of them is moved is unknown."""
         self.uncosted_calls = sum(bool(cost.reason) for cost in costs)
         self.lacks_flops = any(cost.lacks_flops for cost in costs)
+        self.lacks_attention = any(cost.lacks_attention for cost in costs)
         self.lacks_bytes = any(cost.lacks_bytes for cost in costs)
         times = [cost.device_time_ns for cost in costs if cost.device_time_ns is not None]
         self.device_time_us = (sum(times) + outside_ns) / 1000 if times or outside_ns else None

@@ -306,3 +306,26 @@ def test_the_page_evaluates_formulas_as_python_does(show):
     expected = [evaluate(parse_expr(text), sizes) for text in formulas]
     expected += [holds(parse_condition(text), sizes) for text in guards]
     assert show().evaluate(script, [sizes, formulas + guards]) == list(map(json.dumps, expected))
+
+
+def test_roofline_times_follow_the_sizes_as_the_command_gives_them(show):
+    page = show(profiler.report(RECORDED, hardware="h100"))
+    type_in(page, B=64, S=2048)
+    expected = profiler.report(RECORDED, {"B": 64, "S": 2048}, hardware="h100")
+    card = page.inner_text("#totals .total:has-text('Roofline time')")
+    assert f"{expected.roofline_time_us:,.3f} µs" in card
+    assert "A lower bound on NVIDIA H100" in card
+    assert page.locator("#roofline .point").count() == 4
+    assert "aten::scaled_dot_product_attention" in page.inner_text("#roofline figcaption")
+
+
+def test_measured_time_ranks_the_work(show):
+    report = profiler.report(profiler.read_trace(EXAMPLES / "gpu-profile.json"))
+    page = show(report)
+    page.check("text=Exact figures")
+    name, costs = max(report.operators.items(), key=lambda each: each[1].device_time_us)
+    first = rows(page, "#ranking")[0]
+    assert (first[0], first[-1]) == (name, f"{costs.device_time_us:,g} µs")
+    assert f"{report.device_time_us:,g} µs" in page.inner_text("#totals")
+    assert page.locator("#roofline .point").count() > 0
+    assert "No peak is predicted" in page.inner_text("#fits")

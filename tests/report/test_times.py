@@ -63,7 +63,8 @@ def test_a_trace_without_shapes_says_how_to_record_them_and_gives_its_times(symp
     profile.call("aten::mm", kernel=12)
     result = symprof_cli("report", "-", input=profile.text())
     assert result.exit_code == 0 and "record_shapes=True" in result.stdout
-    assert "Device time: 12.0 µs" in result.stdout and "0 FLOP" not in result.stdout
+    assert "Device time: 12.0 µs" in result.stdout
+    assert "FLOPs without attention ? unknown" in " ".join(result.stdout.split())
     assert "record_shapes=True" in symprof_cli("summary", "-", input=profile.text()).stderr
 
 

@@ -16,11 +16,11 @@ from profiler.costs.page.data import page_data
 if TYPE_CHECKING:
     from profiler.costs.reports import Report
 
-_SCRIPTS = ("formulas", "data", "elements", "charts", "sizes", "memory", "fitting", "work", "tree", "page")
+_SCRIPTS = "formulas data elements charts sizes memory fitting time work tree page"
 
 
 def render_page(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> str:
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
     return Template(_asset("page.html")).substitute(
         style=_asset("page.css"),
         script=script,

@@ -44,7 +44,7 @@ function linearChart(holder, { low, high, most, unit, budget = null, ...options 
     const level = showsBudget ? y(Number(budget)) : ceiling;
     if (showsBudget) frame.add("path", { class: "budget", d: `M${left},${level}H${right}` });
     const text = `budget ${withUnit(budget, "B")}${showsBudget ? "" : ", far above \u2191"}`;
-    frame.label(text, left + 4, level - 5, "start", "budget-label");
+    frame.label(text, left + 4, level - 5, "start", "over-data budget-label");
   }
   return { ...frame, x, y, drawBudget };
 }

@@ -13,10 +13,12 @@ data.nodes.forEach(([parent], index) => {
   nodes[parent]?.children.push(nodes[index]);
 });
 
-const calls = data.calls.map(([node, lastMoment, flops, attention, bytes, lacksFlops, lacksBytes, ...about], index) => {
+const calls = data.calls.map(([node, lastMoment, flops, attention, bytes, lacksFlops, lacksAttention, lacksBytes, ...about], index) => {
   const [module, source, reason] = about.map((text) => texts[text]);
-  const costs = { flops, attention, bytes, lacksFlops, lacksBytes, reason };
-  return (nodes[node].call = { index, node: nodes[node], name: nodes[node].name, lastMoment, module, source, ...costs });
+  const costs = { flops, attention, bytes, lacksFlops, lacksAttention, lacksBytes, reason };
+  const [measuredTime, flopRate, isCausal] = data.times[index] ?? [];
+  const times = { measuredTime, flopRate, isCausal };
+  return (nodes[node].call = { index, node: nodes[node], name: nodes[node].name, lastMoment, module, source, ...costs, ...times });
 });
 
 // What no work accounts for, such as an unobserved block, counts as part of the next call.
@@ -61,15 +63,23 @@ function costsOf(members) {
     attention: sum("attention"),
     bytes: sum("bytes"),
     lacksFlops: members.some((call) => call.lacksFlops),
+    lacksAttention: members.some((call) => call.lacksAttention),
     lacksBytes: members.some((call) => call.lacksBytes),
+    lacksAny: members.some((call) => call.reason),
+    ...timesOf(members),
   };
 }
 
 // As `costsOf` its calls, from the sums that came with the page.
 function costsOfGroup(group) {
   const [flops, attention, bytes] = group.formulas.map(valueOf);
-  return { count: callsOf(group).length, flops, attention, bytes, lacksFlops: group.lacksFlops, lacksBytes: group.lacksBytes };
+  const { lacksFlops, lacksAttention, lacksBytes, measuredTime } = group;
+  const lacks = { lacksFlops, lacksAttention, lacksBytes, lacksAny: lacksFlops || lacksAttention || lacksBytes };
+  return { count: callsOf(group).length, flops, attention, bytes, ...lacks, ...timesOf(callsOf(group)), measuredTime };
 }
+
+// Lists of the calls that have one operator and the same shapes.
+const likeCalls = (members) => [...Map.groupBy(members, ({ name, node }) => `${name} ${node.inputs} ${node.outputs}`).values()];
 
 function shapeText({ dtype, sizes }, { asFormulas = false } = {}) {
   const dims = sizes?.map((size) => (asFormulas ? null : valueOf(size)) ?? data.formulas[size]);

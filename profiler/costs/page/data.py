@@ -13,6 +13,7 @@ import attrs
 
 from profiler.costs.categories import CATEGORIES, TITLES
 from profiler.costs.fitting import Fit
+from profiler.costs.roofline import calls_on_the_gpu, flops_per_s, is_causal
 from profiler.costs.totals import Costs
 from profiler.costs.workload import Call, Geometry, Label, View
 from symshape.dims import Expr, Int, SymInt, form_of, format_expr, symbols_of
@@ -31,6 +32,7 @@ class _Table(dict[Item, int]):
 
 def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> dict[str, Any]:
     given = {**bindings, fit.symbol: fit.value} if fit and fit.value is not None else bindings
+    hardware = report.hardware
     return {
         "source": report.source,
         "notes": report.notes,
@@ -46,6 +48,7 @@ def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> d
         "guards": [{"condition": str(guard), "source": guard.origin} for guard in report.guards],
         "assumptions": [attrs.asdict(each) for each in report.assumptions],
         "uncosted": [attrs.asdict(each) for each in report.uncosted],
+        "hardware": hardware and {"name": hardware.name, "bytesPerSecond": hardware.bytes_per_s},
         "categories": [TITLES[name] for name in CATEGORIES],
         **_Packer(report).pack(),
     }
@@ -92,6 +95,16 @@ def _first_mentions(report: Report) -> dict[str, Call]:
     return makers
 
 
+def _times(report: Report) -> Iterator[tuple[float, float, int]]:
+    """For each call: the seconds that were measured, its GPU's FLOP/s, and whether it is causal."""
+    hardware = report.hardware
+    if hardware or report.device_time_us is not None:
+        timed = calls_on_the_gpu(report.members)
+        for call, cost in report.members.items():
+            rate = flops_per_s(call, hardware) if hardware and call in timed else 0
+            yield (cost.device_time_ns or 0) / 1e9, rate, int(is_causal(call))
+
+
 class _Packer:
     def __init__(self, report: Report) -> None:
         self._report = report
@@ -112,6 +125,9 @@ class _Packer:
             "groups": {key: [self._group(*each) for each in by.items()] for key, by in groups.items()},
             "nodes": nodes,
             "calls": list(self._calls(node_numbers)),
+            "times": list(_times(report)),
+            "measuredPeaks": [[device, str(peak)] for device, peak in report.measured_peak_memory.items()],
+            "measuredMemory": list(self._measured_memory().items()),
             "moments": len(report.timeline.moments),
             "storages": list(self._storages()),
         }
@@ -129,8 +145,22 @@ class _Packer:
             else:
                 runs.append([number, number + 1])
         figures = costs.flops, costs.attention_flops, costs.bytes_moved, costs.unknown_bytes
-        lacks = {"lacksFlops": costs.lacks_flops, "lacksBytes": costs.lacks_bytes}
-        return {"name": name, "runs": runs, "formulas": list(map(self._formula, figures)), **lacks}
+        return {
+            "name": name,
+            "runs": runs,
+            "formulas": list(map(self._formula, figures)),
+            "lacksFlops": costs.lacks_flops,
+            "lacksAttention": costs.lacks_attention,
+            "lacksBytes": costs.lacks_bytes,
+            "measuredTime": None if costs.device_time_us is None else costs.device_time_us / 1e6,
+        }
+
+    def _measured_memory(self) -> dict[str, list[tuple[int, int]]]:
+        curves: dict[str, list[tuple[int, int]]] = {}
+        for call, number in self._call_numbers.items():
+            for device, nbytes in self._report.workload.measured.allocated.get(call, {}).items():
+                curves.setdefault(device, []).append((number, nbytes))
+        return {device: points for device, points in curves.items() if len(points) > 1}
 
     def _tree(self) -> tuple[list[list[Any]], dict[Call, int]]:
         """Flat, parents first."""
@@ -153,7 +183,7 @@ class _Packer:
         for call, cost in self._report.members.items():
             figures = map(self._formula, (*cost.flops, cost.bytes_moved))
             texts = (self._texts[each] for each in (call.module, call.place, cost.reason))
-            lacks = int(cost.lacks_flops), int(cost.lacks_bytes)
+            lacks = map(int, (cost.lacks_flops, cost.lacks_attention, cost.lacks_bytes))
             yield [node_numbers[call], last_moments[call], *figures, *lacks, *texts]
 
     def _storages(self) -> Iterator[list[int]]:

@@ -7,7 +7,7 @@ const ROWS_AT_A_TIME = 100;
 const find = (selector) => document.querySelector(selector);
 
 function element(tag, attributes, ...children) {
-  const isSvg = ["svg", "path", "circle", "text", "title"].includes(tag);
+  const isSvg = ["svg", "path", "circle", "text"].includes(tag);
   const made = isSvg ? document.createElementNS(SVG, tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...children);
@@ -33,7 +33,7 @@ function figure(value, unit, isLacking = false) {
   if (value === null) return faint("needs a size");
   if (isLacking && !value) return element("span", { class: "unknown" }, "unknown");
   if (!value) return faint("0");
-  const shown = element("span", { title: inFull(value) }, current.isExact ? inFull(value) : withUnit(value, unit));
+  const shown = element("span", { title: exactly(value, unit) }, current.isExact ? exactly(value, unit) : withUnit(value, unit));
   if (isLacking) shown.append(element("span", { class: "unknown" }, " + unknown"));
   return shown;
 }

@@ -3,9 +3,10 @@
 const LARGEST_SIZE = 2n ** 62n;
 const MOST_STEPS_DOWN = 100000;
 const CURVE_POINTS = 48n;
+const MOST_VARIED = 8;
 
 const budgetedPeaks = data.peaks.filter(([device]) => data.fit.devices.includes(device)).map(([, formula]) => formula);
-const varied = data.symbols.filter((symbol) => symbol.kind !== "data" || data.symbols.length <= 8);
+const varied = data.symbols.filter((symbol) => symbol.kind !== "data" || data.symbols.length <= MOST_VARIED);
 
 // The greatest of the formulas, as a function of one symbol.
 function against(name, formulas) {
@@ -59,12 +60,13 @@ function buildFitting() {
 }
 
 function showFitting() {
-  const fits = new Map(current.budget === null ? [] : varied.map((symbol) => [symbol, largestFit(symbol)]));
+  const fits = new Map(current.budget === null || !devices.length ? [] : varied.map((symbol) => [symbol, largestFit(symbol)]));
   const answers = [...fits].map(([symbol, fit]) => element("li", {}, ...describeFit(symbol, fit)));
   find("#answers").replaceChildren(...answers);
   let about = `With ${inFull(current.budget ?? 0)} bytes on ${data.fit.devices.join(" and on ")}, and the other sizes as typed:`;
   if (current.budget === null) about = "Type a budget above, such as 80GB, to see the largest size that fits.";
   if (!varied.length) about = "There is no size to vary. `symprof record` and `symprof lift` make programs that have symbols.";
+  if (!devices.length) about = "No peak is predicted, so nothing can be fitted. `symprof record` makes a program that has one.";
   find("#fits .about").replaceChildren(...prose(about));
   const symbol = varied[find("#varied").selectedIndex];
   if (symbol) drawScaling(symbol, fits.get(symbol));

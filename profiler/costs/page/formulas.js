@@ -82,11 +82,13 @@ function evaluate(text, sizes) {
 
 function withUnit(value, unit) {
   const rounded = Number(Number(value).toPrecision(3));
-  const power = Math.max(Math.floor(Math.log10(rounded) / 3), 0);
+  const natural = rounded ? Math.floor(Math.log10(rounded) / 3) : 0;
+  const power = unit === "s" ? Math.max(Math.min(natural, 0), -3) : Math.max(natural, 0);
   if (power > 6) return `${rounded.toExponential()} ${unit}`.trim();
-  return `${Number((rounded / 1000 ** power).toPrecision(3))} ${" kMGTPE"[power].trim()}${unit}`.trim();
+  return `${Number((rounded / 1000 ** power).toPrecision(3))} ${"n\u00b5m kMGTPE"[power + 3].trim()}${unit}`.trim();
 }
 
 const grouping = new Intl.NumberFormat("en-US");
 const inFull = (value) => grouping.format(value);
+const exactly = (value, unit) => (unit === "s" ? `${inFull(value * 1e6)} \u00b5s` : inFull(value));
 const counted = (count, noun) => `${inFull(count)} ${noun}${Number(count) === 1 ? "" : "s"}`;

@@ -10,18 +10,22 @@ function buildHeader() {
   find("#exact").onchange = refresh;
 }
 
+const exactFigure = (value, unit) => element("p", { class: "exact", tabindex: 0 }, exactly(value, unit));
+
 function totalCard(title, formula, unit, { isLacking, remark = "" } = {}) {
   const [value, text] = [valueOf(formula), data.formulas[formula]];
   const card = element("div", { class: "total" }, element("h2", {}, title));
   if (value === null) card.append(element("p", { class: "unknown" }, askForSizes([formula])));
   else if (isLacking && !value) card.append(element("strong", { class: "unknown" }, "unknown"));
-  else {
-    const exact = element("p", { class: "exact", tabindex: 0 }, inFull(value));
-    card.append(element("strong", {}, `${isLacking ? "at least " : ""}${withUnit(value, unit)}`), exact);
-  }
+  else card.append(element("strong", {}, element("small", {}, isLacking ? "at least " : ""), withUnit(value, unit)), exactFigure(value, unit));
   card.append(remark);
   if (symbolsOf(text).length) card.append(element("details", {}, element("summary", {}, "Formula"), code(text)));
   return card;
+}
+
+function plainCard(title, value, unit, remark) {
+  const figures = value === null ? [faint("needs a size")] : [element("strong", {}, withUnit(value, unit)), exactFigure(value, unit)];
+  return element("div", { class: "total" }, element("h2", {}, title), ...figures, element("p", { class: "faint" }, remark));
 }
 
 function againstBudget(device, peak) {
@@ -33,12 +37,15 @@ function againstBudget(device, peak) {
 
 function showTotals() {
   const [flops, attention, bytes, unknownBytes] = data.totals.formulas;
-  const { lacksFlops, lacksBytes } = data.totals;
+  const { lacksFlops, lacksAttention, lacksBytes, measuredTime, leastTime } = costsOfGroup(data.totals);
   const unknown = element("p", { class: "unknown" }, "and an unknown part of ", figure(valueOf(unknownBytes), "B"));
   find("#totals").replaceChildren(
     ...data.peaks.map(([device, peak]) => totalCard(`Peak memory on ${device}`, peak, "B", { remark: againstBudget(device, valueOf(peak)) })),
+    ...data.measuredPeaks.map(([device, peak]) => plainCard(`Peak memory on ${device}`, BigInt(peak), "B", "Measured")),
+    ...(isMeasured ? [plainCard("Device time", measuredTime, "s", "Measured, without idle time")] : []),
+    ...(hardware ? [plainCard("Roofline time", leastTime, "s", `A lower bound on ${hardware.name}`)] : []),
     totalCard("FLOPs without attention", flops, "FLOP", { isLacking: lacksFlops }),
-    totalCard("Attention FLOPs", attention, "FLOP"),
+    totalCard("Attention FLOPs", attention, "FLOP", { isLacking: lacksAttention }),
     totalCard("Bytes moved", bytes, "B", { isLacking: lacksBytes, remark: data.formulas[unknownBytes] === "0" ? "" : unknown }),
     ...data.transfers.map(([source, destination, copied]) => totalCard(`Copied ${source} \u2192 ${destination}`, copied, "B")),
   );
@@ -73,7 +80,7 @@ function refresh() {
   find("#problems").replaceChildren(...problems.slice(0, 3).map((parts) => element("p", {}, ...parts)));
   for (const part of document.querySelectorAll(".figures")) part.hidden = problems.length > 0;
   if (problems.length) return;
-  for (const show of [showTotals, showMemory, showFitting, showWork, showTree]) show();
+  for (const show of [showTotals, showMemory, showMeasuredMemory, showFitting, showWork, showRoofline, showTree]) show();
 }
 
 function start() {

@@ -6,15 +6,24 @@ const RANKINGS = [
   ["operator", data.groups.operators],
   ["label", data.groups.labels],
 ].filter(([, groups]) => groups.length);
-const SHARE = "share of all FLOPs";
-const work = { ranking: RANKINGS[0], table: new Table(find("#ranking"), SHARE) };
+const work = { ranking: RANKINGS[0], table: new Table(find("#ranking")) };
 
 const costColumns = () => [
   figureColumn("FLOPs without attention", "flops", "FLOP", "lacksFlops"),
-  figureColumn("attention FLOPs", "attention", "FLOP"),
+  figureColumn("attention FLOPs", "attention", "FLOP", "lacksAttention"),
   figureColumn("bytes moved", "bytes", "B", "lacksBytes"),
+  ...timeColumns(),
 ];
 const allFlops = ({ flops, attention }) => (flops === null || attention === null ? null : flops + attention);
+
+// What ranks the rows at first: the best measure of work that the report has.
+function shareOfWork(group) {
+  const whole = costsOfGroup(group);
+  if (isMeasured) return shareColumn("share of device time", (row) => row.measuredTime, whole.measuredTime);
+  if (hardware) return shareColumn("share of roofline time", (row) => row.leastTime, whole.leastTime);
+  if (allFlops(whole) === 0n) return shareColumn("share of bytes moved", (row) => row.bytes, whole.bytes);
+  return shareColumn("share of FLOPs, with attention", allFlops, allFlops(whole));
+}
 
 function buildWork() {
   const tabs = RANKINGS.map((ranking) => {
@@ -35,24 +44,22 @@ function showWork() {
   const [heading, groups] = work.ranking;
   const { highs } = memory.profile;
   const rows = groups.map((group) => {
-    const peak = highs ? greatest(callsOf(group).map((call) => highs[call.index].level)) : null;
+    const peak = highs ? greatest([0n, ...callsOf(group).map((call) => highs[call.index].level)]) : null;
     return { name: group.name, ...costsOfGroup(group), peak, details: () => groupDetails(group) };
   });
   rows.sort((a, b) => Number((b.bytes ?? 0n) - (a.bytes ?? 0n))); // For ties.
-  const share = shareColumn(SHARE, allFlops, allFlops(costsOfGroup(data.totals)));
+  const share = shareOfWork(data.totals);
   const peak = devices.length ? [figureColumn(`peak on ${memory.device}`, "peak", "B")] : [];
   work.table.draw([textColumn(heading, (row) => row.name), share, countColumn("calls", "count"), ...costColumns(), ...peak], rows);
 }
 
-// Calls of one operator on the same shapes make one row.
 function groupDetails(group) {
-  const alike = Map.groupBy(callsOf(group), ({ name, node }) => `${name} ${node.inputs} ${node.outputs}`);
-  const rows = [...alike.values()].map((members) => ({ first: members[0], ...costsOf(members) }));
+  const rows = likeCalls(callsOf(group)).map((members) => ({ first: members[0], ...costsOf(members) }));
   rows.sort((a, b) => Number((b.bytes ?? 0n) - (a.bytes ?? 0n)));
   const describe = ({ first }) => element("span", {}, callLink(first), ...signature(first.node));
-  const share = shareColumn("share of these FLOPs", allFlops, allFlops(costsOfGroup(group)));
+  const share = shareOfWork(group);
   const columns = [textColumn("call", (row) => row.first.name, describe), share, countColumn("calls", "count"), ...costColumns()];
-  const formulas = costColumns().map(({ title }, index) => [title, data.formulas[group.formulas[index]]]);
+  const formulas = costColumns().slice(0, 3).map(({ title }, index) => [title, data.formulas[group.formulas[index]]]);
   const lines = formulas.filter(([, text]) => symbolsOf(text).length).map(([title, text]) => element("p", {}, `${title}: `, code(text)));
   return [subTable(columns, rows), element("div", { class: "formulas faint" }, ...lines)];
 }
