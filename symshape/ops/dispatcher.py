@@ -35,7 +35,7 @@ from symshape.tensor import SizesStridesPolicy, strided
 
 
 @attrs.frozen
-class Rule:
+class OperatorRule:
     function: Callable[..., Any]
     tags: Tag
     is_composite: bool = False
@@ -60,7 +60,7 @@ def forbid_caching() -> None:
 class OpOverload:
     """One overload of an operator, such as `aten.add.Tensor`."""
 
-    def __init__(self, schema: Schema, rule: Rule | None) -> None:
+    def __init__(self, schema: Schema, rule: OperatorRule | None) -> None:
         self.schema = schema
         self.rule = rule
         self.name = schema.name
@@ -168,7 +168,7 @@ class OpOverload:
 
 
 def _evaluate(
-    rule: Rule, bound: tuple[Any, ...], tensors: list[Tensor], env: ShapeEnv | None, name: str
+    rule: OperatorRule, bound: tuple[Any, ...], tensors: list[Tensor], env: ShapeEnv | None, name: str
 ) -> Any:
     def run_unwatched() -> Any:
         return hooks.call_unwatched(rule.function, *bound)
@@ -200,7 +200,7 @@ def _intercepting_subclasses(bound: tuple[Any, ...]) -> list[type[Tensor]]:
     return ordered
 
 
-def _check_placement(rule: Rule, tensors: list[Tensor]) -> None:
+def _check_placement(rule: OperatorRule, tensors: list[Tensor]) -> None:
     common = None
     for tensor in tensors:
         meta = tensor.impl.meta

@@ -9,14 +9,14 @@ import attrs
 from symshape.base import InputError, UnsupportedError, did_you_mean, shorten
 from symshape.ops import call_cache
 from symshape.ops.derived import adapt
-from symshape.ops.dispatcher import OpOverload, Rule
+from symshape.ops.dispatcher import OperatorRule, OpOverload
 from symshape.ops.mechanisms.flops import Formula
 from symshape.ops.schema import parse_schema, pytorch_schemas
 from symshape.ops.tags import Tag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_rules: dict[str, tuple[Rule, bool, bool]] = {}
+_rules: dict[str, tuple[OperatorRule, bool, bool]] = {}
 """By full name: the rule as it was written, with its `casts` and `sees_out`."""
 _operators: dict[str, OpOverload] = {}
 
@@ -61,7 +61,7 @@ def rule(
         for name in names:
             full_name = _qualified(name)
             assert full_name not in _rules, f"{full_name} has two rules"
-            written = Rule(function, work.tags, composite, pure, mixes_devices, any_layout)
+            written = OperatorRule(function, work.tags, composite, pure, mixes_devices, any_layout)
             _rules[full_name] = written, casts, sees_out
         return function
 
@@ -105,7 +105,7 @@ def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Functio
         op = find_op(name)
         if op.rule is not None and Tag.CUSTOM not in op.rule.tags:
             raise InputError("operator-exists", f"{op.name} already has a built-in rule")
-        op.rule = Rule(function, Tag.CUSTOM, is_composite=True, is_pure=pure)
+        op.rule = OperatorRule(function, Tag.CUSTOM, is_composite=True, is_pure=pure)
         _rules[op.name] = op.rule, False, False
         call_cache.cached_calls.clear()
         return function

@@ -18,7 +18,7 @@ from symshape.dims import (
 )
 from symshape.dims.expr import as_atom
 from symshape.ops import OpOverload, OpPacket, Tag, Tensor, find_op, tensors_in
-from symshape.ops.dispatcher import Rule
+from symshape.ops.dispatcher import OperatorRule
 from symshape.program.ir import (
     Assign,
     Call,
@@ -217,7 +217,7 @@ class Evaluator:
     def _opaque(self, call: OpaqueCall, scope: Scope) -> Evaluation:
         args, kwargs = self.operand(call.args, scope), self._keywords(call.kwargs, scope)
         estimate = self.operand(call.estimate, scope)
-        rule = Rule(
+        rule = OperatorRule(
             lambda *_: estimate, Tag.OPAQUE, is_pure=False, mixes_devices=True, accepts_any_layout=True
         )
         op = OpOverload(opaque_schema(call), rule)
