@@ -2,12 +2,13 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from symshape.ops import supported_ops
 
 pytestmark = [pytest.mark.torch, pytest.mark.skipif(sys.platform != "linux", reason="it forks workers")]
 
@@ -19,7 +20,8 @@ import os, time
 import symshape as ss
 from tests.tools.compare_with_eager import verdict, verdicts
 
-def rough(call):
+def rough(drawn):
+    call = drawn.call
     if call.op.name == "aten::relu":
         os.abort()
     if call.op.name == "aten::neg":
@@ -27,10 +29,29 @@ def rough(call):
     if call.op.name == "aten::t":
         call.op.rule = ss.ops.find_op("alias").rule
         call = type(call)(call.op, (ss.Tensor([7, 9]),))
-    return verdict(call)
+    return verdict(drawn._replace(call=call))
 
 jobs = [(ss.ops.find_op(name), 0) for name in ("relu", "t", "neg", "alias")]
 print([kind for kind, _ in verdicts(jobs, 0, rough, timeout=5)])
+"""
+
+PICKY_RULE = """
+import sys, attrs
+import symshape as ss
+from symshape.ops.mechanisms.checks import require
+from tests.tools.compare_with_eager import compare
+
+def make_picky(op, code):
+    right = op.rule.function
+    def picky(*args):
+        require(args[1].dim() != 4, "rank 4 is refused", code=code)
+        return right(*args)
+    op.rule = attrs.evolve(op.rule, function=picky)
+    return op
+
+# The second has an excuse for this very code, which must not cover its valid calls.
+ops = [make_picky(ss.ops.find_op(f"native_{kind}_norm_backward"), "rank") for kind in ("layer", "batch")]
+print(sorted({each["op"] for each in compare(ops, int(sys.argv[1]), 0)["differences"]}))
 """
 
 
@@ -52,9 +73,16 @@ def test_the_comparison_outlives_a_crash_and_a_hang_and_notices_a_wrong_rule():
     assert python("-c", ROUGH_PYTORCH).strip() == str([died, "differs", died, "agrees"])
 
 
-def test_each_excuse_is_a_documented_difference():
-    source = (ROOT / "tests/tools/eager_excuses.py").read_text(encoding="utf-8")
+def test_a_rule_that_rejects_every_input_of_rank_4_is_noticed():
+    found = python("-c", PICKY_RULE, str(EXAMPLES)).strip()
+    assert found == str(["aten::native_batch_norm_backward", "aten::native_layer_norm_backward"])
+
+
+def test_each_excuse_is_a_documented_difference_of_operators_that_have_rules():
+    from tests.tools.eager_excuses import ACCEPTANCES, REJECTIONS
+
     page = (ROOT / "docs/differences.md").read_text(encoding="utf-8")
-    ids = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source))
-    assert ids
-    assert {name for name in ids if f"| `{name}` |" not in page} == set()
+    with_rules = {op.base_name.removeprefix("aten::") for op in supported_ops()}
+    for name, _, operators in [*ACCEPTANCES, *REJECTIONS]:
+        assert f"| `{name}` |" in page
+        assert set(operators.split()) <= with_rules

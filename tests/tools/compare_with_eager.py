@@ -16,24 +16,27 @@ from collections import Counter
 
 import torch
 
-from symshape.generation.arguments import draw_call
+from symshape.generation.arguments import draw_with_intent
 from symshape.generation.calls import cost
 from symshape.generation.choices import Chooser
 from symshape.ops import supported_ops
 from symshape.testing.operators import Judge
 from symshape.testing.torch_calls import torch_op
-from tests.tools.eager_excuses import excuse, runs_on_cpu
+from tests.tools.eager_excuses import excuse, needs_another_cpu, runs_on_cpu
 
 SECONDS_PER_CALL = 20
 MEMORY_BYTES = 8 << 30
 
 
 def nth_call(op, index, seed):
-    return draw_call(Chooser.seeded(f"{seed} {op.name} {index}"), op)
+    return draw_with_intent(Chooser.seeded(f"{seed} {op.name} {index}"), op)
 
 
-def verdict(call):
+def verdict(drawn):
     """The kind of outcome, and for a difference its details."""
+    call = drawn.call
+    if needs_another_cpu(call):
+        return "not compared: oneDNN has other 16-bit kernels on this CPU", None
     judge = Judge(torch_op(call.op), "real", False, frozenset())
     try:
         mismatch = judge(call)
@@ -47,7 +50,7 @@ def verdict(call):
         }
     if mismatch is None:
         return "agrees" if judge.compared else "no answer or no kernel", None
-    if reason := excuse(call, mismatch):
+    if reason := excuse(drawn, mismatch):
         return f"excused: {reason}", None
     answers = {"model": str(mismatch.expected), "eager": str(mismatch.actual)}
     return "differs", {
@@ -82,7 +85,7 @@ def verdicts(jobs, seed, judge=verdict, timeout=SECONDS_PER_CALL):
                 done += 1
         except EOFError:
             op, index = jobs[done]
-            yield "PyTorch crashed or hung", {"call": repr(nth_call(op, index, seed))}
+            yield "PyTorch crashed or hung", {"call": repr(nth_call(op, index, seed).call)}
             done += 1
         finally:
             worker.kill()
@@ -90,10 +93,10 @@ def verdicts(jobs, seed, judge=verdict, timeout=SECONDS_PER_CALL):
             receiver.close()
 
 
-def compare(ops, examples, seed):
+def compare(ops, examples, seed, judge=verdict):
     jobs = [(op, index) for op in ops for index in range(examples)]
     counts, agreed, crashes, smallest = Counter(), Counter(), {}, {}
-    for (op, _), (kind, details) in zip(jobs, verdicts(jobs, seed)):
+    for (op, _), (kind, details) in zip(jobs, verdicts(jobs, seed, judge)):
         counts[kind] += 1
         agreed[op.name] += kind == "agrees"
         if kind == "differs":

@@ -189,6 +189,7 @@ def convolution_backward(
     _require_computable(call, shape)
     is_unpadded = call.transposed or sym_all(extra == 0 for extra in call.output_padding)
     require(is_unpadded, "output_padding must be 0 unless transposed, got {}", call.output_padding)
+    require_rank(grad_output, input.dim(), "grad_output")
     if _is_skipped(input):
         require(bias_sizes is not None or not wants_bias, "an empty input's bias gradient needs bias_sizes")
         return (

@@ -64,7 +64,7 @@ def binary_cross_entropy_with_logits(
     self: Tensor, target: Tensor, weight: Tensor | None, pos_weight: Tensor | None, reduction: Int
 ) -> Tensor:
     if pos_weight is not None:
-        aten.mul_.Tensor(fresh(self), aten.mul.Tensor(pos_weight, target))
+        aten.mul_.Tensor(fresh(self), aten.mul.Tensor(aten.sub.Scalar(pos_weight, 1), target))
     losses = aten.sub_.Tensor(fresh_like(target), self)
     return reduced(losses if weight is None else aten.mul_.Tensor(losses, weight), reduction)
 

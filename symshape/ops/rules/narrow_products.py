@@ -2,7 +2,13 @@
 
 from symshape.dims import sym_all
 from symshape.ops.mechanisms import backends, flops
-from symshape.ops.mechanisms.checks import require, require_dtype, require_equal, require_same_dtype
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_dtype,
+    require_equal,
+    require_rank,
+    require_same_dtype,
+)
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.registry import rule
 from symshape.ops.rules.matrix_products import addmm, baddbmm, bmm, mm, product_shape
@@ -36,13 +42,15 @@ def scaled_mm(
     out_dtype: DType | None,
     use_fast_accum: bool,
 ) -> Tensor:
-    """Which shapes of scales a card takes changes with each release, so they are not checked."""
+    """The sizes of the blocks that a card can scale change with each release, so they are not checked."""
     shape = product_shape(2, self=self, mat2=mat2)
     for name, matrix in (("self", self), ("mat2", mat2)):
         is_narrow = matrix.dtype.is_floating_point and matrix.dtype.itemsize == 1
         require(is_narrow, "{} must be a float8 or float4, got {}", name, matrix.dtype, code="dtype")
     for name, scale in (("scale_a", scale_a), ("scale_b", scale_b)):
         require_dtype(scale, _SCALE_DTYPES, name)
+        if scale.dtype is DType.float32 and (scale_a.numel() != 1 or scale_b.numel() != 1):
+            require_rank(scale, 2, name)
     if bias is not None:
         require_equal(bias.numel(), shape[1], "bias's element count and mat2's columns")
     if backends.multiplies_with_cublas(self):
