@@ -52,13 +52,12 @@ def verdict(drawn):
         return "agrees" if judge.compared else "no answer or no kernel", None
     if reason := excuse(drawn, mismatch):
         return f"excused: {reason}", None
+    return "differs", difference(call, mismatch)
+
+
+def difference(call, mismatch):
     answers = {"model": str(mismatch.expected), "eager": str(mismatch.actual)}
-    return "differs", {
-        "aspects": ", ".join(mismatch.aspects),
-        **answers,
-        "call": repr(call),
-        "cost": cost(call),
-    }
+    return {"aspects": ", ".join(mismatch.aspects), **answers, "call": repr(call), "cost": cost(call)}
 
 
 def work(jobs, seed, connection, judge):
@@ -118,15 +117,15 @@ def compare(ops, examples, seed, judge=verdict):
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--examples", type=int, default=300, help="calls for each operator")
+def main(description=__doc__, judge=verdict, is_wanted=runs_on_cpu, examples=300):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--examples", type=int, default=examples, help="calls for each operator")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ops", default="", help="only the operators whose names match this")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    ops = [op for op in supported_ops() if re.search(options.ops, op.name) and runs_on_cpu(op)]
-    report = compare(ops, options.examples, options.seed)
+    ops = [op for op in supported_ops() if re.search(options.ops, op.name) and is_wanted(op)]
+    report = compare(ops, options.examples, options.seed, judge)
     if options.json:
         print(json.dumps(report))
     else:
