@@ -27,6 +27,7 @@ _BY_TYPE: dict[str, Sequence[Any]] = {
     "Scalar": (1, 2, 0.5),
     "ScalarType": tuple(each.code for each in (DType.float32, DType.int64, DType.float16, DType.bfloat16)),
     "Layout": (Layout.strided.code,),
+    "Stream": (None,),
     "MemoryFormat": (MemoryFormat.contiguous_format.code, MemoryFormat.channels_last.code),
 }
 _STRINGS: dict[str, Sequence[str | None]] = {

@@ -74,7 +74,7 @@ def require_recorded(value: Value) -> None:
             raise UnsupportedError("sparse", "a tensor is sparse, or has no strided storage")
         case TensorValue(is_defined=True, is_concrete=False) | SymbolicValue():
             raise UnsupportedError("symbolic", "a shape or a number is symbolic or unknown")
-        case OpaqueValue():
+        case OpaqueValue() if value.kind != "Stream":  # No result depends on which stream it is.
             raise UnsupportedError("opaque", f"only the kind of a {shorten(value.kind)} is recorded")
 
 

@@ -63,6 +63,9 @@ class Unreadable:
     def __getattr__(self, attribute: str) -> NoReturn:
         raise self.error()
 
+    def __len__(self) -> NoReturn:
+        raise self.error()
+
     def error(self) -> RejectedError:
         return RejectedError("bad-argument", f"{self._name} is undefined, but the operator reads it")
 

@@ -20,6 +20,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from symshape.base import InputError, Position, RejectedError, SymshapeError, did_you_mean, plural, shorten
+from symshape.devices import targeting
 from symshape.dims import Int, ShapeEnv
 from symshape.ops import OpOverload, record_function
 from symshape.ops.hooks import unwatched
@@ -139,6 +140,7 @@ class Interpreter:
     ) -> None:
         self._functions = {function.name: function for function in program.functions}
         self._source = program.source
+        self._targets = program.config.targets if program.config else ()
         self._env = env
         self._evaluator = evaluator
         self._on_step = on_step
@@ -148,7 +150,7 @@ class Interpreter:
     def run(self, function: Function, on_input: Callable[[Parameter, Any], None] | None = None) -> Run:
         env, evaluator = self._env, self._evaluator
         try:
-            with env:
+            with env, targeting(*self._targets):
                 inputs = {}
                 for parameter in function.parameters:
                     self._at(parameter.where)

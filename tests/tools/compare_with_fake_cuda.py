@@ -17,8 +17,7 @@ from tests.tools.compare_with_eager import difference, main
 from tests.tools.eager_excuses import runs_on_cpu
 
 # Where the model follows the CUDA kernel, and fake tensors do not. docs/backends.md has the sources.
-SETTLED = {
-}
+SETTLED = {}
 
 
 def on_cuda(call):
@@ -43,7 +42,9 @@ def verdict(drawn):
         return "fake tensors give no answer", None
     if runs_on_cpu(call.op) and drawn.call.is_valid() and judge(drawn.call):
         return "fake tensors differ on the CPU too", None
-    if reason := next((why for why, names in SETTLED.items() if call.op.base_name[6:] in names.split()), None):
+    if reason := next(
+        (why for why, names in SETTLED.items() if call.op.base_name[6:] in names.split()), None
+    ):
         return f"settled: {reason}", None
     return "differs", difference(call, mismatch)
 

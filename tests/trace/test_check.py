@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from profiler.reading import read_trace
 from profiler.replay.calls import check_trace
-from profiler.trace import Node, TensorValue, Trace
+from profiler.trace import Node, OpaqueValue, TensorValue, Trace
 from profiler.trace.model import process_node, thread_node
 from symshape.base import InputError
 from symshape.ops import find_op
@@ -202,3 +202,36 @@ def test_a_fresh_trace_under_autocast_is_sound(tmp_path):
     observer.unregister_callback()
     report = check_trace(read_trace(tmp_path / "t.json"))
     assert (report.problems, {outcome.kind for outcome in report.outcomes}) == ([], {"agrees"})
+
+
+def test_calls_of_a_gpu_with_undefined_tensors_streams_and_float4_are_sound():
+    def cuda(number, shape, dtype="float16", itemsize=2):
+        strides = tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape)))
+        return TensorValue(number, number, 0, math.prod(shape), itemsize, "cuda:0", dtype, shape, strides)
+
+    q, undefined, packed = cuda(1, (2, 3, 5, 8)), TensorValue(0), cuda(2, (4,), "uint8", 1)
+    saved = [
+        q,
+        cuda(3, (2, 3, 5), "float32", 4),
+        undefined,
+        undefined,
+        5,
+        5,
+        0.0,
+        False,
+        undefined,
+        undefined,
+    ]
+    calls = [
+        ("_scaled_dot_product_flash_attention_backward", [q, q, q, q, *saved, None], [q, q, q]),
+        ("record_stream", [q, OpaqueValue("Stream")], []),
+        ("view.dtype", [packed, 45], [cuda(2, (4,), "float4_e2m1fn_x2", 1)]),
+        ("view.dtype", [packed, 21], [cuda(2, (4,), "bits8", 1)]),
+    ]
+    nodes = [
+        Node.of(3 + index, op.base_name, 2, arguments, results, {"op_schema": op.schema.text})
+        for index, (name, arguments, results) in enumerate(calls)
+        for op in [find_op(name)]
+    ]
+    report = check_trace(Trace([thread_node(2, 1), *nodes, process_node()]))
+    assert [each.kind for each in report.outcomes] == ["agrees", "agrees", "agrees", "skipped"]

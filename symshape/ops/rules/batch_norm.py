@@ -155,10 +155,9 @@ def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Any, ...]:
     if library is not Library.NATIVE:
         input = _packed(input, suggest_memory_format(input))
         parameters = [each if each is None else _packed(each, contiguous_format) for each in parameters]
-    results = getattr(aten, f"{library.name.lower()}_batch_norm").default(
-        input, *parameters, training, momentum, eps
-    )
-    return *(*results, reserve)[:4], int(library)
+    kernel = getattr(aten, f"{library.name.lower()}_batch_norm").default
+    output, mean, deviation, *own_reserve = kernel(input, *parameters, training, momentum, eps)
+    return output, mean, deviation, *(own_reserve or [reserve]), int(library)
 
 
 def _packed(tensor: Tensor, memory_format: MemoryFormat) -> Tensor:

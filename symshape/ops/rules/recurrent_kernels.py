@@ -32,7 +32,7 @@ class _Layers(NamedTuple):
     mode: int
     hidden: Int
     projected: Int
-    count: Int
+    depth: Int
     batch_first: bool
     dropout: float = 0.0
     train: bool = False
@@ -50,11 +50,11 @@ class _Layers(NamedTuple):
     def weight_count(self, features: Int) -> Int:
         """The buffer has room for both biases, even if the layer has none."""
         require(0 <= self.mode < len(_MODES), "mode must be from 0 to 3, got {}", self.mode)
-        require(self.count > 0, "num_layers must be positive, got {}", self.count)
+        require(self.depth > 0, "num_layers must be positive, got {}", self.depth)
         rows = _GATES[self.mode] * self.hidden
-        inputs = features + (self.count - 1) * self.directions * self.width
+        inputs = features + (self.depth - 1) * self.directions * self.width
         each_layer = rows * (self.width + 2) + self.projected * self.hidden
-        return self.directions * (rows * inputs + self.count * each_layer)
+        return self.directions * (rows * inputs + self.depth * each_layer)
 
     def sequence(self, input: Tensor, width: Int) -> Tensor:
         """A new tensor of the input's steps, which is stored one step after another."""
@@ -71,7 +71,7 @@ class _Layers(NamedTuple):
         batch = self.batch_sizes[0] if self.batch_sizes else input.shape[not self.batch_first]
         for name, state, width in (("hx", hx, self.width), ("cx", cx, self.hidden)):
             if state is not None:
-                require_shape(state, (self.count * self.directions, batch, width), name)
+                require_shape(state, (self.depth * self.directions, batch, width), name)
                 require_contiguous(state, name)
 
 
