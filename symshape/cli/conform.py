@@ -18,7 +18,7 @@ from symshape.conformance import report
 from symshape.conformance.operators.fuzz import Fuzzer
 from symshape.conformance.operators.names import select_operators
 from symshape.conformance.runner import Run, read_expected_failures, run_vectors
-from symshape.conformance.selection import check_name, names_rule, select_vectors
+from symshape.conformance.selection import check_name, check_needs, names_rule, select_vectors
 from symshape.conformance.vector_files import read_vectors, write_vectors
 from symshape.generation.aspects import Aspect, aspects
 from symshape.ops import OpOverload
@@ -116,8 +116,8 @@ def command(
         raise click.BadParameter("nan is not a number of seconds", param_hint="--timeout")
     if not fuzz and (seed, examples, output) != (None, None, None):
         raise click.UsageError("--seed, --examples and --output go with --fuzz")
-    if fuzz and (only or without or file or not operators):
-        raise click.UsageError("--fuzz draws cases for --op, and takes no --rule, --without or --vectors")
+    if fuzz and (only or file or not operators):
+        raise click.UsageError("--fuzz draws cases for --op, and takes no --rule or --vectors")
     output = (output or _SAVED_FAILURES) if fuzz else None
     check_paths(expected_failures, file, output, output=junit)
     known = read_expected_failures(expected_failures) if expected_failures else ()
@@ -126,8 +126,9 @@ def command(
     with _exit_on_termination():
         if output:
             seed = random.randrange(1_000_000) if seed is None else seed
+            check_needs(without)
             ops = _operators_to_fuzz(operators, skip)
-            saved = _fuzz(Fuzzer(run, words, timeout), ops, examples or _EXAMPLES, seed, output)
+            saved = _fuzz(Fuzzer(run, words, timeout, without), ops, examples or _EXAMPLES, seed, output)
             extras = {"seed": seed, "saved": output if saved else None}
             remarks = [f"these cases come from --seed {seed}"]
             remarks += [f"saved {plural(saved, 'failure')}; run again with --vectors {output}"] * bool(saved)

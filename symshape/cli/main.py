@@ -7,6 +7,7 @@ _SUMMARIES = {
     "infer": "Print a program with every value's metadata.",
     "plan": "Settle a program's devices and insert the copies.",
     "eval": "Answer cases, one JSON line each.",
+    "rule": "State an operator's rule.",
     "vectors": "Print the conformance vectors.",
     "conform": "Run the vectors against any implementation.",
 }

@@ -26,7 +26,11 @@ def vector_options(function: Function) -> Function:
             "The vectors of this operator, such as add.Tensor. Also a wildcard, `core` (Core ATen) or `all`.",
         ),
         (("--skip",), "NAME,...", "Leave out this chapter, rule, operator (as aten::NAME) or vector."),
-        (("--without",), "NEED,...", "Leave out what needs symbols, python, expressions or operators."),
+        (
+            ("--without",),
+            "NEED,...",
+            "Leave out symbols, python, expressions, operators or large tensors.",
+        ),
     ]
     for names, metavar, text in reversed(options):
         function = click.option(*names, multiple=True, callback=split_names, metavar=metavar, help=text)(

@@ -15,6 +15,8 @@ _ABSENT = object()
 
 def fault_in(vector: Vector, reply: Json, ignore: Collection[str] = ()) -> str | None:
     """What is wrong with the answer, or `None` if it is right. `ignore` holds aspects of operators."""
+    if "result" not in reply and "error" not in reply:
+        return "the answer has neither a result nor an error"
     try:
         if vector.is_operator:
             return next(_operator_faults(vector.expect, reply, ignore), None)

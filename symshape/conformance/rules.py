@@ -2,16 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import attrs
 
 from symshape.conformance.answers import answer
-from symshape.conformance.values import FORMAT_VERSION, Json
+from symshape.conformance.values import FORMAT_VERSION, Json, extents
 
-NEEDS = ("symbols", "python", "expressions", "operators")
+NEEDS = ("symbols", "python", "expressions", "operators", "large")
+_LARGE = 1 << 22
 OPERATORS = "operators"
 """The chapter that holds a rule for each operator."""
 
@@ -61,8 +62,12 @@ class Vector:
             "python": "python_overrides" in tensor,
             "expressions": has_conditions or (is_symbolic and "kind" not in case),
             "operators": self.is_operator,
+            "large": self.is_operator and any(extent > _LARGE for extent, _ in extents([case, self.expect])),
         }
         return [need for need in NEEDS if needed[need]]
+
+    def needs_any(self, needs: Collection[str]) -> bool:
+        return bool(needs) and any(need in needs for need in self.needs)
 
     def question(self) -> str:
         """What an implementation is sent: no rule and no expectation."""

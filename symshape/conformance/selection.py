@@ -69,7 +69,7 @@ def select_vectors(
 
     They come from `stored`, if it is given. With nothing named, they are all of that, or all the spec's.
     """
-    _check_needs(without)
+    check_needs(without)
     wanted = [*only, *(op.name for op in select_operators(operators))]
     if stored is None:
         for pattern in skip:
@@ -83,14 +83,14 @@ def select_vectors(
         for vector in stored
         if (vector.rule in whole or vector.id in only)
         and not any(names(pattern, vector) for pattern in skip)
-        and not (without and set(without) & set(vector.needs))
+        and not vector.needs_any(without)
     ]
     if not selected:
         raise InputError("no-vectors", "the options together leave no vector")
     return selected
 
 
-def _check_needs(needs: Sequence[str]) -> None:
+def check_needs(needs: Sequence[str]) -> None:
     for need in needs:
         if need not in NEEDS:
             message = f"no vector needs {shorten(need)!r}; expected {', '.join(NEEDS)}"

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -161,3 +161,17 @@ def _encode_tensor(tensor: Tensor, arguments: Sequence[Any]) -> Json:
         if isinstance(argument, Tensor) and argument.untyped_storage() is tensor.untyped_storage():
             return fields | {"alias": position}
     return fields
+
+
+def extents(value: Any) -> Iterator[tuple[int, str]]:
+    """For each tensor inside, its dtype and how many elements it has or spans. A size of 0 counts as 1."""
+    match value:
+        case {"tensor": {"sizes": list(sizes), "strides": list(strides), "offset": offset, "dtype": dtype}}:
+            # An expression, or a number that the data decides, counts as little.
+            steps = [(max(a, 1), b) for a, b in zip(sizes, strides) if type(a) is int and type(b) is int]
+            span = sum((size - 1) * stride for size, stride in steps) + (offset if type(offset) is int else 0)
+            yield max(span + 1, math.prod([size for size, _ in steps])), dtype
+        case dict() | list():
+            for item in value.values() if isinstance(value, dict) else value:
+                if isinstance(item, dict | list):
+                    yield from extents(item)

@@ -17,9 +17,11 @@ from symshape.generation.arguments.draft import stem_of
 from symshape.generation.calls import Call
 from symshape.generation.choices import RANKS, SIZES, Chooser
 from symshape.generation.geometry import COMMON_DTYPES
-from symshape.ops import OpOverload
+from symshape.generation.mistakes import mistakes_in
+from symshape.ops import OpOverload, Tag
 from symshape.tensor import DType
 
+_TRIES = 5
 _FILLED = (2, 3, 1, 2, 3, 4, 5, 7)
 _ABOVE_ONE = (2, 3, 4, 5)
 _TINY = (1, 2, 1, 2, 3)
@@ -50,12 +52,19 @@ class Style:
     dtypes: Sequence[DType] | None = None
     """By default, the one that the operator is surest to accept."""
     nearly_valid: bool = False
+    given: str | None = None
+    """An optional argument that must be given."""
 
     def draw(self, choose: Chooser, op: OpOverload) -> Call | None:
-        """`None` if the call would need a tensor that cannot exist."""
+        """`None` if the call would need a tensor that cannot exist, or lacks the argument to be given."""
         choose = choose.favouring(self.sizes, self.ranks)
         dtypes = self.dtypes or usual_dtypes(stem_of(op.base_name))
-        call = draw_call(choose, op, dtypes=dtypes, nearly_valid=self.nearly_valid)
+        calls = (draw_call(choose, op, dtypes=dtypes, nearly_valid=self.nearly_valid) for _ in range(_TRIES))
+        call = next(
+            (each for each in calls if not self.given or each.arguments[self.given] is not None), None
+        )
+        if call is None:
+            return None
         try:
             for variation in self.variations:
                 call = variation(choose, call)
@@ -66,7 +75,10 @@ class Style:
 
 @cache
 def styles_for(op: OpOverload) -> list[Style]:
-    """One style for each call to draw. An operator with more arguments gets more."""
+    """One style for each call to draw. An operator with more arguments gets more.
+
+    A vector's seed is its place in this list, so a new style goes at the end, where it changes no id.
+    """
     arguments = op.schema.arguments
     tensors = sum(1 + 2 * ("[" in each.type) for each in arguments if each.element_type == "Tensor")
     integers = sum(1 + ("[" in each.type) for each in arguments if each.element_type in ("int", "SymInt"))
@@ -74,9 +86,9 @@ def styles_for(op: OpOverload) -> list[Style]:
     tensors, integers, others = min(tensors, 4), min(integers, 8), min(others, 3)
     counted = [
         *_general(tensors + integers + others),
-        *_of_dtypes(tensors, others),
+        *_of_dtypes(op, tensors, others),
         *(_of_layouts(tensors) if tensors else ()),
-        *_of_mistakes(tensors, integers),
+        *_of_mistakes(op, tensors, integers),
         *_of_edges(tensors, integers),
     ]
     if any(each.has_default for each in arguments):
@@ -86,20 +98,27 @@ def styles_for(op: OpOverload) -> list[Style]:
 
 def _general(arguments: int) -> Iterator[tuple[int, Style]]:
     yield 2 + arguments, Style(sizes=_ABOVE_ONE)
-    yield 2 + 3 * arguments, Style()
+    yield 2 + 2 * arguments, Style()
     yield 2 + 2 * arguments, Style(sizes=_OFTEN_EMPTY, ranks=_LOW_RANKS)
     yield 2 + 2 * arguments, Style(sizes=SIZES, dtypes=COMMON_DTYPES, nearly_valid=True)
     yield 2, Style(ranks=(0,))
     yield 2, Style(sizes=_TINY, ranks=(6, 7))
 
 
-def _of_dtypes(tensors: int, others: int) -> Iterator[tuple[int, Style]]:
+def _of_dtypes(op: OpOverload, tensors: int, others: int) -> Iterator[tuple[int, Style]]:
     for dtype in COMMON_DTYPES:
-        yield 1 + others, Style(dtypes=[dtype], ranks=_LOW_RANKS)
+        yield 1 + min(others, 2), Style(dtypes=[dtype], ranks=_LOW_RANKS)
     for dtype in (DType.int32, DType.bool, DType.complex64):
         yield 1, Style(dtypes=[dtype], sizes=_OFTEN_EMPTY)
         yield 2, Style([vary.any_strides], dtypes=[dtype], sizes=_TINY, ranks=_MIDDLE_RANKS)
-    for pair in _DTYPE_PAIRS if tensors > 1 else ():
+    if any(each.element_type == "Scalar" for each in op.schema.arguments):
+        for dtype in (DType.uint8, DType.int8, DType.int32, DType.float16, DType.float32):
+            yield 2, Style([vary.scalar_at_an_edge], dtypes=[dtype], ranks=_LOW_RANKS)
+    promotes = op.tags & (Tag.POINTWISE | Tag.PROMOTES) or not op.tags
+    if tensors > 1 and not promotes:
+        yield 3 * tensors, Style([vary.half_precision_input])
+        yield 3 * tensors, Style([vary.half_precision_input, vary.with_dtypes(DType.float32, DType.float64)])
+    for pair in _DTYPE_PAIRS[:: 1 if promotes else 5] if tensors > 1 else ():
         for first, second in (pair, pair[::-1]):
             mix = vary.with_dtypes(first, second)
             yield 1, Style([mix], ranks=_MIDDLE_RANKS, dtypes=[DType.float32])
@@ -117,10 +136,16 @@ def _of_layouts(tensors: int) -> Iterator[tuple[int, Style]]:
             yield count - 1, Style([vary.packed(order), vary.one_layout_differs], sizes, ranks)
 
 
-def _of_mistakes(tensors: int, integers: int) -> Iterator[tuple[int, Style]]:
-    yield 8 * max(tensors - 1, 0) + 8 * integers + 4, Style([vary.one_change])
+def _of_mistakes(op: OpOverload, tensors: int, integers: int) -> Iterator[tuple[int, Style]]:
+    for argument in op.schema.arguments:
+        # Of a lone tensor, any shape is valid or the other styles show that it is not.
+        for mistake in mistakes_in(argument) if len(op.schema.arguments) > 1 else ():
+            yield 1, Style([mistake], _ABOVE_ONE, _MIDDLE_RANKS, given=argument.name)
+            if argument.element_type in ("int", "SymInt") and integers < 5:
+                yield 1, Style([mistake], _FILLED, (0, 1, 0, 2), given=argument.name)
+    yield 2 * (tensors + integers), Style([vary.one_change])
     yield 2 * (tensors + integers), Style([vary.one_change], _OFTEN_EMPTY, _LOW_RANKS)
-    yield 5 * integers, Style([vary.another_integer])
+    yield 2 * integers, Style([vary.another_integer])
 
 
 def _of_edges(tensors: int, integers: int) -> Iterator[tuple[int, Style]]:

@@ -3,6 +3,7 @@
 The changed call need not be valid. Each raises `RejectedError` if it makes a tensor that cannot exist.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -21,10 +22,11 @@ MEDIUM_SIZES = (9, 12, 16, 17, 33, 64, 100, 257, 1025)
 # Beyond these, in turn: a product of two in 32 bits, float, int32, uint32 and double go wrong.
 LARGE_SIZES = (2**16 + 1, 2**24 + 1, 2**31 - 1, 2**31, 2**32, 2**32 + 1, 2**32 + 3, 2**53 + 1)
 _EDGES = (2**31 - 1, 2**31, -(2**31) - 1, 2**32, INT64_MAX, -INT64_MAX - 1)
+_SCALAR_EDGES = (127, 128, -129, 255, 256, 2**31 - 1, 2**31, INT64_MAX, 65504.0, 1e10, 1e39, math.inf)
 _NUMBERS_AS_TENSORS = ("aten::add", "aten::sub", "aten::mul", "aten::div", "aten::floor_divide")
 
 
-def _with_arguments(call: Call, changed: dict[str, Any]) -> Call:
+def with_arguments(call: Call, changed: dict[str, Any]) -> Call:
     values = call.arguments | changed
     return Call(call.op, tuple(values.values())[: len(call.args)], {key: values[key] for key in call.kwargs})
 
@@ -37,7 +39,7 @@ def _with_tensors(call: Call, change: Callable[[Tensor], Tensor], written_too: b
 
     kept = [each.name for each in call.op.schema.arguments if each.is_written and not written_too]
     changed = {name: map_values(convert, value) for name, value in call.arguments.items() if name not in kept}
-    return _with_arguments(call, changed)
+    return with_arguments(call, changed)
 
 
 def _sizes(tensor: Tensor) -> list[int]:
@@ -67,7 +69,7 @@ def one_change(choose: Chooser, call: Call) -> Call:
 
     name, rank = choose.pick(names), next((each.dim() for each in call.tensors), 0)
     changed = mutated(choose, map_values(loosen, values[name]), rank)
-    return _with_arguments(call, {name: map_values(lay_out, changed)})
+    return with_arguments(call, {name: map_values(lay_out, changed)})
 
 
 def without_defaults(choose: Chooser, call: Call) -> Call:
@@ -94,6 +96,23 @@ def with_dtypes(first: DType, second: DType) -> Variation:
     return vary
 
 
+def half_precision_input(choose: Chooser, call: Call) -> Call:
+    """As in mixed precision: the tensors of the first one's shape are narrow, and the rest stay float32."""
+    narrow, shapes = choose.pick((DType.float16, DType.bfloat16)), [each.shape for each in call.tensors]
+
+    def retype(tensor: Tensor) -> Tensor:
+        is_input = tensor.shape == shapes[0] and tensor.dtype is DType.float32
+        return Tensor(tensor.shape, tensor.stride(), dtype=narrow) if is_input else tensor
+
+    return _with_tensors(call, retype, written_too=True)
+
+
+def scalar_at_an_edge(choose: Chooser, call: Call) -> Call:
+    """A number that just fits some dtype, or just does not."""
+    names = [each.name for each in call.op.schema.arguments if each.type in ("Scalar", "Scalar?")]
+    return with_arguments(call, {choose.pick(names): choose.pick(_SCALAR_EDGES)}) if names else call
+
+
 def weak_operand(choose: Chooser, call: Call) -> Call:
     """One operand loses its dims, or becomes a number where PyTorch allows one, and so promotes weakly."""
     operands = {name: value for name, value in call.arguments.items() if isinstance(value, Tensor)}
@@ -101,8 +120,8 @@ def weak_operand(choose: Chooser, call: Call) -> Call:
         return call
     name = choose.pick(list(operands))
     if name == "other" and call.op.base_name.rstrip("_") in _NUMBERS_AS_TENSORS and choose.one_in(2):
-        return _with_arguments(call, {name: choose.pick((2, 2.5, True))})
-    return _with_arguments(call, {name: Tensor([], dtype=operands[name].dtype)})
+        return with_arguments(call, {name: choose.pick((2, 2.5, True))})
+    return with_arguments(call, {name: Tensor([], dtype=operands[name].dtype)})
 
 
 def any_strides(choose: Chooser, call: Call) -> Call:
@@ -174,7 +193,7 @@ def enlarged(candidates: Sequence[int]) -> Variation:
 
         # An equal integer may be that size again, or may be a stride or a padding.
         named = {name: value for name, value in listed.items() if not call.tensors or not choose.one_in(3)}
-        return _with_tensors(_with_arguments(call, map_values(enlarge, named)), enlarge, written_too=True)
+        return _with_tensors(with_arguments(call, map_values(enlarge, named)), enlarge, written_too=True)
 
     return vary
 
@@ -208,11 +227,11 @@ def _with_one_integer(change: Callable[[Chooser, int], int]) -> Variation:
             return call
         name = choose.pick(names)
         if isinstance(values[name], int):
-            return _with_arguments(call, {name: change(choose, values[name])})
+            return with_arguments(call, {name: change(choose, values[name])})
         items = list(values[name])
         index = choose.integer(0, len(items) - 1)
         items[index] = change(choose, items[index])
-        return _with_arguments(call, {name: items})
+        return with_arguments(call, {name: items})
 
     return vary
 

@@ -56,6 +56,8 @@ def excuse_for(vector, reply):
 
 
 def verdict(vector, reply):
+    if reply.get("unsupported") == "no kernel for the dtype" and "error" in vector.expect:
+        return "confirmed"
     if "unsupported" in reply:
         return f"unconfirmed: {reply['unsupported']}"
     if fault_in(vector, reply) is None:

@@ -17,9 +17,9 @@ import torch
 MEMORY_BYTES = 1 << 30
 MAX_ELEMENTS = 1 << 22
 MAP_NORESERVE = 0x4000
-HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter")
+HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter|mask")
 NO_KERNEL = re.compile(r"not implemented for '")
-NO_MEMORY = re.compile(r"can't allocate memory|bad_alloc|Cannot allocate memory|could not create a primitive")
+NO_MEMORY = re.compile(r"can't allocate memory|bad_alloc|Cannot allocate memory|out of bounds for storage")
 
 
 def make_tensor(fields, device, fill):

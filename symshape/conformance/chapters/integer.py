@@ -124,3 +124,17 @@ def _no_assumptions() -> Iterator[Draft]:
     yield Draft(
         _claim("a == b", "a * c == b * c", a=(0, None), b=(0, None), c=(0, None)), {"result": "unknown"}
     )
+
+
+@CHAPTER.rule("lowest", "The lowest integer, -2**63, is an operand like any other")
+def _lowest() -> Iterator[Draft]:
+    lowest = -INT64_MAX - 1
+    others = (1, 2, -2, 3, -3, INT64_MAX, -INT64_MAX, lowest)
+    pairs = [*product([lowest], others), *product((0, -1, *others), [lowest])]
+    for function in _FUNCTIONS:
+        yield from _computed(function, pairs)
+
+
+@CHAPTER.rule("lowest-mod", "-2**63 % -1 is 0, though the quotient overflows")
+def _lowest_mod() -> Iterator[Draft]:
+    return _computed("mod", [(-INT64_MAX - 1, -1)])

@@ -20,6 +20,17 @@ CHAPTER = Chapter("layout")
 
 _CHANNELS_LAST = {4: ("channels_last", (1, 3, 2, 0)), 5: ("channels_last_3d", (1, 4, 3, 2, 0))}
 _FORMAT_FLAGS = ("channels_last", "channels_last_3d", "like_channels_last", "like_channels_last_3d")
+# A flag, a layout, and values of n at which the flag is true and false.
+_DEPENDING_ON_N: list[tuple[str, list[object], list[object], tuple[int, ...]]] = [
+    *((flag, [2, "n"], [3, 1], (3, 4, 2, 0)) for flag in ("contiguous", "dense")),
+    *((flag, [2, 3], ["n", 1], (3, 4)) for flag in ("contiguous", "dense")),
+    *((flag, ["n", 3], [5, 1], (0, 1, 2)) for flag in ("contiguous", "dense")),
+    ("dense", ["n", 2], [1, 3], (3, 2)),
+    ("channels_last", [2, "n", 2, 2], [12, 1, 6, 3], (3, 2, 4)),
+    ("like_channels_last", [2, "n", 2, 2], [12, 1, 6, 3], (3, 2, 4)),
+    ("channels_last_3d", [2, "n", 2, 2, 2], [24, 1, 12, 6, 3], (3, 2, 4)),
+    ("like_channels_last_3d", [2, "n", 2, 2, 2], [24, 1, 12, 6, 3], (3, 2, 4)),
+]
 
 
 def _flag(flag: str, sizes: Sequence[object], strides: Sequence[object], **more: Json) -> Draft:
@@ -151,3 +162,30 @@ def _symbolic_no_guard() -> Iterator[Draft]:
     for tensor, call in product((HINTED, SYMBOL_IN_STRIDES, image), FLAG_CALLS):
         if call[0].startswith("sym_"):
             yield expecting(read(tensor, *call), "result", "guarded")
+
+
+@CHAPTER.rule("symbolic-guard", "A bool flag that depends on a symbol's value adds a guard")
+def _symbolic_guard() -> Iterator[Draft]:
+    for flag, sizes, strides, hints in _DEPENDING_ON_N:
+        for hint in hints:
+            tensor = {"sizes": sizes, "strides": strides, "offset": 0}
+            case = make_case("layout", tensor, flag=flag) | {"symbols": {"n": {"min": 0, "hint": hint}}}
+            yield expecting(case, "result", "guarded")
+
+
+@CHAPTER.rule("wide", "The flags are exact for sizes and strides of up to 64 bits")
+def _wide() -> Iterator[Draft]:
+    for rank, large in product((2, 3, 4, 5), (2**31, 2**32, 2**32 + 2, 2**53 + 1)):
+        walks = [("contiguous", _row_major(rank)), ("dense", range(rank))]
+        if rank in _CHANNELS_LAST:
+            flag, order = _CHANNELS_LAST[rank]
+            walks += [(flag, order), (f"like_{flag}", order)]
+        for flag, fastest_first in walks:
+            for place in (0, rank - 2):
+                sizes = [large if dim == fastest_first[place] else 2 for dim in range(rank)]
+                packed = strides_in_order(sizes, fastest_first)
+                # What a product comes to in 32 bits and in a double, and what looks right when cut to 32.
+                cut = [stride % 2**32 for stride in packed]
+                rounded = [int(float(stride)) for stride in packed]
+                for strides in (packed, cut, rounded, [stride + 2**32 for stride in packed]):
+                    yield _flag(flag, sizes, strides)

@@ -219,3 +219,49 @@ def _general() -> Iterator[Draft]:
         ("mm", _MATRIX, _tensor(["b", 3], [3, 1])),
     ]
     return (_at_points(op, args, must_hold_from=2) for op, *args in calls)
+
+
+@CHAPTER.rule(
+    "weak-complex", "A weaker complex operand widens a floating one to the complex dtype that holds it"
+)
+def _weak_complex() -> Iterator[Draft]:
+    for dtype, weak in product((*_DTYPES, "complex128"), ("complex64", "complex128")):
+        yield _call("mul.Tensor", _tensor([2], dtype=dtype), _tensor([], dtype=weak))
+
+
+@CHAPTER.rule("empty-strides", "Packed in a sorted order, a size of 0 counts as 0; in a copy it counts as 1")
+def _empty_strides() -> Iterator[Draft]:
+    for sizes, order in product(([0, 2, 3], [2, 0, 3], [2, 3, 0], [2, 0, 1]), permutations(range(3))):
+        tensor = _tensor(sizes, strides_in_order(sizes, order, (1, 2, 1)))
+        yield _call("neg", tensor)
+        yield _call("add.Tensor", tensor, _tensor([]))
+        yield _call("clone", tensor)
+
+
+@CHAPTER.rule(
+    "view-size-one", "A new dim of size 1 takes its stride from the run inside it, or the innermost"
+)
+def _view_size_one() -> Iterator[Draft]:
+    layouts = [([2, 1], [3, 1]), ([2, 1], [3, 7]), ([1, 2], [7, 3]), ([2, 1, 1], [3, 5, 3]), ([2], [3])]
+    for layout, sizes in product(layouts, ([2], [2, 1], [1, 2], [1, 2, 1, 1])):
+        yield _call("view", _tensor(*layout), sizes)
+    for strides, sizes in product(([3, 7, 1], [4, 7, 1], [4, 3, 1]), ([2, 1, 3], [2, 3, 1], [1, 2, 3])):
+        yield _call("view", _tensor([2, 1, 3], strides), sizes)
+    for layout, sizes in product((([], []), ([1, 1], [5, 7])), ([], [1], [1, 1, 1])):
+        yield _call("view", _tensor(*layout), sizes)
+
+
+@CHAPTER.rule("expand-size-one", "A new dim that stays at size 1 steps over the dim after it")
+def _expand_size_one() -> Iterator[Draft]:
+    for leading in ([1], [1, 1], [2, 1], [1, 2], [1, 0]):
+        yield _call("expand", _tensor([]), leading)
+        for size, stride, wanted in ((3, 1, 3), (3, 2, -1), (0, 2, 0), (1, 5, 1), (1, 5, 4)):
+            yield _call("expand", _tensor([size], [stride]), [*leading, wanted])
+
+
+@CHAPTER.rule("overlap", "An elementwise call is rejected if its target is expanded")
+def _overlap() -> Iterator[Draft]:
+    for sizes, strides in product(([2, 3], [1, 3], [2, 0]), ([0, 1], [1, 0], [0, 0], [1, 1])):
+        target, operand = _tensor(sizes, strides), _tensor(sizes)
+        yield _call("mul_.Tensor", target, operand)
+        yield _call("mul.out", operand, operand, out=target)

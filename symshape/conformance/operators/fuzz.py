@@ -67,6 +67,7 @@ class Fuzzer:
     run: Run
     command: Sequence[str]
     timeout: float
+    without: Sequence[str] = ()
     _silent_starts: int | None = 0
     """How often the command has stopped before its first answer. `None` once it has given one."""
     _hung: set[OpOverload] = attrs.Factory(set)
@@ -88,7 +89,7 @@ class Fuzzer:
             for _ in group:
                 advance()
         if not self.run.outcomes:
-            raise InputError("no-vectors", "no case could be drawn for these operators")
+            raise InputError("no-vectors", "the options together leave no case")
 
     def _shrink(self, failures: _Failures) -> _Failures:
         """All operators take each step together, since the command may be slow to start."""
@@ -105,6 +106,7 @@ class Fuzzer:
 
     def _ask(self, samples: Sequence[Sample]) -> list[tuple[Sample, Outcome]]:
         """After a crash or a hang, the command starts again with the next operator."""
+        samples = [each for each in samples if not each.vector.needs_any(self.without)]
         answered: list[tuple[Sample, Outcome]] = []
         while self.run.stop is None and (pending := samples[len(answered) :]):
             questions = (each.vector.question() for each in pending)

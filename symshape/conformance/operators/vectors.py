@@ -8,11 +8,12 @@ from symshape.base import RejectedError, SymshapeError
 from symshape.conformance.answers import answer_operator
 from symshape.conformance.chapters.cases import Dice
 from symshape.conformance.rules import Draft, Rule
-from symshape.conformance.values import Json, encode_call
+from symshape.conformance.values import Json, encode_call, extents
 from symshape.generation.calls import Call
 from symshape.generation.choices import Chooser
 from symshape.generation.styles import styles_for
 from symshape.ops import OpOverload
+from symshape.tensor import INT64_MAX, DType
 
 
 @cache
@@ -32,9 +33,13 @@ def fixed_calls(op: OpOverload) -> Iterator[Call]:
 
 
 def draft_of(call: Call) -> Draft | None:
-    """`None` if the case format cannot hold the call, or the model has no answer to it."""
+    """`None` if the call makes no fair test.
+
+    That is so if the format cannot hold it, if it has a tensor too large to exist, or if the model has no
+    answer that holds for all data.
+    """
     case = encode_call(call.op, call.args, call.kwargs)
-    if case is None:
+    if case is None or not _can_exist(case):
         return None
     try:
         reply = answer_operator(call.op, case)
@@ -43,7 +48,12 @@ def draft_of(call: Call) -> Draft | None:
         return None if error.code == "schema-mismatch" else Draft(case, {"error": True})
     except SymshapeError:
         return None
-    return Draft(case, {"result": _left_open(reply["result"], reply.get("symbols", {}))})
+    expect = {"result": _left_open(reply["result"], reply.get("symbols", {}))}
+    return Draft(case, expect) if not reply["guards"] and _can_exist(expect) else None
+
+
+def _can_exist(value: Json) -> bool:
+    return all(extent * DType[dtype].itemsize <= INT64_MAX for extent, dtype in extents(value))
 
 
 def _left_open(value: Any, symbols: Json) -> Any:
