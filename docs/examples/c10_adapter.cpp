@@ -249,6 +249,7 @@ int64_t integer(const std::string& function, int64_t a, int64_t b) {
   if (function == "min") return std::min(a, b);
   if (function == "max") return std::max(a, b);
   TORCH_CHECK(b != 0, "division by zero");
+  if (function == "mod" && b == -1) return 0;  // c10::div_mod crashes on INT64_MIN % -1
   return function == "floordiv" ? c10::div_floor_integer(a, b) : c10::div_mod(a, b);
 }
 

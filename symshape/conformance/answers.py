@@ -1,7 +1,7 @@
 """Answer cases with the model."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from symshape.base import (
@@ -27,6 +27,7 @@ from symshape.conformance.values import (
     field,
     malformed,
 )
+from symshape.dims import ShapeEnv
 from symshape.ops import OpOverload, find_op
 
 MAX_LINE_LENGTH = MIB
@@ -88,7 +89,7 @@ def _answer(case: Any) -> Json:
             raise malformed(f"format {FORMAT_VERSION}, the newest that this release reads", version)
         case {"op": str(name)}:
             try:
-                return answer_operator(find_op(name), case)
+                return _answer_operator(find_op(name), case)
             except UnsupportedError:
                 return {"unsupported": name}
         case {"claim": _}:
@@ -98,14 +99,19 @@ def _answer(case: Any) -> Json:
     raise malformed("an object with an op, a claim or a kind", case)
 
 
-def answer_operator(op: OpOverload, case: Json) -> Json:
-    """Unlike `answer`, it raises what the model raises."""
+def _answer_operator(op: OpOverload, case: Json) -> Json:
     if op.rule is None:
         raise UnsupportedError("no-rule", "it has no rule", operator=op.name)
     env = declare_symbols(case)
     symbols = env.symbols
     args = decode_value(field(case, "args", list), symbols)
     kwargs = {key: decode_value(value, symbols) for key, value in field(case, "kwargs", dict).items()}
+    return answer_call(op, args, kwargs, env)
+
+
+def answer_call(op: OpOverload, args: Sequence[Any], kwargs: Json, env: ShapeEnv) -> Json:
+    """Unlike `answer`, it raises what the model raises."""
+    symbols = env.symbols
     with env:
         result = op(*args, **kwargs)
     by_position = [*args, *(kwargs.get(argument.name) for argument in op.schema.arguments[len(args) :])]

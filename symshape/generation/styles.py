@@ -52,7 +52,7 @@ class Style:
     dtypes: Sequence[DType] | None = None
     """By default, the one that the operator is surest to accept."""
     nearly_valid: bool = False
-    given: str | None = None
+    given: str = ""
     """An optional argument that must be given."""
 
     def draw(self, choose: Chooser, op: OpOverload) -> Call | None:
@@ -60,9 +60,7 @@ class Style:
         choose = choose.favouring(self.sizes, self.ranks)
         dtypes = self.dtypes or usual_dtypes(stem_of(op.base_name))
         calls = (draw_call(choose, op, dtypes=dtypes, nearly_valid=self.nearly_valid) for _ in range(_TRIES))
-        call = next(
-            (each for each in calls if not self.given or each.arguments[self.given] is not None), None
-        )
+        call = next((each for each in calls if each.arguments.get(self.given, True) is not None), None)
         if call is None:
             return None
         try:
@@ -87,7 +85,8 @@ def styles_for(op: OpOverload) -> list[Style]:
     counted = [
         *_general(tensors + integers + others),
         *_of_dtypes(op, tensors, others),
-        *(_of_layouts(tensors) if tensors else ()),
+        *(_of_layouts(tensors, integers) if tensors else ()),
+        *(_of_broadcasting() if tensors > 1 and op.tags & Tag.POINTWISE else ()),
         *_of_mistakes(op, tensors, integers),
         *_of_edges(tensors, integers),
     ]
@@ -125,8 +124,9 @@ def _of_dtypes(op: OpOverload, tensors: int, others: int) -> Iterator[tuple[int,
             yield 1, Style([mix, vary.weak_operand], ranks=(1,), dtypes=[DType.float32])
 
 
-def _of_layouts(tensors: int) -> Iterator[tuple[int, Style]]:
-    count = 2 if tensors == 1 else 3
+def _of_layouts(tensors: int, integers: int) -> Iterator[tuple[int, Style]]:
+    count = 2 if tensors == 1 else 3 if integers < 6 else 10
+    yield 12 * (integers > 1), Style([vary.without_padding, vary.any_strides], _TINY, _MIDDLE_RANKS)
     orders = (vary.row_major, _MIDDLE_RANKS), (vary.any_order, _MIDDLE_RANKS)
     for sizes in (_TINY, _OFTEN_EMPTY):
         yield 4 * count, Style([vary.any_strides], sizes, _MIDDLE_RANKS)
@@ -136,13 +136,23 @@ def _of_layouts(tensors: int) -> Iterator[tuple[int, Style]]:
             yield count - 1, Style([vary.packed(order), vary.one_layout_differs], sizes, ranks)
 
 
+def _of_broadcasting() -> Iterator[tuple[int, Style]]:
+    yield 30, Style([vary.broadcast_apart], (1, 0, 2), _MIDDLE_RANKS)
+    yield 14, Style([vary.broadcast_apart, vary.packed(vary.any_order)], _OFTEN_EMPTY, _MIDDLE_RANKS)
+    mix = vary.with_dtypes(DType.int32, DType.float32)
+    yield 16, Style([vary.any_strides, mix], _TINY, _MIDDLE_RANKS, [DType.float32])
+
+
 def _of_mistakes(op: OpOverload, tensors: int, integers: int) -> Iterator[tuple[int, Style]]:
     for argument in op.schema.arguments:
-        # Of a lone tensor, any shape is valid or the other styles show that it is not.
-        for mistake in mistakes_in(argument) if len(op.schema.arguments) > 1 else ():
+        # A pointwise operator takes a lone tensor of any shape.
+        is_lone = argument.element_type == "Tensor" and tensors == 1 and op.tags & Tag.POINTWISE
+        for mistake in () if is_lone else mistakes_in(argument):
             yield 1, Style([mistake], _ABOVE_ONE, _MIDDLE_RANKS, given=argument.name)
-            if argument.element_type in ("int", "SymInt") and integers < 5:
+            if argument.element_type in ("int", "SymInt"):
                 yield 1, Style([mistake], _FILLED, (0, 1, 0, 2), given=argument.name)
+    yield 4 * min(integers, 2), Style([vary.another_integer], (0,), (1,))
+    yield 4 * min(tensors - 1, 2), Style([vary.one_change], ranks=(0,))
     yield 2 * (tensors + integers), Style([vary.one_change])
     yield 2 * (tensors + integers), Style([vary.one_change], _OFTEN_EMPTY, _LOW_RANKS)
     yield 2 * integers, Style([vary.another_integer])

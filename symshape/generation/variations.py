@@ -124,6 +124,23 @@ def weak_operand(choose: Chooser, call: Call) -> Call:
     return with_arguments(call, {name: Tensor([], dtype=operands[name].dtype)})
 
 
+def broadcast_apart(choose: Chooser, call: Call) -> Call:
+    """Each operand is broadcast along dims of its own, so that perhaps none has the result's shape."""
+    shape = max(map(_sizes, call.tensors), key=len, default=[])
+
+    def narrow(tensor: Tensor) -> Tensor:
+        kept = shape[choose.pick((0, 0, 1, 0, 2, len(shape))) :]
+        return Tensor([1 if choose.one_in(3) else size for size in kept], dtype=tensor.dtype)
+
+    return _with_tensors(call, narrow)
+
+
+def without_padding(choose: Chooser, call: Call) -> Call:
+    """An operator that has nothing to do often takes a path of its own."""
+    names = [name for name, value in call.arguments.items() if name.startswith("pad") and type(value) is list]
+    return with_arguments(call, {name: [0] * len(call.arguments[name]) for name in names})
+
+
 def any_strides(choose: Chooser, call: Call) -> Call:
     """Small strides that follow no pattern, and so often tie."""
     return _with_tensors(

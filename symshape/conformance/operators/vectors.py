@@ -5,15 +5,18 @@ from functools import cache, partial
 from typing import Any
 
 from symshape.base import RejectedError, SymshapeError
-from symshape.conformance.answers import answer_operator
+from symshape.conformance.answers import answer_call
 from symshape.conformance.chapters.cases import Dice
 from symshape.conformance.rules import Draft, Rule
 from symshape.conformance.values import Json, encode_call, extents
+from symshape.dims import ShapeEnv
 from symshape.generation.calls import Call
 from symshape.generation.choices import Chooser
 from symshape.generation.styles import styles_for
-from symshape.ops import OpOverload
-from symshape.tensor import INT64_MAX, DType
+from symshape.ops import OpOverload, Tensor
+from symshape.ops.results import map_values
+from symshape.ops.tensor import new_tensor
+from symshape.tensor import INT64_MAX, DType, Storage
 
 
 @cache
@@ -41,8 +44,9 @@ def draft_of(call: Call) -> Draft | None:
     case = encode_call(call.op, call.args, call.kwargs)
     if case is None or not _can_exist(case):
         return None
+    args, kwargs = map_values(_on_unknown_storage, (call.args, call.kwargs))
     try:
-        reply = answer_operator(call.op, case)
+        reply = answer_call(call.op, args, kwargs, ShapeEnv())
     except RejectedError as error:
         # PyTorch has no codes for operators, so a vector asks for none.
         return None if error.code == "schema-mismatch" else Draft(case, {"error": True})
@@ -50,6 +54,10 @@ def draft_of(call: Call) -> Draft | None:
         return None
     expect = {"result": _left_open(reply["result"], reply.get("symbols", {}))}
     return Draft(case, expect) if not reply["guards"] and _can_exist(expect) else None
+
+
+def _on_unknown_storage(value: Any) -> Any:
+    return new_tensor(value.impl.meta, Storage()) if isinstance(value, Tensor) else value
 
 
 def _can_exist(value: Json) -> bool:
