@@ -37,7 +37,7 @@ print("loaded:", sorted({"sympy", "hypothesis", "torch"} & set(sys.modules)))
 """
     output = run(sys.executable, "-c", script)
     assert output.endswith("loaded: []\n")
-    assert ["Example" in text for text in output.split("Usage:")[1:]] == [True] * 14
+    assert ["Example" in text for text in output.split("Usage:")[1:]] == [True] * 15
 
 
 def test_profiler_imports_only_what_a_folder_exports():

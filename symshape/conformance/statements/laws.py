@@ -87,7 +87,7 @@ def _strides(op: OpOverload) -> Predictions:
     for group in _groups(op, "Tensor", "Scalar") if op.tags & (Tag.POINTWISE | Tag.COPY) else ():
         yield from _elementwise_strides(group)
     for group in reversed(_groups(op, "Tensor")):
-        yield f"in the suggested format of {_listed(group)} (ops.suggested-format)", _suggested(group)
+        yield f"in the suggested format of {_listed(group)}", _suggested(group)
     yield "those of a view of self (ops.view)", _viewed
     yield "column-major in the last two dims", _column_major
 
