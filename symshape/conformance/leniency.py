@@ -12,8 +12,8 @@ def with_data_granted(got: Any, expected: Any) -> Any:
     """The result, in which whatever meets a `from_data` of the expectation is replaced by it."""
     match expected, got:
         case {"from_data": dict(bounds)}, int():
-            low, high = bounds.get("min"), bounds.get("max")
-            return expected if (low is None or low <= got) and (high is None or got <= high) else got
+            low, high = (each if type(each := bounds.get(key)) is int else got for key in ("min", "max"))
+            return expected if low <= got <= high else got
         case {"from_data": _}, str() | float() | {"sym": _} | {"float": _}:
             return expected
         case list(), list() if len(got) == len(expected):

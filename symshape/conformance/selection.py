@@ -42,7 +42,8 @@ def rules_named(pattern: str, where: Position | None = None) -> list[Rule]:
         rules = [rule for rule in _candidates(pattern) if names_rule(pattern, rule.id)]
     if not rules:
         candidates = () if is_vector else (*RULES, *_candidates(OPERATORS))
-        close = did_you_mean(pattern, [name for rule in candidates for name in (rule.id, rule.chapter)])
+        known = [name for rule in candidates for name in (rule.id, rule.chapter)]
+        close = did_you_mean(f"aten::{pattern}" if f"aten::{pattern}" in known else pattern, known)
         message = f"{shorten(pattern)!r} names no chapter, rule or vector{close}"
         raise InputError("unknown-rule", f"{message}; `symshape vectors --list` shows the rules", where)
     return rules

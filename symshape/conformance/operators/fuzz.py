@@ -80,6 +80,8 @@ class Fuzzer:
             answered = self._ask([each for op in group for each in fresh_samples(op, examples, seed)])
             smallest = _smallest_failures(answered)
             shrunk = self._shrink(smallest)
+            if self.run.stop and self._silent_starts:  # the fault is in the command, not in a case
+                smallest = {}
             for sample, outcome in answered:
                 if sample.op in smallest and smallest[sample.op][0] is sample:
                     outcome = attrs.evolve(shrunk[sample.op][1], is_shrunk=True)

@@ -14,8 +14,8 @@ import torch.fx.experimental.sym_node  # gives `torch.SymInt` its arithmetic
 
 from symshape.dims import Int, SymBool, SymFloat, SymInt, expect, known, sym_max, sym_min, sym_not
 from symshape.dims.symfloat import format_symbolic
-from symshape.pytorch.recording.origins import is_users
 from symshape.program.operations import OPERATIONS
+from symshape.pytorch.recording.origins import is_users
 from symshape.tensor import MemoryFormat, flags
 
 # A float whose numerator and denominator are below this scales a size without rounding.
