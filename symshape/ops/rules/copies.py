@@ -141,7 +141,8 @@ def copy_in_place(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
 @rule("copy", mixes_devices=True, pure=False, tags=Tag.COPY | Tag.IGNORES_SELF)
 def copy(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
     """The result keeps self's strides and offset, gaps and all, unless self is expanded."""
-    if sym_any((size > 1) & (stride == 0) for size, stride in zip(self.shape, self.stride())):
+    repeats = sym_any((size > 1) & (stride == 0) for size, stride in zip(self.shape, self.stride()))
+    if repeats & (self.numel() != 0):
         return copy_in_place(fresh_like(self), src, non_blocking)
     nbytes = self.untyped_storage().nbytes()
     offset = self.storage_offset()

@@ -15,6 +15,7 @@ from symshape.ops.mechanisms.checks import (
     trusted,
 )
 from symshape.ops.mechanisms.outputs import allocate, fresh, suggest_memory_format, view
+from symshape.ops.mechanisms.scalars import require_fits
 from symshape.ops.mechanisms.windows import (
     per_dim,
     require_length,
@@ -47,6 +48,9 @@ def _pooled_shape(
     ceil_mode: bool,
 ) -> Shape:
     require_poolable(self, rank, rank + 1)
+    # Only max_pool1d's own kernel keeps these in 64 bits.
+    for value in (*kernel_size, *stride, *padding, *dilation) if rank > 1 else ():
+        require_fits(value, DType.int32, "a window's size, stride, padding or dilation")
     kernel_size = per_dim(kernel_size, rank, "kernel_size")
     settings = zip(
         self.shape[-rank:],
