@@ -129,3 +129,29 @@ def test_a_sum_into_out_takes_its_dtype():
     assert ss.ops.aten.sum.IntList_out(ss.empty(2, 3), [0], out=out) is out and out.shape == (3,)
     with pytest.raises(ss.RejectedError, match="cannot be written"):
         ss.ops.aten.sum.IntList_out(ss.empty(2, 3), [0], dtype=ss.float32, out=out)
+
+
+@pytest.mark.parametrize("policy", ["default", "sizes"])
+def test_only_a_0_d_cpu_tensor_may_meet_another_device(policy):
+    """A tensor with a custom policy takes the path that the call cache never sees."""
+    on_gpu = ss.Tensor([2, 2], device="cuda")
+    on_gpu.impl.set_custom_sizes_strides(policy)
+    assert aten.add(on_gpu, ss.Tensor([])).device == on_gpu.device
+    for other in (ss.Tensor([2, 2]), ss.Tensor([], device="cuda:1")):
+        with pytest.raises(ss.RejectedError, match="all tensors must be on one device"):
+            aten.mm(on_gpu, other)
+
+
+def test_an_observer_can_tell_a_subclasss_scope_from_a_label():
+    class Labels(Log):
+        def enter_label(self, name, is_subclass):
+            self.events.append((name, is_subclass))
+
+    class Passing(ss.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+            return func.redispatch(*args, **kwargs)
+
+    with observing(log := Labels()), ss.record_function("mine"):
+        aten.relu(Passing([2]))
+    assert log.events == [("mine", False), "aten::relu", ("PythonSubclass", True), "done"]
