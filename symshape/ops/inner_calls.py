@@ -34,6 +34,7 @@ class Declaration(NamedTuple):
     any_device: bool
     unless: Callable[..., bool] | None = None
     """Tells from the arguments where a composite's parts are not those of PyTorch."""
+    left_to_rule: Callable[[], bool] | None = None
 
 
 declarations: dict[str, Declaration] = {}
@@ -59,7 +60,7 @@ def run_with_inner_calls(op: OpOverload, bound: Sequence[Any], run: Callable[...
     if declaration is None or Tag.CUSTOM in op.tags or not _applies(declaration, tensors, is_plain):
         hooks.note_estimate()
         return run(*args)
-    if declaration.function is None:
+    if declaration.function is None or (declaration.left_to_rule and declaration.left_to_rule()):
         if declaration.unless and declaration.unless(*bound):
             hooks.note_estimate()
         return run(*args)

@@ -112,16 +112,17 @@ def bag_gradient(d: CallDraft) -> Values:
     }
 
 
-@recipe("mkldnn_rnn_layer_backward")
-def lstm_gradient(d: CallDraft) -> Values:
+@recipe("mkldnn_rnn_layer(_backward)?")
+def lstm_layer(d: CallDraft) -> Values:
     steps, batch, features, hidden = d.sizes(4, 1, 4)
+    weights = [[4 * hidden, features], [4 * hidden, hidden], [4 * hidden], [4 * hidden]]
     return {
-        **dict.fromkeys(("hx_", "cx_tmp", "hy_", "cy_", "grad_hy", "grad_cy"), packed([batch, hidden])),
+        **{f"weight{i}": packed(each) for i, each in enumerate(weights, int(d.schema.is_backward))},
+        **dict.fromkeys(
+            ("hx_", "cx_", "cx_tmp", "hy_", "cy_", "grad_hy", "grad_cy"), packed([batch, hidden])
+        ),
         **dict.fromkeys(("output", "grad_output"), packed([steps, batch, hidden])),
-        **dict.fromkeys(("weight3", "weight4"), packed([4 * hidden])),
         "input": packed([steps, batch, features]),
-        "weight1": packed([4 * hidden, features]),
-        "weight2": packed([4 * hidden, hidden]),
         "workspace": packed([1 << 16], DType.uint8),
         "mode": 2,
         "hidden_size": hidden,

@@ -29,14 +29,17 @@ def _declare(names: Iterable[str], declaration: Declaration) -> None:
         declarations[f"aten::{name}"] = declaration
 
 
-def kernel(*names: str, any_device: bool = False) -> Callable[[Function], Function]:
+def kernel(
+    *names: str, any_device: bool = False, left_to_rule: Callable[[], bool] | None = None
+) -> Callable[[Function], Function]:
     """Declare the inner calls of the overloads. A string may hold several names, with spaces between.
 
     any_device: the calls do not depend on the back end, as those of a view do not.
+    left_to_rule: tells when the rule itself makes the calls.
     """
 
     def register(function: Function) -> Function:
-        _declare(names, Declaration(function, any_device))
+        _declare(names, Declaration(function, any_device, left_to_rule=left_to_rule))
         return function
 
     return register

@@ -15,7 +15,7 @@ from symshape.ops.mechanisms.checks import expected
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
-_keeps_for_backward = ContextVar("keeps_for_backward", default=False)
+_keeps_for_backward = ContextVar[bool | None]("keeps_for_backward", default=None)
 
 
 class Library(IntEnum):
@@ -54,7 +54,7 @@ def _is_amd(tensor: Tensor) -> bool:
 
 @contextmanager
 def expecting_backward(is_expected: bool = True) -> Iterator[None]:
-    """Within the block, composites on a GPU choose as if their operands required gradients."""
+    """Within the block, composites choose as if their operands required gradients."""
     token = _keeps_for_backward.set(is_expected)
     try:
         yield
@@ -62,11 +62,19 @@ def expecting_backward(is_expected: bool = True) -> Iterator[None]:
         _keeps_for_backward.reset(token)
 
 
-def keeps_for_backward(tensor: Tensor) -> bool:
-    if not _is_cuda(tensor):
-        return False
+def expects_backward() -> bool:
     forbid_caching()
-    return _keeps_for_backward.get()
+    return _keeps_for_backward.get() is True
+
+
+def allows_backward() -> bool:
+    """Gradients are on unless a block says that no backward follows."""
+    forbid_caching()
+    return _keeps_for_backward.get() is not False
+
+
+def keeps_for_backward(tensor: Tensor) -> bool:
+    return _is_cuda(tensor) and expects_backward()
 
 
 def gpu_library(tensor: Tensor) -> Library:

@@ -12,8 +12,6 @@ declare(
 declare("convolution_overrideable", flops=flops.either_convolution)
 declare("convolution_backward_overrideable", flops=flops.convolution_backward(transposed=6))
 
-declare("mkldnn_rnn_layer", flops=flops.recurrent(slice(1, 3)))
-
 _OVERRIDEABLE = "_scaled_dot_product_fused_attention_overrideable"
 declare(_OVERRIDEABLE, tags=Tag.ATTENTION, flops=flops.attention())
 declare(f"{_OVERRIDEABLE}_backward", tags=Tag.ATTENTION, flops=flops.attention(is_backward=True))
