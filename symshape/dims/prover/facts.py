@@ -7,6 +7,7 @@ tried and dropped.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Set
+from typing import Any
 
 import attrs
 
@@ -69,7 +70,8 @@ class Facts:
     def forget_if_large(self) -> None:
         """Keep the memos bounded. Call it between questions, not during one."""
         # An entry of `_bounds` relies on those of its atoms, so it goes first.
-        memos = (self._bounds, self._atom_bounds, self._images, self.verdicts, self.unproved)
+        memos: list[dict[Any, Any] | set[Any]]
+        memos = [self._bounds, self._atom_bounds, self._images, self.verdicts, self.unproved]
         if sum(map(len, memos)) > MEMO_SIZE:
             for memo in memos:
                 memo.clear()
