@@ -14,7 +14,10 @@ _ESTIMATED_MEMORY = (
     "Peak memory: inputs live throughout, and any other storage from its first use to its last.",
     "Views share their storage. Allocator overhead and references that Python keeps are not counted.",
 )
-_EXACT_MEMORY = "Peak memory: each storage lives until it is freed. Scratch space in kernels is not counted."
+_EXACT_MEMORY = (
+    "Peak memory: each storage lives until it is freed. A CPU kernel's temporaries are counted if modelled.",
+    "They are those of one thread, with AVX2, on the branches that the symbols' hints take.",
+)
 _CUDA_MEMORY = (
     f"On CUDA, each block is rounded up to {CUDA_BLOCK} bytes, as in torch.cuda.max_memory_allocated().",
     "Left out are the CUDA context, the workspaces of cuDNN and cuBLAS, and the allocator's free blocks.",
@@ -42,4 +45,4 @@ def _memory(workload: Workload, devices: Iterable[str]) -> list[str]:
     if not workload.has_exact_lifetimes:
         return [*_ESTIMATED_MEMORY]
     uses_cuda = any(device.startswith("cuda") for device in devices)
-    return [_EXACT_MEMORY, *(_CUDA_MEMORY if uses_cuda else ())]
+    return [*_EXACT_MEMORY, *(_CUDA_MEMORY if uses_cuda else ())]

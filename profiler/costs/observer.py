@@ -1,7 +1,7 @@
 """Turn whatever reaches the dispatcher into a workload's calls, labels and buffers."""
 
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -70,6 +70,10 @@ class CostObserver(Observer):
         token.results = self.convert([result])
         if not self._open:
             self.after_top_level(token, result)
+
+    def note_workspace(self, tensors: Sequence[Tensor]) -> None:
+        if self._open and threading.get_ident() == self._thread:
+            self._open[-1].children.append(Call("workspace", None, self.label, "", self.convert(tensors)))
 
     def before_top_level(self, call: Call, args: tuple[Any, ...]) -> None:
         """For a subclass."""

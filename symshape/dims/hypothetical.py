@@ -1,6 +1,5 @@
 """Follow the hints through a computation whose outcome nothing depends on, and so record no guard."""
 
-import sys
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -19,11 +18,11 @@ def settled_knowledge(env: ShapeEnv) -> Facts:
 def run_hypothetically(env: ShapeEnv, run: Callable[[], Result]) -> tuple[Result, bool]:
     """`run()`, and whether it assumed anything. All that it assumed is then forgotten."""
     with env._lock:
-        before = env._facts, env._rule_run, env.guards, env.checks, env._forget_at
+        before = env._facts, env._rule_run, env.guards, env.checks, env._values
         settled = settled_knowledge(env)
         try:
             env._facts, env._rule_run, env.guards, env.checks = settled, None, [], []
-            env._forget_at = sys.maxsize  # The facts that come back may need any symbol.
+            env._values = None  # No symbol is forgotten meanwhile: the facts that come back may need it.
             return run(), env._facts is not settled
         finally:
-            env._facts, env._rule_run, env.guards, env.checks, env._forget_at = before
+            env._facts, env._rule_run, env.guards, env.checks, env._values = before

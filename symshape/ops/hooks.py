@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,6 +12,7 @@ from symshape.base import RejectedError
 
 if TYPE_CHECKING:
     from symshape.ops.dispatcher import OpOverload
+    from symshape.ops.tensor import Tensor
 
 Value = TypeVar("Value")
 
@@ -44,6 +45,9 @@ class Observer:
 
     def note_estimate(self) -> None:
         """The calls shown inside this thread's innermost open call may not be those of PyTorch."""
+
+    def note_workspace(self, tensors: Sequence[Tensor]) -> None:
+        """The innermost open call holds these now. Its library allocated them, so no trace shows them."""
 
     def enter_label(self, name: str, is_subclass: bool) -> Any:
         """A user's label, or else (`is_subclass`) a scope inside a call, such as `PythonSubclass`."""
@@ -171,6 +175,11 @@ def _listening() -> tuple[Observer, ...]:
 def note_estimate() -> None:
     for observer in _listening():
         observer.note_estimate()
+
+
+def note_workspace(*tensors: Tensor) -> None:
+    for observer in _listening():
+        call_unwatched(observer.note_workspace, tensors)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from symshape.base import SymshapeError
 from symshape.devices import CPU
 from symshape.dims import ShapeEnv
 from symshape.dims.hypothetical import run_hypothetically, settled_knowledge
@@ -107,10 +108,10 @@ def _script(
     env: ShapeEnv | None,
 ) -> Script:
     def write() -> Script:
-        return write_script(function, bound, before, result)
+        try:
+            return write_script(function, bound, before, result)
+        except SymshapeError:  # Not modelled, or not decidable. Watching a call must not make it fail.
+            return ESTIMATED
 
-    try:
-        script, used_hints = (write(), False) if env is None else run_hypothetically(env, write)
-    except Exception:  # Watching a call must not make it fail.
-        return ESTIMATED
+    script, used_hints = (write(), False) if env is None else run_hypothetically(env, write)
     return script._replace(is_estimate=True) if used_hints else script

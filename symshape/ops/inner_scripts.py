@@ -32,8 +32,8 @@ class _Holder(NamedTuple):
 
 @attrs.define
 class _Step:
-    op: OpOverload | str
-    """A string names a scope that PyTorch opens."""
+    op: OpOverload | str | None
+    """A string names a scope that PyTorch opens. With None, the arguments are a workspace."""
     args: Any = ()
     result: Any = None
     steps: list[_Step] = attrs.Factory(list)
@@ -68,11 +68,14 @@ def _play(steps: list[_Step], is_estimate: bool, result: Any, tensors: list[Tens
     if is_estimate:
         hooks.note_estimate()
     for step in steps:
-        if isinstance(step.op, str):
-            with hooks.scope(step.op, is_subclass=True):
-                continue
         args = _filled(step.args, tensors)
-        hooks.call_watched(step.op, args, _play, step.steps, step.is_estimate, step.result, tensors)
+        if step.op is None:
+            hooks.note_workspace(*args)
+        elif isinstance(step.op, str):
+            with hooks.scope(step.op, is_subclass=True):
+                pass
+        else:
+            hooks.call_watched(step.op, args, _play, step.steps, step.is_estimate, step.result, tensors)
     return _filled(result, tensors)
 
 
@@ -111,6 +114,9 @@ class _Writer(hooks.Observer):
 
     def enter_label(self, name: str, is_subclass: bool) -> None:
         self.open[-1].steps.append(_Step(name))
+
+    def note_workspace(self, tensors: Sequence[Tensor]) -> None:
+        self.open[-1].steps.append(_Step(None, self._with_slots(tensors)))
 
     def note_estimate(self) -> None:
         self.open[-1].is_estimate = True

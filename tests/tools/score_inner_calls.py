@@ -1,7 +1,7 @@
 """The share of a real trace's nodes that lie in a call whose whole subtree is predicted, at a new size.
 
-    python -m tests.tools.score_inner_calls record [NAME ...]   # of tests/recording/architectures.py
-    python -m tests.tools.score_inner_calls resize [NAME ...]   # of tests/lift/zoo.py, and NAME_train
+python -m tests.tools.score_inner_calls record [NAME ...]   # of tests/recording/architectures.py
+python -m tests.tools.score_inner_calls resize [NAME ...]   # of tests/lift/zoo.py, and NAME_train
 """
 
 import sys

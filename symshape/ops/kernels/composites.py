@@ -28,7 +28,7 @@ def _is_unusual(*args: Any) -> bool:
 
 adds_no_calls(
     "reshape reshape_as view_as unflatten.int narrow chunk split.sizes",
-    "contiguous expand_as",
+    "contiguous expand_as meshgrid meshgrid.indexing",
     "broadcast_to broadcast_tensors to.dtype to.device to.dtype_layout to.other type_as mT numpy_T swapaxes",
     "swapdims movedim.intlist tensor_split.indices tensor_split.sections real imag positive",
     "dim numel stride.int storage_offset is_contiguous is_contiguous.memory_format",

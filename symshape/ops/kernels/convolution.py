@@ -3,30 +3,25 @@
 from collections.abc import Sequence
 from typing import Any
 
-from symshape.dims import Int, product
+from symshape.dims import Int
+from symshape.ops.kernels import onednn
 from symshape.ops.kernels.common import (
     adds_no_calls,
     call,
     contiguous,
-    copy,
     depends_on_processor,
-    empty,
-    into,
     kernel,
     or_undefined,
-    placeholder,
-    restrided,
     turns,
-    unseen,
 )
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.convolution_layout import Convolution, requested_format, uses_library
-from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format, view
+from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.mechanisms.windows import per_dim
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, MemoryFormat, Shape, channels_last, contiguous_format, strides_for
+from symshape.tensor import DType, MemoryFormat, contiguous_format
 
 Gradients = Sequence[Tensor | None]
 
@@ -101,7 +96,7 @@ def _forward(result: Tensor, conv: Convolution, bias: Tensor | None) -> Any:
         conv, bias = _packed(conv, memory_format), None if bias is None else contiguous(bias)
         out = fresh(result, memory_format=memory_format)
         if conv.transposed:
-            return _from_onednn(out, memory_format, placeholder(out), _native_format(conv))
+            return onednn.forward(out, conv)
         settings = conv.padding, conv.stride, conv.dilation, conv.groups
         return call(
             aten.mkldnn_convolution.default, conv.input, conv.weight, or_undefined(bias), *settings, gives=out
@@ -126,97 +121,6 @@ def _forward(result: Tensor, conv: Convolution, bias: Tensor | None) -> Any:
     return parts[0] if len(parts) == 1 else aten.cat.default(parts, 1)
 
 
-def _native_format(conv: Convolution) -> MemoryFormat:
-    """The layout in which oneDNN leaves an input's gradient, or the result of a transposed call."""
-    if all(step == 1 for step in conv.stride):
-        return contiguous_format
-    depends_on_processor()
-    return channels_last if conv.groups == 1 and conv.input.dim() == 4 else contiguous_format
-
-
-def _from_onednn(
-    result: Tensor, memory_format: MemoryFormat, out: Tensor | None, native: MemoryFormat = contiguous_format
-) -> Any:
-    """A channels-last result is written in place. Any other is copied out of oneDNN's own layout."""
-    if memory_format is not contiguous_format:
-        return aten.resize_.default(out, result.shape, memory_format=memory_format)
-    dense = aten.as_strided_.default(empty(result), result.shape, strides_for(result.shape, native))
-    return aten.resize_.default(contiguous(dense), result.shape, memory_format=contiguous_format)
-
-
-@kernel("mkldnn_convolution")
-def onednn_forward(result: Tensor, input: Tensor, weight: Tensor, *_: Any) -> Any:
-    conv = Convolution(input, weight, (), (), (), False, (), 1)
-    return _from_onednn(result, requested_format(conv), placeholder(result))
-
-
-@kernel("thnn_conv2d")
-def own_forward_wrapper(
-    result: Tensor, input: Tensor, weight: Tensor, size: Shape, bias: Any, *rest: Any
-) -> None:
-    call(aten._slow_conv2d_forward.default, input, weight, size, or_undefined(bias), *rest, gives=result)
-
-
-def _own_format(input: Tensor, weight: Tensor) -> MemoryFormat:
-    return requested_format(Convolution(input, weight, (), (), (), False, (), 1))
-
-
-def _as_matrix(weight: Tensor, memory_format: MemoryFormat) -> None:
-    weight = contiguous(weight, memory_format)
-    shape = weight.shape[0], product(weight.shape[1:])
-    if memory_format is contiguous_format:
-        aten.view.default(weight, shape)
-    else:
-        restrided(weight, shape, (shape[1], 1))
-
-
-def _columns(
-    input: Tensor, out: Tensor, size: Shape, stride: Shape, padding: Shape, memory_format: MemoryFormat
-) -> None:
-    """The patches of the input as a matrix. A pointwise kernel needs no copy."""
-    sizes = [input.shape[1] * product(size), product(out.shape[2:])]
-    if memory_format is channels_last:
-        sizes.reverse()
-    if not (all(each == 1 for each in (*size, *stride)) and all(each == 0 for each in padding)):
-        empty(input, (input.shape[0], *sizes))
-        return
-    shape = (input.shape[0], *sizes)
-    if memory_format is channels_last:
-        columns = restrided(input, shape, (product(sizes), sizes[1], 1))
-    else:
-        columns = aten.view.default(input, shape)
-    call(aten.detach.default, columns, gives=view(columns, shape, columns.stride()), is_leaf=True)
-
-
-@kernel("_slow_conv2d_forward")
-def own_forward(
-    result: Tensor, input: Tensor, weight: Tensor, size: Shape, bias: Any, stride: Shape, padding: Shape
-) -> Tensor:
-    out, memory_format = placeholder(result), _own_format(input, weight)
-    _as_matrix(weight, memory_format)
-    _columns(contiguous(input, memory_format), result, size, stride, padding, memory_format)
-    aten.resize_.default(out, result.shape, memory_format=memory_format)
-    return out if bias is None else copy(out, aten.reshape.default(bias, (-1, 1, 1)))
-
-
-@kernel("_slow_conv2d_backward.output_mask")
-def own_backward(result: Gradients, grad: Tensor, input: Tensor, weight: Tensor, *settings: Any) -> Any:
-    memory_format = _own_format(input, weight)
-    of_input, of_weight, of_bias = made = [None if each is None else placeholder(grad) for each in result]
-    if of_input is not None:
-        _as_matrix(weight, memory_format)
-        contiguous(input, memory_format), contiguous(grad, memory_format)
-        aten.zero_.default(aten.resize_as_.default(of_input, input, memory_format=memory_format))
-    if of_bias is not None:
-        into(aten.sum.IntList_out, of_bias, unseen(grad, weight.shape[:1]), grad, (0, 2, 3))
-    if of_weight is not None:
-        aten.zero_.default(aten.resize_.default(of_weight, weight.shape, memory_format=memory_format))
-        _as_matrix(of_weight, memory_format)
-        input, grad = contiguous(input, memory_format), contiguous(grad, memory_format)
-        _columns(input, grad, *settings[:3], memory_format)
-    return made
-
-
 @kernel("convolution_backward")
 def backward(
     result: Gradients, grad: Tensor, input: Tensor, weight: Tensor, bias_sizes: Any, *settings: Any
@@ -233,7 +137,7 @@ def _backward(result: Gradients, grad: Tensor, conv: Convolution) -> Gradients:
     if uses_library(conv):
         memory_format = requested_format(conv)
         _packed(conv, memory_format), contiguous(grad, memory_format)
-        return _onednn_backward(result, conv, memory_format)
+        return onednn.backward(result, grad, conv, memory_format)
     memory_format = _require_own_kernel(conv)
     conv, dims, parts = _packed(conv, memory_format), (1, 0, 0), []
     for index in turns(conv.groups):
@@ -250,18 +154,3 @@ def _backward(result: Gradients, grad: Tensor, conv: Convolution) -> Gradients:
     if len(parts) == 1:
         return list(parts[0])
     return [None if each[0] is None else aten.cat.default(each, dim) for each, dim in zip(zip(*parts), dims)]
-
-
-def _onednn_backward(result: Gradients, conv: Convolution, memory_format: MemoryFormat) -> Gradients:
-    of_input, of_weight, of_bias = result
-    if of_input is not None:
-        native = contiguous_format if conv.transposed else _native_format(conv)
-        of_input = _from_onednn(of_input, memory_format, placeholder(of_input), native)
-    if of_bias is not None:
-        of_bias = _from_onednn(of_bias, contiguous_format, None)
-    if of_weight is not None or of_bias is not None:
-        dense = _from_onednn(conv.weight, contiguous_format, None)
-        if memory_format is not contiguous_format:
-            dense = aten.to.dtype_layout(dense, memory_format=memory_format)
-        of_weight = None if of_weight is None else dense
-    return of_input, of_weight, of_bias

@@ -183,8 +183,11 @@ def meshgrid(tensors: tuple[Tensor, ...], indexing: str = "ij") -> list[Tensor]:
     if indexing == "xy":
         dims[:2] = reversed(dims[:2])
     shape, ones = [tensors[dim].numel() for dim in dims], (1,) * len(dims)
-    lines = [aten.view.default(each, replaced(ones, dim, -1)) for each, dim in zip(tensors, dims)]
-    return [aten.expand.default(line, shape) for line in lines]
+    grids = [
+        aten.expand.default(aten.view.default(tensors[source], replaced(ones, dim, -1)), shape)
+        for dim, source in enumerate(dims)
+    ]
+    return [grids[dim] for dim in dims]
 
 
 @rule("diagonal", tags=Tag.METADATA_ONLY)
