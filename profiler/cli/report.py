@@ -9,7 +9,7 @@ from profiler.cli.reading import hardware_option, limit_option, open_program_or_
 from profiler.cli.report_text import describe_fit, echo_report
 from profiler.costs import Fit, Report, report
 from profiler.costs.hardware import Hardware
-from symshape.base import shorten, source_name, write_text
+from symshape.base import collector_paused, shorten, source_name, write_text
 from symshape.cli import (
     EXIT_FOUND_SOMETHING,
     check_paths,
@@ -53,6 +53,7 @@ class ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 @meta_option
 @limit_option
 @json_option
+@collector_paused()
 def command(
     path: str,
     output: str | None,

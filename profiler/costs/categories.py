@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 from profiler.costs.memory import Lifetime, Timeline
 from profiler.costs.modules import enclosing_modules
 from profiler.costs.traffic import written_by
-from profiler.costs.workload import Buffer, Call, Workload
+from profiler.costs.workload import Buffer, Workload
 
 Category: TypeAlias = Literal["parameters", "gradients", "optimizer_state", "activations", "inputs", "other"]
 CATEGORIES: tuple[Category, ...] = get_args(Category)
@@ -35,21 +35,23 @@ def purposes(workload: Workload, timeline: Timeline) -> dict[Lifetime, Purpose]:
     marked = {each.buffer: each.buffer.role for each in timeline.lifetimes if each.buffer.role}
     roles = marked or _roles_from_labels(workload)
     owners = {each.name.rpartition(".")[0] for each in marked if each.role in ("parameter", "buffer")}
+    model_starts = next((moment for moment, call in enumerate(timeline.moments) if call.module), 0)
     found = {}
     for lifetime in timeline.lifetimes:
         buffer, maker = lifetime.buffer, timeline.maker(lifetime)
         module = maker.module if maker else ""
         if buffer in marked:
             module = next((each for each in enclosing_modules(buffer.name) if each in owners), "")
-        category = _OF_ROLE[roles[buffer]] if buffer in roles else _unmarked_category(maker)
+        if buffer in roles:
+            category = _OF_ROLE[roles[buffer]]
+        elif maker is None or lifetime.first < model_starts <= lifetime.last:
+            category = "inputs"
+        elif lifetime.last < model_starts or maker.label.is_in_backward_pass or maker.label.optimizer_step:
+            category = "other"
+        else:
+            category = "activations"
         found[lifetime] = Purpose(category, module)
     return found
-
-
-def _unmarked_category(maker: Call | None) -> Category:
-    if maker is None:
-        return "inputs"
-    return "other" if maker.label.is_in_backward_pass or maker.label.optimizer_step else "activations"
 
 
 def _roles_from_labels(workload: Workload) -> dict[Buffer, str]:

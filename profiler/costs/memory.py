@@ -1,8 +1,9 @@
 """Live memory over time. A moment passes whenever a call returns, at any depth."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import attrs
 
@@ -25,6 +26,13 @@ class Lifetime:
     """The first and the last moment at which it is live."""
 
 
+class _Level(NamedTuple):
+    nbytes: Int
+    allocations: int
+    frees: int
+    """How many there have been on the device. They order many levels without any algebra."""
+
+
 class Timeline:
     def __init__(self, workload: Workload) -> None:
         uses = [(top, buffers) for top in workload.calls for buffers in _buffers_in_use(top, None)]
@@ -42,31 +50,41 @@ class Timeline:
 
     def peaks(self, calls: Iterable[Call], floors: Mapping[str, Int]) -> dict[str, Int]:
         """By device, the most that is live while one of the calls runs, or the floor if that is more."""
-        highs = defaultdict(list, {device: [floor] for device, floor in floors.items()})
+        highs = defaultdict(list, {device: [_Level(floor, 0, 0)] for device, floor in floors.items()})
         for call in calls:
-            for device, levels in self._highs[call].items():
-                highs[device] += levels
-        return {device: maximum(highs[device]) for device in sorted(highs)}
+            for device, level in self._levels[call]:
+                kept = highs[device]
+                if kept and kept[-1].frees == level.frees:
+                    kept[-1] = level
+                elif not kept or kept[-1].allocations != level.allocations:
+                    kept.append(level)
+        return {device: maximum(each.nbytes for each in highs[device]) for device in sorted(highs)}
 
     @cached_property
-    def _highs(self) -> dict[Call, dict[str, list[Int]]]:
-        """For each top-level call and each device that it uses, levels among which is the highest."""
+    def _levels(self) -> dict[Call, list[tuple[str, _Level]]]:
+        """For each top-level call, the levels among which is its highest on each device that it uses."""
         born, freed = defaultdict(list), defaultdict(list)
         for each in self.lifetimes:
             born[each.first].append(each)
             freed[each.last].append(each)
-        level: defaultdict[str, Int] = defaultdict(int, self.inputs)
+        in_use: defaultdict[str, Int] = defaultdict(int, self.inputs)
         change: defaultdict[str, Int] = defaultdict(int)
-        highs: defaultdict[Call, dict[str, list[Int]]] = defaultdict(dict)
+        allocations, frees = Counter[str](), Counter[str]()
+        levels: defaultdict[Call, list[tuple[str, _Level]]] = defaultdict(list)
+        seen = set()
         for moment, top in enumerate(self.moments):
             for each in freed.get(moment - 1, ()):
                 change[each.buffer.device] -= each.nbytes
-            grown = _by_device(born.get(moment, ()))
+                frees[each.buffer.device] += 1
+            grown = _by_device(born[moment]) if moment in born else {}
             for device in self._devices[moment]:
-                if device in grown or device not in highs[top]:
-                    level[device] += change.pop(device, 0) + grown.get(device, 0)
-                    highs[top].setdefault(device, []).append(level[device])
-        return highs
+                if device in grown or (top, device) not in seen:
+                    seen.add((top, device))
+                    allocations[device] += device in grown
+                    if device in grown or device in change:
+                        in_use[device] += change.pop(device, 0) + grown.get(device, 0)
+                    levels[top].append((device, _Level(in_use[device], allocations[device], frees[device])))
+        return levels
 
 
 def _by_device(lifetimes: Iterable[Lifetime]) -> dict[str, Int]:

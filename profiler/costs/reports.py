@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -24,7 +25,7 @@ from profiler.costs.roofline import add_roofline_times
 from profiler.costs.totals import Costs
 from profiler.costs.workload import Call, Label, Workload
 from profiler.trace import Trace
-from symshape.base import InputError, PathLike, collector_paused, did_you_mean, shorten
+from symshape.base import InputError, PathLike, SymshapeError, collector_paused, did_you_mean, shorten
 from symshape.dims import Int, SymInt, format_expr
 from symshape.program import Program
 
@@ -217,11 +218,10 @@ class Report(Costs):
     @collector_paused()
     def to_html(self, fit: Fit | None = None) -> str:
         """One page that needs no other file and no network. It opens at the bindings, and at the fit."""
-        shown = (
-            Report(self._with_symbols(), None, self.hardware)
-            if self.bindings and self._with_symbols
-            else self
-        )
+        shown = self
+        if self.bindings and self._with_symbols:
+            with suppress(SymshapeError):  # A run that needs the values keeps them, with no boxes.
+                shown = Report(self._with_symbols(), None, self.hardware)
         return render_page(shown, self.bindings, fit)
 
 

@@ -145,3 +145,10 @@ def test_python_code_is_costed_with_the_lifetimes_that_python_gives():
     for bindings, problem in ({"B": 100}, "max=99"), ({"C": 1}, "no tensor has the symbol C"):
         with pytest.raises(ss.InputError, match=problem):
             profiler.report(lambda: run(0), bindings)
+
+
+def test_what_is_made_before_the_model_runs_is_no_activation():
+    setup = "draft = aten.empty([B, 99])", "del draft", "batch = aten.randn([B])"
+    report = exact_report("", *setup, "with source('a.py:1', module='m'):", "    y = aten.neg(batch)")
+    found = {each.buffer.name: purpose.category for each, purpose in report.purposes.items()}
+    assert found == {"draft": "other", "batch": "inputs", "y": "activations"}

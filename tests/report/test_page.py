@@ -2,7 +2,7 @@ import json
 import re
 
 import profiler
-from tests.report.support import LABELS, RECORDED, labelled_report
+from tests.report.support import LABELS, RECORDED, labelled_report, report_of
 
 
 def data_of(markup):
@@ -23,3 +23,13 @@ def test_the_page_keeps_the_symbols_that_were_given_values():
     data = data_of(report.to_html(fit))
     assert {each["name"]: each["value"] for each in data["symbols"]} == {"B": str(fit.value), "S": "1000"}
     assert data["fit"] == {"budget": "100000000", "symbol": "B", "devices": ["cpu"]}
+
+
+def test_a_number_from_the_data_gets_a_box_only_if_a_figure_needs_it():
+    lines = "n = aten.item(aten.sum(x))", "return aten.nonzero(x)"
+    symbols = data_of(report_of("x: i64[B]", *lines).to_html())["symbols"]
+    assert [(each["name"], each["kind"]) for each in symbols] == [
+        ("B", "free"),
+        ("S", "free"),
+        ("u1", "data"),
+    ]

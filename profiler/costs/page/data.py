@@ -32,14 +32,16 @@ class _Table(dict[Item, int]):
 
 def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> dict[str, Any]:
     given = {**bindings, fit.symbol: fit.value} if fit and fit.value is not None else bindings
-    hardware = report.hardware
+    hardware, packer = report.hardware, _Packer(report)
+    packed = packer.pack()
+    used = packer.symbols() | report.workload.declared.keys()
     return {
         "source": report.source,
         "notes": report.notes,
         "method": report.method,
         "hasExactLifetimes": report.workload.has_exact_lifetimes,
         "fixed": {name: str(value) for name, value in report.bindings.items()},
-        "symbols": list(_symbols(report, given)),
+        "symbols": [each for each in _symbols(report, given) if each["name"] in used],
         "fit": {
             "budget": str(fit.budget) if fit else "",
             "symbol": fit.symbol if fit else "",
@@ -50,7 +52,7 @@ def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> d
         "uncosted": [attrs.asdict(each) for each in report.uncosted],
         "hardware": hardware and {"name": hardware.name, "bytesPerSecond": hardware.bytes_per_s},
         "categories": [TITLES[name] for name in CATEGORIES],
-        **_Packer(report).pack(),
+        **packed,
     }
 
 
@@ -133,6 +135,10 @@ class _Packer:
         }
         packed["shapes"] = [self._shape(geometry) for geometry in self._shapes]
         return packed | {"texts": list(self._texts), "formulas": list(map(format_expr, self._formulas))}
+
+    def symbols(self) -> frozenset[str]:
+        """Those that some figure needs. A number that the code only reads, as with `item`, is in none."""
+        return frozenset().union(*map(symbols_of, self._formulas))
 
     def _formula(self, figure: Int) -> int:
         return self._formulas[form_of(figure)]

@@ -130,7 +130,7 @@ function choose(index) {
 const tensorColumns = () => [
   textColumn("tensor", (row) => row.storage.name, (row) => row.storage.name || faint("no name")),
   figureColumn("bytes", "size", "B"),
-  textColumn("shape", (row) => shapeText(row.storage.shape)),
+  textColumn("shape", (row) => shapeText(row.storage.shape), (row) => element("span", { class: "whole" }, shapeText(row.storage.shape))),
   textColumn("category", (row) => row.storage.category, (row) => swatch(row.storage.category)),
   ...(data.groups.modules.length ? [textColumn("module", (row) => row.storage.module)] : []),
   textColumn("made by", (row) => row.storage.first, ({ storage }) => (storage.maker ? callLink(storage.maker) : faint("an input"))),
