@@ -26,7 +26,6 @@ _LARGEST_EXPONENT = 24
 _MOST_COMPARED = 12
 _MOST_SYMBOLS = 8
 _MOST_NESTED = 5
-_MOST_RECENT = 4
 
 
 def total(values: Iterable[Int]) -> Int:
@@ -65,12 +64,14 @@ def maximum(values: Iterable[Int]) -> Int:
 def _without_lower_neighbours(values: list[Int]) -> list[Int]:
     """Layers repeat the differences between neighbours, so the prover has most of these answers at hand."""
     kept: list[Int] = []
-    for index, value in enumerate(values):
-        # A data-dependent size is bounded by the one before it, so the proof against a recent value is short.
-        if kept and _symbols_in([value]) != _symbols_in(kept[-1:]):
-            recent = values[max(index - _MOST_RECENT, 0) : index]
-            if any(_is_at_most(value, each) for each in reversed(recent)):
-                continue
+    latest: dict[tuple[int, ...], Int] = {}
+    for value in values:
+        # A data-dependent size is bounded by the one before it, so the proof against the same level of the
+        # step before is short. That level has the same coefficients.
+        coefficients = tuple(sorted(value.form.terms.values())) if isinstance(value, SymInt) else ()
+        before, latest[coefficients] = latest.get(coefficients), value
+        if before is not None and _is_at_most(value, before):
+            continue
         while kept and _is_at_most(kept[-1], value):
             kept.pop()
         if not kept or not _is_at_most(value, kept[-1]):
