@@ -14,6 +14,7 @@ from symshape.cli import echo, echo_table
 from symshape.dims import Int, SymInt, form_of
 
 _CELL_WIDTH = 36
+_FORMULA_WIDTH = 1000
 _GIB = 1 << 30
 
 
@@ -83,9 +84,14 @@ def _echo_totals(report: Report) -> None:
         exact, rounded = zip(*(each.cells() for each in totals))
         columns += [[f"at {hints}" if is_symbolic else "value", *exact], ["about", *rounded]]
     if is_symbolic:
-        columns.append(["formula", *(str(each.figure) for each in totals)])
+        columns.append(["formula", *(_formula(each.figure) for each in totals)])
     header, *rows = zip(*columns)
     echo_table(header, rows)
+
+
+def _formula(figure: Int) -> str:
+    text = str(figure)
+    return text if len(text) <= _FORMULA_WIDTH else f"{shorten(text, _CELL_WIDTH * 4)} (--json has it whole)"
 
 
 def _echo_groups(heading: str, groups: Mapping[str, Costs], devices: list[str], limit: int | None) -> None:
