@@ -1,5 +1,6 @@
 """A report for the terminal."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
@@ -34,6 +35,7 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
         _echo_groups(heading, costs, list(report.peak_memory), limit)
     echo_times(report, limit)
     _echo_list("The formulas hold where:", [f"{each}    from {each.origin}" for each in report.guards], limit)
+    _echo_list("These sizes depend on the data; --set gives them values:", _data_dependent(report), limit)
     assumed = [f"{each.text}    from {each.source}" for each in report.assumptions]
     _echo_list("The run assumes:", assumed, limit)
     missing = [
@@ -44,6 +46,13 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
     echo()
     for sentence in report.method:
         echo(sentence)
+
+
+def _data_dependent(report: Report) -> list[str]:
+    names = defaultdict(list)
+    for name, call in report.data_dependent.items():
+        names[f"{shorten(call.overload)} at {call.place}"].append(name)
+    return [f"{shorten(', '.join(made))}    from {maker}" for maker, made in names.items()]
 
 
 class _Total(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import attrs
 
-from profiler.costs.workload import Buffer, Call, Geometry
+from profiler.costs.workload import Buffer, CostedCall, Geometry
 from profiler.replay.values import python_number
 from profiler.trace import TensorValue, Trace, tensors_in
 from symshape.dims import known
@@ -27,7 +27,7 @@ class _LiveBuffer:
 class Allocations:
     def __init__(self, trace: Trace) -> None:
         self.inputs: list[Buffer] = []
-        self.saved: list[tuple[Buffer, Call]] = []
+        self.saved: list[tuple[Buffer, CostedCall]] = []
         """What the backward pass is first to show, and where. It goes once it is used."""
         self._null_addresses = _null_addresses(trace)
         self.are_fake = bool(self._null_addresses)
@@ -42,7 +42,7 @@ class Allocations:
         return self._clock
 
     def of_argument(
-        self, record: TensorValue, geometry: Geometry, call: Call, is_top_level: bool
+        self, record: TensorValue, geometry: Geometry, call: CostedCall, is_top_level: bool
     ) -> Buffer | None:
         """None for a Python number, which PyTorch passes as a tensor that no call made."""
         tenant = self._tenants.get(self._address(record))
@@ -76,7 +76,7 @@ class Allocations:
         is_larger = geometry.strides is not None and known(geometry.extent > tenant.buffer.nbytes)
         return geometry.dtype in tenant.dtypes and not is_larger
 
-    def of_result(self, record: TensorValue, geometry: Geometry, call: Call, began: int) -> Buffer:
+    def of_result(self, record: TensorValue, geometry: Geometry, call: CostedCall, began: int) -> Buffer:
         """A result is new unless its address was among the arguments, or came up inside the call."""
         address = self._address(record)
         tenant = self._tenants.get(address)
@@ -117,7 +117,7 @@ def _could_be_number(record: TensorValue, tenant: _LiveBuffer) -> bool:
     return record.shape == () and record.dtype not in tenant.dtypes
 
 
-def _returns_a_view(call: Call) -> bool:
+def _returns_a_view(call: CostedCall) -> bool:
     may_alias = call.schema is not None and any(each.may_alias for each in call.schema.returns)
     return bool(call.inputs) and (may_alias or call.name == "_unsafe_view")
 

@@ -4,7 +4,7 @@ import attrs
 
 from profiler.costs.flops import Flops, UnknownWorkError, flops_of, is_attention, stated_cost
 from profiler.costs.traffic import bytes_moved, moves_nothing, transfers_of
-from profiler.costs.workload import Call, UncostableError
+from profiler.costs.workload import CostedCall, UncostableError
 from symshape.dims import Int
 from symshape.ops import Cost, work_of
 
@@ -27,7 +27,7 @@ class CallCost:
     roofline_time_us: float | None = None
 
 
-def cost_of(call: Call) -> CallCost:
+def cost_of(call: CostedCall) -> CallCost:
     cost = CallCost()
     try:
         stated = stated_cost(call)
@@ -42,7 +42,7 @@ def cost_of(call: Call) -> CallCost:
     return cost
 
 
-def _count(cost: CallCost, call: Call, stated: Cost) -> None:
+def _count(cost: CallCost, call: CostedCall, stated: Cost) -> None:
     is_work_unknown = stated.flops is not None and work_of(call.overload) is None
     try:
         cost.flops = flops_of(call)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from profiler.costs.workload import Call, UncostableError, View
+from profiler.costs.workload import CostedCall, UncostableError, View
 from symshape.base import SymshapeError, UnsupportedError
 from symshape.dims import Int, known
 from symshape.ops import Cost, Tag, Tensor, has_registered_cost, registered_cost, work_of
@@ -18,7 +18,7 @@ class UnknownWorkError(UncostableError):
     """Nothing says what the operator does."""
 
 
-def flops_of(call: Call) -> Flops:
+def flops_of(call: CostedCall) -> Flops:
     """By the call's own formula if it has one, or else by those of the calls inside it."""
     flops = _count(call)
     is_declared = work_of(call.overload) is not None or stated_cost(call).flops is not None
@@ -27,12 +27,12 @@ def flops_of(call: Call) -> Flops:
     return flops
 
 
-def is_attention(call: Call) -> bool:
+def is_attention(call: CostedCall) -> bool:
     work = work_of(call.overload)
     return work is not None and Tag.ATTENTION in work.tags
 
 
-def stated_cost(call: Call) -> Cost:
+def stated_cost(call: CostedCall) -> Cost:
     """What the user has registered for its operator, or else what its program says."""
     if not has_registered_cost(call.overload) or call.gap:
         return call.stated_cost or Cost()
@@ -51,7 +51,7 @@ def _as_tensors(value: Any) -> Any:
         raise UncostableError(f"symshape cannot model a tensor of {seen} on {seen.device}") from None
 
 
-def _count(call: Call) -> Flops:
+def _count(call: CostedCall) -> Flops:
     work, stated = work_of(call.overload), stated_cost(call).flops
     if stated is not None:
         return Flops(attention=stated) if is_attention(call) else Flops(products=stated)

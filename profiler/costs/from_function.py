@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from profiler.costs.observer import CostObserver
-from profiler.costs.workload import Buffer, Call, Workload
+from profiler.costs.workload import Buffer, CostedCall, Workload
 from symshape.base import InputError, did_you_mean, shorten
 from symshape.dims import ShapeEnv, symbols_in
 from symshape.ops import observing, tensors_in
@@ -45,7 +45,7 @@ class _FunctionObserver(CostObserver):
         super().__init__(bindings, has_exact_lifetimes=True)
         self.watched: dict[Buffer, weakref.ref[Storage]] = {}
 
-    def before_top_level(self, call: Call, args: tuple[Any, ...]) -> None:
+    def before_top_level(self, call: CostedCall, args: tuple[Any, ...]) -> None:
         gc.collect(0)  # A caught exception holds the frames above it, and their tensors, in a cycle.
         call.place = f"call {len(self.calls)}"
         for view in call.inputs:
@@ -53,7 +53,7 @@ class _FunctionObserver(CostObserver):
                 self.add_input(view)
         self._watch(args)
 
-    def after_top_level(self, call: Call, result: Any) -> None:
+    def after_top_level(self, call: CostedCall, result: Any) -> None:
         self._watch(result)
 
     def _watch(self, value: Any) -> None:

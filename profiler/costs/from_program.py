@@ -8,7 +8,7 @@ import attrs
 
 from profiler.costs.observer import CostObserver
 from profiler.costs.placement import placed
-from profiler.costs.workload import Assumption, Call, Workload
+from profiler.costs.workload import Assumption, CostedCall, Workload
 from symshape import program as ir
 from symshape.base import InputError, Position
 from symshape.ops import Cost, observing
@@ -72,7 +72,7 @@ class _ProgramObserver(CostObserver):
     def __init__(self, bindings: Mapping[str, int], *, has_exact_lifetimes: bool) -> None:
         super().__init__(bindings, has_exact_lifetimes=has_exact_lifetimes)
         self.assumptions: dict[Assumption, None] = {}
-        self._unplaced: list[Call] = []
+        self._unplaced: list[CostedCall] = []
         self._unobserved: set[str] = set()
         """The operators that were called unobserved since the last observed call."""
 
@@ -82,7 +82,7 @@ class _ProgramObserver(CostObserver):
             view.buffer.grow_to(view.geometry.extent)
             view.buffer.name = view.buffer.name or name
 
-    def after_top_level(self, call: Call, result: Any) -> None:
+    def after_top_level(self, call: CostedCall, result: Any) -> None:
         self._unplaced.append(call)
         if self._unobserved:
             call.is_spelled_out = not self._unobserved.isdisjoint(_names_inside(call))
@@ -125,8 +125,8 @@ class _ProgramObserver(CostObserver):
         elif latest is not None and latest.place == _place(step):
             call.part_of = latest.part_of or latest
 
-    def _add_idle_call(self, name: str, arguments: list[Any], results: list[Any]) -> Call:
-        call = Call(name, None, self.label, "", arguments, results, is_work=False)
+    def _add_idle_call(self, name: str, arguments: list[Any], results: list[Any]) -> CostedCall:
+        call = CostedCall(name, None, self.label, "", arguments, results, is_work=False)
         self.calls.append(call)
         self._unplaced.append(call)
         return call
@@ -151,7 +151,7 @@ def _place(step: ir.Step) -> str:
     return str(step.statement.origin or step.statement.where or step.function.name)
 
 
-def _names_inside(call: Call) -> Iterator[str]:
+def _names_inside(call: CostedCall) -> Iterator[str]:
     for child in call.children:
         yield child.name
         yield from _names_inside(child)

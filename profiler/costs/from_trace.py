@@ -8,7 +8,7 @@ import attrs
 
 from profiler.costs.allocations import Allocations
 from profiler.costs.measurements import measurements_of, notes_on
-from profiler.costs.workload import Buffer, Call, Geometry, Label, View, Workload
+from profiler.costs.workload import Buffer, CostedCall, Geometry, Label, View, Workload
 from profiler.replay.values import number_operands, recorded_schema
 from profiler.trace import LIST_CAP, Dim, Node, TensorValue, Trace, Value, tensors_in
 from profiler.trace.model import ERROR_ATTR
@@ -26,7 +26,7 @@ _BufferFinder = Callable[[TensorValue, Geometry], Buffer | None]
 
 def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
     root, sizes = Label(""), _Sizes(bindings)
-    owners: dict[int, Call | Label] = {}
+    owners: dict[int, CostedCall | Label] = {}
     found = sorted(_top_level_calls(trace, None, root, owners), key=lambda pair: pair[0].id)
     reader = _Reader(trace, sizes)
     with trace.locating_errors():
@@ -42,14 +42,14 @@ def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
     return attrs.evolve(workload, has_data_flow=trace.has_data_flow, measured=measured)
 
 
-def _forward_calls(found: list[tuple[Node, Call]]) -> dict[Call, Call]:
+def _forward_calls(found: list[tuple[Node, CostedCall]]) -> dict[CostedCall, CostedCall]:
     """For each call of a backward function, the call that it differentiates, if the trace has that.
 
     Where calls have no sequence numbers, the last one before the backward pass stands in.
     """
     is_numbered = any(node.attr("seq_id", -1) >= 0 for node, _ in found)
     numbers: list[int] = []
-    forward: list[Call] = []
+    forward: list[CostedCall] = []
     makers = {}
     for node, call in found:
         number = node.attr("seq_id", -1)
@@ -66,9 +66,9 @@ def _is_call(node: Node) -> bool:
     return node.is_aten or bool(node.op_schema or node.attr("kernel_backend", ""))
 
 
-def _new_call(node: Node, label: Label, place: str) -> Call:
+def _new_call(node: Node, label: Label, place: str) -> CostedCall:
     schema = recorded_schema(node.op_schema)
-    return Call(node.overload, schema, label, place, gap=_gap(node, schema))
+    return CostedCall(node.overload, schema, label, place, gap=_gap(node, schema))
 
 
 def _gap(node: Node, schema: Schema | None) -> str:
@@ -82,8 +82,8 @@ def _gap(node: Node, schema: Schema | None) -> str:
 
 
 def _top_level_calls(
-    trace: Trace, under: Node | None, label: Label, owners: dict[int, Call | Label]
-) -> Iterator[tuple[Node, Call]]:
+    trace: Trace, under: Node | None, label: Label, owners: dict[int, CostedCall | Label]
+) -> Iterator[tuple[Node, CostedCall]]:
     """Builds the labels on its way, and notes them and the calls in `owners`. No call has operands yet."""
     for node in trace.children(under):
         if node.is_process or node.is_thread:
@@ -143,7 +143,7 @@ class _Reader:
         self._operands: dict[Hashable, list[list[Any]]] = {}
         self._geometries: dict[Hashable, Geometry] = {}
 
-    def fill(self, node: Node, call: Call, *, is_top_level: bool = False) -> None:
+    def fill(self, node: Node, call: CostedCall, *, is_top_level: bool = False) -> None:
         if not self._trace.has_data_flow:
             self._fill_alone(node, call)
             return
@@ -160,7 +160,7 @@ class _Reader:
         self._fill_children(node, call)
         call.results = self._convert(node.results(), _statuses(node, "output"), result)
 
-    def _fill_alone(self, node: Node, call: Call) -> None:
+    def _fill_alone(self, node: Node, call: CostedCall) -> None:
         """Where ids hold only within a node. The reader gives like calls the very same operands."""
         buffers: dict[int, Buffer] = {}
 
@@ -177,7 +177,7 @@ class _Reader:
         call.arguments, call.results = self._operands[key]
         self._fill_children(node, call)
 
-    def _fill_children(self, node: Node, call: Call) -> None:
+    def _fill_children(self, node: Node, call: CostedCall) -> None:
         for child in self._trace.children(node):
             if _is_call(child):
                 call.children.append(_new_call(child, call.label, call.place))

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from profiler.costs.workload import Call, Label, Measurements
+from profiler.costs.workload import CostedCall, Label, Measurements
 from profiler.trace import Node, Trace
 from profiler.trace.model import ALLOCATED_ATTR, DEVICE_TIME_ATTR, RECORD_SHAPES
 
 
-def measurements_of(trace: Trace, owners: Mapping[int, Call | Label], root: Label) -> Measurements:
+def measurements_of(trace: Trace, owners: Mapping[int, CostedCall | Label], root: Label) -> Measurements:
     """`owners` are the top-level calls and the labels, by the ids of their nodes."""
-    times = Counter[Call | Label]()
-    allocated: dict[Call | Label, Counter[str]] = {}
+    times = Counter[CostedCall | Label]()
+    allocated: dict[CostedCall | Label, Counter[str]] = {}
     for node in trace.nodes if trace.profiler_facts else ():
         for attr in node.attrs:
             if type(attr.value) is not int or not 0 <= attr.value < 1 << 64:
@@ -25,7 +25,9 @@ def measurements_of(trace: Trace, owners: Mapping[int, Call | Label], root: Labe
     return Measurements(times, allocated)
 
 
-def _owner(trace: Trace, node: Node | None, owners: Mapping[int, Call | Label]) -> Call | Label | None:
+def _owner(
+    trace: Trace, node: Node | None, owners: Mapping[int, CostedCall | Label]
+) -> CostedCall | Label | None:
     while node is not None and node.id not in owners:
         node = trace.parent(node)
     return None if node is None else owners[node.id]

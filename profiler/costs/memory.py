@@ -9,7 +9,7 @@ import attrs
 
 from profiler.costs.maxima import maximum, total
 from profiler.costs.traffic import moves_nothing
-from profiler.costs.workload import Buffer, Call, Workload
+from profiler.costs.workload import Buffer, CostedCall, Workload
 from symshape.dims import Int
 
 CUDA_BLOCK = 512
@@ -45,10 +45,10 @@ class Timeline:
         self.inputs = _by_device(each for each in self.lifetimes if each.first == BEFORE_THE_RUN)
         """By device, what is live before the first call."""
 
-    def maker(self, lifetime: Lifetime) -> Call | None:
+    def maker(self, lifetime: Lifetime) -> CostedCall | None:
         return None if lifetime.first == BEFORE_THE_RUN else self.moments[lifetime.first]
 
-    def peaks(self, calls: Iterable[Call], floors: Mapping[str, Int]) -> dict[str, Int]:
+    def peaks(self, calls: Iterable[CostedCall], floors: Mapping[str, Int]) -> dict[str, Int]:
         """By device, the most that is live while one of the calls runs, or the floor if that is more."""
         highs = defaultdict(list, {device: [_Level(floor, 0, 0)] for device, floor in floors.items()})
         for call in calls:
@@ -61,7 +61,7 @@ class Timeline:
         return {device: maximum(each.nbytes for each in highs[device]) for device in sorted(highs)}
 
     @cached_property
-    def _levels(self) -> dict[Call, list[tuple[str, _Level]]]:
+    def _levels(self) -> dict[CostedCall, list[tuple[str, _Level]]]:
         """For each top-level call, the levels among which is its highest on each device that it uses."""
         born, freed = defaultdict(list), defaultdict(list)
         for each in self.lifetimes:
@@ -70,7 +70,7 @@ class Timeline:
         in_use: defaultdict[str, Int] = defaultdict(int, self.inputs)
         change: defaultdict[str, Int] = defaultdict(int)
         allocations, frees = Counter[str](), Counter[str]()
-        levels: defaultdict[Call, list[tuple[str, _Level]]] = defaultdict(list)
+        levels: defaultdict[CostedCall, list[tuple[str, _Level]]] = defaultdict(list)
         seen = set()
         for moment, top in enumerate(self.moments):
             for each in freed.get(moment - 1, ()):
@@ -94,7 +94,7 @@ def _by_device(lifetimes: Iterable[Lifetime]) -> dict[str, Int]:
     return {device: total(values) for device, values in sizes.items()}
 
 
-def _lifetimes(workload: Workload, uses: list[tuple[Call, list[Buffer]]]) -> Iterator[Lifetime]:
+def _lifetimes(workload: Workload, uses: list[tuple[CostedCall, list[Buffer]]]) -> Iterator[Lifetime]:
     firsts = {buffer: BEFORE_THE_RUN for buffer in workload.inputs if buffer.device}
     lasts = dict(firsts)
     for moment, (_, buffers) in enumerate(uses):
@@ -117,7 +117,7 @@ def _lifetimes(workload: Workload, uses: list[tuple[Call, list[Buffer]]]) -> Ite
         yield Lifetime(buffer, nbytes, first, max(lasts[buffer], held_until))
 
 
-def _buffers_in_use(call: Call, scratch: list[Buffer] | None) -> Iterator[list[Buffer]]:
+def _buffers_in_use(call: CostedCall, scratch: list[Buffer] | None) -> Iterator[list[Buffer]]:
     """One list for each call as it returns. What a kernel gets from `empty`, it holds until it returns."""
     own_scratch: list[Buffer] = []
     for child in () if call.is_spelled_out else call.children:
@@ -129,10 +129,10 @@ def _buffers_in_use(call: Call, scratch: list[Buffer] | None) -> Iterator[list[B
     yield [buffer for buffer in used if buffer.device]
 
 
-def _gradients(calls: list[Call]) -> dict[Buffer, Call]:
+def _gradients(calls: list[CostedCall]) -> dict[Buffer, CostedCall]:
     """Each with the call after which it is freed. A parameter holds it through the optimizer's step."""
     last_calls = {call.label.optimizer_step: call for call in calls}
-    ends: dict[Buffer, Call] = {}
+    ends: dict[Buffer, CostedCall] = {}
     for call in calls:
         read = [view.buffer for view in call.inputs if view.buffer in ends]
         if call.label.stores_a_gradient:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import attrs
 
-from profiler.costs.workload import Buffer, Call, Geometry, Label, View, views_in
+from profiler.costs.workload import Buffer, CostedCall, Geometry, Label, View, views_in
 from symshape.base import LimitError
 from symshape.dims import Int, ShapeEnv, SymInt, env_of, known, substitute, sym_max
 from symshape.ops import Observer, OpOverload, Tensor
@@ -21,14 +21,14 @@ class CostObserver(Observer):
 
     def __init__(self, bindings: Mapping[str, int], *, has_exact_lifetimes: bool) -> None:
         self.root = self.label = Label("")
-        self.calls: list[Call] = []
+        self.calls: list[CostedCall] = []
         self.inputs: list[Buffer] = []
         self.env: ShapeEnv | None = None
         self.has_exact_lifetimes = has_exact_lifetimes
         self._bindings = bindings
         self._thread = threading.get_ident()
         self._label_depth = 0
-        self._open: list[Call] = []
+        self._open: list[CostedCall] = []
         self._buffers: WeakKeyDictionary[Storage, Buffer] = WeakKeyDictionary()
         self._geometries: dict[Hashable, Geometry] = {}
         self._sizes: dict[Hashable, Int | None] = {}
@@ -48,10 +48,10 @@ class CostObserver(Observer):
             self.label = token
             self._label_depth -= 1
 
-    def enter_call(self, op: OpOverload, args: tuple[Any, ...]) -> Call | None:
+    def enter_call(self, op: OpOverload, args: tuple[Any, ...]) -> CostedCall | None:
         if threading.get_ident() != self._thread:
             return None
-        call = Call(op.name, op.schema, self.label, "", self.convert(args))
+        call = CostedCall(op.name, op.schema, self.label, "", self.convert(args))
         if self._open:
             self._open[-1].children.append(call)
         else:
@@ -61,7 +61,7 @@ class CostObserver(Observer):
         self._open.append(call)
         return call
 
-    def exit_call(self, token: Call | None, result: Any, error: BaseException | None) -> None:
+    def exit_call(self, token: CostedCall | None, result: Any, error: BaseException | None) -> None:
         if token is None:
             return
         self._open.pop()
@@ -73,15 +73,17 @@ class CostObserver(Observer):
 
     def note_workspace(self, tensors: Sequence[Tensor]) -> None:
         if self._open and threading.get_ident() == self._thread:
-            self._open[-1].children.append(Call("workspace", None, self.label, "", self.convert(tensors)))
+            self._open[-1].children.append(
+                CostedCall("workspace", None, self.label, "", self.convert(tensors))
+            )
 
-    def before_top_level(self, call: Call, args: tuple[Any, ...]) -> None:
+    def before_top_level(self, call: CostedCall, args: tuple[Any, ...]) -> None:
         """For a subclass."""
 
-    def after_top_level(self, call: Call, result: Any) -> None:
+    def after_top_level(self, call: CostedCall, result: Any) -> None:
         """For a subclass."""
 
-    def _note_growth(self, call: Call, result: Any) -> None:
+    def _note_growth(self, call: CostedCall, result: Any) -> None:
         for tensor in result if isinstance(result, list | tuple) else [result]:
             view = self.convert(tensor)
             if not isinstance(view, View) or view in call.inputs:

@@ -7,7 +7,7 @@ from typing import Any
 from profiler.costs.call_costs import CallCost
 from profiler.costs.modules import enclosing_modules
 from profiler.costs.reports import Report, value_at_hints
-from profiler.costs.workload import Call, Label
+from profiler.costs.workload import CostedCall, Label
 from symshape.base import InputError, Position, shorten
 
 _Event = dict[str, Any]
@@ -63,11 +63,11 @@ def _events(report: Report) -> Iterator[_Event]:
         yield {"ph": "X", **event, "ts": start / 1000, "dur": (end - start) / 1000}
 
 
-def _scopes(call: Call) -> list[_Scope]:
+def _scopes(call: CostedCall) -> list[_Scope]:
     return [*reversed([*call.label.outwards()]), *reversed([*enclosing_modules(call.module)])]
 
 
-def _memory(report: Report, call: Call) -> dict[str, int]:
+def _memory(report: Report, call: CostedCall) -> dict[str, int]:
     """The most that is in use during the call: as measured, or else as predicted."""
     if report.measured_peak_memory:
         return dict(report.workload.measured.allocated.get(call, {}))
@@ -75,7 +75,7 @@ def _memory(report: Report, call: Call) -> dict[str, int]:
     return {device: value for device, value in values.items() if value is not None}
 
 
-def _details(call: Call, cost: CallCost) -> dict[str, Any]:
+def _details(call: CostedCall, cost: CallCost) -> dict[str, Any]:
     return {
         "inputs": shorten(", ".join(str(view.geometry) for view in call.inputs), 400),
         "outputs": shorten(", ".join(str(view.geometry) for view in call.outputs), 400),

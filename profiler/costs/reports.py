@@ -11,11 +11,13 @@ import msgspec
 
 from profiler.costs.call_costs import CallCost, cost_of
 from profiler.costs.categories import Purpose, purposes
+from profiler.costs.data_dependence import makers_of_sizes
 from profiler.costs.fitting import Fit, largest_fit
 from profiler.costs.from_function import workload_of_function
 from profiler.costs.from_program import with_hints, workload_of_program
 from profiler.costs.from_trace import workload_of_trace
 from profiler.costs.hardware import Hardware, find_hardware
+from profiler.costs.maxima import value_at
 from profiler.costs.memory import Lifetime, Timeline
 from profiler.costs.method import describe_method
 from profiler.costs.modules import enclosing_modules, layer_patterns, merged_names
@@ -23,10 +25,10 @@ from profiler.costs.page import render_page
 from profiler.costs.peak import Peak, peak_on
 from profiler.costs.roofline import add_roofline_times
 from profiler.costs.totals import Costs
-from profiler.costs.workload import Call, Label, Workload
+from profiler.costs.workload import CostedCall, Label, Workload
 from profiler.trace import Trace
 from symshape.base import InputError, PathLike, SymshapeError, collector_paused, did_you_mean, shorten
-from symshape.dims import Int, SymInt, format_expr
+from symshape.dims import Int, SymInt, form_of, format_expr
 from symshape.program import Program
 
 
@@ -125,19 +127,32 @@ class Report(Costs):
         return layer_patterns(owners | {call.module for call in self.members})
 
     @cached_property
+    def data_dependent(self) -> dict[str, CostedCall]:
+        """The sizes that depend on data and have no value, each with the call that makes it."""
+        return makers_of_sizes(self.workload)
+
+    @cached_property
+    def _example_sizes(self) -> dict[str, int]:
+        """Each symbol's hint, or else its least value above 0."""
+        env = self.workload.env
+        symbols = env.symbols
+        least = {name: env.bounds(symbols[name])[0] or 1 for name, hint in self.hints.items() if hint is None}
+        return {name: least[name] if hint is None else hint for name, hint in self.hints.items()}
+
+    @cached_property
     def purposes(self) -> dict[Lifetime, Purpose]:
         return purposes(self.workload, self.timeline)
 
     def _grouped(
-        self, names_of: Callable[[Call], Iterable[str]], outside_ns: Counter[str] | None = None
+        self, names_of: Callable[[CostedCall], Iterable[str]], outside_ns: Counter[str] | None = None
     ) -> dict[str, Costs]:
         outside_ns = outside_ns or Counter()
-        members = defaultdict[str, dict[Call, CallCost]](dict, {name: {} for name in outside_ns})
+        members = defaultdict[str, dict[CostedCall, CallCost]](dict, {name: {} for name in outside_ns})
         for call, cost in self.members.items():
             for name in names_of(call):
                 members[name][call] = cost
         groups = [(name, Costs(costs, self.timeline, outside_ns[name])) for name, costs in members.items()]
-        return dict(sorted(groups, key=lambda group: _weight(group[1]), reverse=True))
+        return dict(sorted(groups, key=lambda group: _weight(group[1], self._example_sizes), reverse=True))
 
     @cached_property
     def uncosted(self) -> list[Uncosted]:
@@ -152,8 +167,7 @@ class Report(Costs):
 
         A symbol that is left out has its hint, or else its least value above 0.
         """
-        symbols = self.workload.env.symbols
-        point = {name: _typical(symbols[name]) for name in self.hints} | dict(sizes or {})
+        point = self._example_sizes | dict(sizes or {})
         return {device: peak_on(device, self.timeline, self.purposes, point) for device in self.peak_memory}
 
     def largest(self, budget: int, symbol: str | None = None, *, device: str | None = None) -> Fit:
@@ -259,12 +273,6 @@ def _label_names(innermost: Label) -> Iterable[str]:
     return (label.name for label in innermost.outwards() if not label.is_backward_function)
 
 
-def _weight(costs: Costs) -> tuple[int, int, int]:
-    return _typical(costs.flops + costs.attention_flops), _typical(costs.bytes_moved), costs.calls
-
-
-def _typical(figure: Int) -> int:
-    """The value at the hints, or else the least above 0."""
-    if isinstance(figure, SymInt):
-        return figure.hint if figure.hint is not None else figure.env.bounds(figure)[0] or 1
-    return figure
+def _weight(costs: Costs, sizes: Mapping[str, int]) -> list[int]:
+    figures = costs.flops + costs.attention_flops, costs.bytes_moved, costs.calls
+    return [value_at(form_of(figure), sizes) for figure in figures]

@@ -4,42 +4,42 @@ from collections.abc import Collection, Mapping
 
 from profiler.costs.call_costs import CallCost
 from profiler.costs.hardware import Hardware
-from profiler.costs.workload import Call
+from profiler.costs.workload import CostedCall
 from profiler.trace.values import UNKNOWN
 from symshape.dims import SymInt
 
 _LARGEST_FLOAT = 10**300
 
 
-def add_roofline_times(costs: Mapping[Call, CallCost], hardware: Hardware) -> None:
+def add_roofline_times(costs: Mapping[CostedCall, CallCost], hardware: Hardware) -> None:
     on_device = calls_on_the_gpu(costs)
     for call, cost in costs.items():
         cost.roofline_time_us = _time_us(call, cost, hardware) if call in on_device else 0.0
 
 
-def calls_on_the_gpu(calls: Collection[Call]) -> Collection[Call]:
+def calls_on_the_gpu(calls: Collection[CostedCall]) -> Collection[CostedCall]:
     """A run that has only the CPU is taken to run on the GPU. Otherwise its calls on the CPU take no time."""
     return set(filter(_uses_a_device, calls)) or calls
 
 
-def _uses_a_device(call: Call) -> bool:
+def _uses_a_device(call: CostedCall) -> bool:
     return any(view.geometry.device not in ("cpu", "", UNKNOWN) for view in (*call.inputs, *call.outputs))
 
 
-def flops_per_s(call: Call, hardware: Hardware) -> float:
+def flops_per_s(call: CostedCall, hardware: Hardware) -> float:
     """Under autocast only the result has the narrow dtype, and for float8 only the operands do."""
     dtypes = [view.geometry.dtype for view in (*call.inputs[:2], *call.outputs[:1])]
     return max(map(hardware.flops_per_s, dtypes or [""]))
 
 
-def is_causal(call: Call) -> bool:
+def is_causal(call: CostedCall) -> bool:
     """Its kernel skips half of the FLOPs that the report counts."""
     declared = call.schema.arguments if call.schema else ()
     is_set = any(each.name == "is_causal" and value is True for each, value in zip(declared, call.arguments))
     return is_set or any(map(is_causal, call.children))
 
 
-def _time_us(call: Call, cost: CallCost, hardware: Hardware) -> float | None:
+def _time_us(call: CostedCall, cost: CallCost, hardware: Hardware) -> float | None:
     """At the hints. None if a symbol has no hint."""
     figures = [each.hint if isinstance(each, SymInt) else each for each in (*cost.flops, cost.bytes_moved)]
     known = [each for each in figures if each is not None and each < _LARGEST_FLOAT]

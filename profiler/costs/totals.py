@@ -9,14 +9,16 @@ from typing import Any
 from profiler.costs.call_costs import CallCost
 from profiler.costs.maxima import total
 from profiler.costs.memory import Timeline
-from profiler.costs.workload import Call
+from profiler.costs.workload import CostedCall
 from symshape.dims import Int
 
 
 class Costs:
     """Of some top-level calls. Each figure is an `int`, or a `SymInt` if it depends on symbols."""
 
-    def __init__(self, members: Mapping[Call, CallCost], timeline: Timeline, outside_ns: int = 0) -> None:
+    def __init__(
+        self, members: Mapping[CostedCall, CallCost], timeline: Timeline, outside_ns: int = 0
+    ) -> None:
         """`outside_ns` is the time of the group's kernels that belong to no call."""
         self.members = members
         self.timeline = timeline

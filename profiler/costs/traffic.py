@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from profiler.costs.workload import Call, View, views_in
+from profiler.costs.workload import CostedCall, View, views_in
 from symshape.dims import Int
 from symshape.ops import Tag, work_of
 
 
-def _has(call: Call, tag: Tag) -> bool:
+def _has(call: CostedCall, tag: Tag) -> bool:
     work = work_of(call.overload)
     return work is not None and tag in work.tags
 
 
-def moves_nothing(call: Call) -> bool:
+def moves_nothing(call: CostedCall) -> bool:
     """Whether it makes a view, allocates, or answers a question about metadata."""
     if _has(call, Tag.METADATA_ONLY):
         return True
@@ -21,7 +21,7 @@ def moves_nothing(call: Call) -> bool:
     return not _new_results(call)
 
 
-def bytes_moved(call: Call) -> Int:
+def bytes_moved(call: CostedCall) -> Int:
     """Each operand is read once, and each result is written once."""
     if moves_nothing(call):
         return 0
@@ -31,7 +31,7 @@ def bytes_moved(call: Call) -> Int:
     return _bytes_read(call) + _total([*written_by(call), *_new_results(call)])
 
 
-def _bytes_read(call: Call) -> Int:
+def _bytes_read(call: CostedCall) -> Int:
     if _has(call, Tag.GATHER):
         return call.result.distinct_bytes + _total(call.inputs[1:])
     if _has(call, Tag.BAG):
@@ -48,14 +48,14 @@ def _bytes_read(call: Call) -> Int:
     return _total(list(views_in(each for index, each in enumerate(call.arguments) if index not in skipped)))
 
 
-def written_by(call: Call) -> list[View]:
+def written_by(call: CostedCall) -> list[View]:
     declared = call.schema.arguments if call.schema else ()
     written = list(views_in(value for each, value in zip(declared, call.arguments) if each.is_written))
     # An `out` tensor may have been resized.
     return call.outputs if written and call.outputs and call.schema and call.schema.outs else written
 
 
-def _new_results(call: Call) -> list[View]:
+def _new_results(call: CostedCall) -> list[View]:
     given = {view.buffer for view in (*call.inputs, *written_by(call))}
     return [view for view in call.outputs if view.buffer not in given]
 
@@ -64,7 +64,7 @@ def _total(views: list[View]) -> Int:
     return sum(view.geometry.distinct_bytes for view in dict.fromkeys(views))
 
 
-def transfers_of(call: Call) -> Iterator[tuple[tuple[str, str], Int]]:
+def transfers_of(call: CostedCall) -> Iterator[tuple[tuple[str, str], Int]]:
     """The source and destination device of each copy between two, and its bytes."""
     if call.name == "copy_" and len(call.inputs) == 2:
         destination, source = (view.geometry for view in call.inputs)

@@ -97,7 +97,7 @@ class View:
 class Label:
     name: str
     parent: Label | None = None
-    children: list[Label | Call] = attrs.Factory(list)
+    children: list[Label | CostedCall] = attrs.Factory(list)
     seq_id: int = -1
     """Autograd's number, which ties a backward function to its forward call."""
 
@@ -132,7 +132,7 @@ class Label:
 
 
 @attrs.define(eq=False)
-class Call:
+class CostedCall:
     overload: str
     schema: Schema | None
     label: Label
@@ -141,14 +141,14 @@ class Call:
     arguments: list[Any] = attrs.Factory(list)
     """In the schema's order, with a `View` for each tensor."""
     results: list[Any] = attrs.Factory(list)
-    children: list[Call] = attrs.Factory(list)
+    children: list[CostedCall] = attrs.Factory(list)
     saved: list[Buffer] = attrs.Factory(list)
     """What it made for the backward pass, though no call inside it shows that."""
     is_work: bool = True
     """False in a program's `unobserved` block, whose calls take memory and nothing else."""
     is_spelled_out: bool = False
     """Whether an `unobserved` block has just repeated calls from inside it, which must not count twice."""
-    part_of: Call | None = None
+    part_of: CostedCall | None = None
     """For an unobserved call that a recorded program puts after another, on the same line, that other."""
     gap: str = ""
     """What a trace failed to record of it, if anything."""
@@ -207,8 +207,8 @@ class Assumption:
 class Measurements:
     """By top-level call, or by label for what happened under it but in no call."""
 
-    device_time_ns: Mapping[Call | Label, int] = attrs.Factory(dict)
-    allocated: Mapping[Call | Label, Mapping[str, int]] = attrs.Factory(dict)
+    device_time_ns: Mapping[CostedCall | Label, int] = attrs.Factory(dict)
+    allocated: Mapping[CostedCall | Label, Mapping[str, int]] = attrs.Factory(dict)
     """By device, the most bytes that were in use."""
 
 
@@ -218,7 +218,7 @@ class Workload:
     env: ShapeEnv
     bindings: Mapping[str, int]
     root: Label
-    calls: list[Call]
+    calls: list[CostedCall]
     """The top-level ones, in the order in which they ran."""
     inputs: list[Buffer]
     """What was there before the first call, whether or not any call uses it."""

@@ -4,7 +4,7 @@ import pytest
 
 import symshape as ss
 from profiler.costs.flops import flops_of
-from profiler.costs.workload import Call, Label, UncostableError
+from profiler.costs.workload import CostedCall, Label, UncostableError
 from symshape.ops import Tag, supported_ops, work_of
 from tests.program.support import GPU_FIRST, copies, parse, plan, refusal
 from tests.report.support import report_of
@@ -25,7 +25,7 @@ def test_each_rule_that_contracts_has_a_formula_or_is_uncosted():
     assert ss.ops.aten.cdist.default in bare
     for op in bare:
         with pytest.raises(UncostableError, match="no formula"):
-            flops_of(Call(op.name, op.schema, Label(""), "here"))
+            flops_of(CostedCall(op.name, op.schema, Label(""), "here"))
 
 
 def test_an_alias_and_an_undeclared_overload_work_as_the_original():

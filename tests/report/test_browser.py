@@ -196,7 +196,7 @@ def test_a_ragged_or_data_dependent_size_starts_empty(show):
     type_in(page, J=10)
     assert page.inner_text(PEAK) == "3,968"
     page = show(report_of("x: f32[B]", "aten.neg(x)", "return aten.nonzero(x)"))
-    assert "u0 depends on the data: it comes from aten::nonzero at <program>:5" in page.inner_text("body")
+    assert "u0 depends on the data, through aten::nonzero at <program>:5" in page.inner_text("body")
     assert not page.is_visible("#timeline")
 
 
@@ -329,3 +329,11 @@ def test_measured_time_ranks_the_work(show):
     assert f"{report.device_time_us:,g} µs" in page.inner_text("#totals")
     assert page.locator("#roofline .point").count() > 0
     assert "No peak is predicted" in page.inner_text("#fits")
+
+
+def test_one_box_fills_every_size_from_data(show):
+    page = show(
+        report_of("x: f32[99]", "return aten.nonzero(x), aten.nonzero(x), aten.nonzero(x)", symbols="")
+    )
+    page.get_by_label("Every size from data").fill("10")
+    assert page.inner_text(PEAK) == str(4 * 99 + 3 * 80)

@@ -123,6 +123,7 @@ def test_the_command_shows_the_peak_at_the_size_that_fits_and_what_it_rests_on(s
 def test_the_command_invents_no_size(symprof_cli):
     text = symprof_cli("report", "-", input="def main(x: f32[9]):\n    return aten.nonzero(x)\n").stdout
     assert "supposing u0=1," in text
+    assert "--set gives them values:\n  u0    from aten::nonzero at <stdin>:2" in text
     assert "8*u0 + 36" in text.partition("held by module")[2]
 
 

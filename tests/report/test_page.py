@@ -33,3 +33,9 @@ def test_a_number_from_the_data_gets_a_box_only_if_a_figure_needs_it():
         ("S", "free"),
         ("u1", "data"),
     ]
+
+
+def test_a_run_that_needs_its_values_keeps_them():
+    lines = "x: f32[N]", "return aten.unbind(aten.nonzero(x))"
+    data = data_of(report_of(*lines, symbols="N = symbol()\n", bindings={"N": 0}).to_html())
+    assert (data["fixed"], data["symbols"]) == ({"N": "0"}, [])

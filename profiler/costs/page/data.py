@@ -15,9 +15,8 @@ from profiler.costs.categories import CATEGORIES, TITLES
 from profiler.costs.fitting import Fit
 from profiler.costs.roofline import calls_on_the_gpu, flops_per_s, is_causal
 from profiler.costs.totals import Costs
-from profiler.costs.workload import Call, Geometry, Label, View
-from symshape.dims import Expr, Int, SymInt, form_of, format_expr, symbols_of
-from symshape.ops import leaves
+from profiler.costs.workload import CostedCall, Geometry, Label
+from symshape.dims import Expr, Int, form_of, format_expr, symbols_of
 
 if TYPE_CHECKING:
     from profiler.costs.reports import Report
@@ -58,7 +57,7 @@ def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> d
 
 def _symbols(report: Report, given: Mapping[str, int]) -> Iterator[dict[str, str]]:
     """`min` and `max` are what a size may be at all. The guards narrow that to `low` and `high`."""
-    env, makers = report.workload.env, _first_mentions(report)
+    env, makers = report.workload.env, report.data_dependent
     for name, symbol in env.symbols.items():
         if name in report.bindings:
             continue
@@ -73,28 +72,9 @@ def _symbols(report: Report, given: Mapping[str, int]) -> Iterator[dict[str, str
             "high": high,
         }
         fields |= {"value": given.get(name, symbol.hint), "kind": "ragged" if symbol.is_nested else "free"}
-        if not declared and not symbol.is_nested and name in makers:
+        if name in makers:
             fields |= {"kind": "data", "operator": makers[name].overload, "source": makers[name].place}
         yield {key: str(value) for key, value in fields.items() if value is not None}
-
-
-def _first_mentions(report: Report) -> dict[str, Call]:
-    """For each symbol that a call's result has before any operand does, that call."""
-
-    def mentioned(values: list[Any]) -> Iterator[str]:
-        for value in leaves(values):
-            for size in value.geometry.sizes or () if isinstance(value, View) else [value]:
-                yield from symbols_of(size.form) if isinstance(size, SymInt) else ()
-
-    makers: dict[str, Call] = {}
-    unseen = report.hints.keys() - report.workload.declared.keys()
-    for call in report.workload.calls:
-        if unseen:
-            unseen.difference_update(mentioned(call.arguments))
-            made = unseen.intersection(mentioned(call.results))
-            makers |= dict.fromkeys(made, call)
-            unseen -= made
-    return makers
 
 
 def _times(report: Report) -> Iterator[tuple[float, float, int]]:
@@ -168,11 +148,11 @@ class _Packer:
                 curves.setdefault(device, []).append((number, nbytes))
         return {device: points for device, points in curves.items() if len(points) > 1}
 
-    def _tree(self) -> tuple[list[list[Any]], dict[Call, int]]:
+    def _tree(self) -> tuple[list[list[Any]], dict[CostedCall, int]]:
         """Flat, parents first."""
         nodes: list[list[Any]] = []
         numbers = {}
-        pending: list[tuple[Label | Call, int]] = [(self._report.workload.root, -1)]
+        pending: list[tuple[Label | CostedCall, int]] = [(self._report.workload.root, -1)]
         while pending:
             item, parent = pending.pop()
             pending += [(child, len(nodes)) for child in reversed(item.children)]
@@ -184,7 +164,7 @@ class _Packer:
             nodes.append([parent, self._texts[item.overload], *sides])
         return nodes, numbers
 
-    def _calls(self, node_numbers: Mapping[Call, int]) -> Iterator[list[Any]]:
+    def _calls(self, node_numbers: Mapping[CostedCall, int]) -> Iterator[list[Any]]:
         last_moments = {call: moment for moment, call in enumerate(self._report.timeline.moments)}
         for call, cost in self._report.members.items():
             figures = map(self._formula, (*cost.flops, cost.bytes_moved))

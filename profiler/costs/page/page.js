@@ -51,16 +51,19 @@ function showTotals() {
   );
 }
 
-function describeUnknownSize({ name, kind, operator, source }) {
+// Of the symbols that have one origin.
+function describeUnknownSizes([{ name, kind, operator, source }, ...others]) {
+  const names = [code(name), others.length ? ` and ${inFull(others.length)} more depend` : " depends"];
+  if (kind === "data") return [...names, " on the data, through ", code(operator), ` at ${source}. Type what you expect.`];
   if (kind === "ragged") return [code(name), " is a ragged size: each item of the batch has its own. Type their mean."];
-  if (kind === "data") return [code(name), " depends on the data: it comes from ", code(operator), ` at ${source}. Type the value that you expect.`];
   return [code(name), " has no example value. Type one."];
 }
 
 function buildUnknowns() {
-  const unknownSizes = data.symbols.filter((symbol) => symbol.kind !== "free" || symbol.value === undefined);
+  const unknown = data.symbols.filter((symbol) => symbol.kind !== "free" || symbol.value === undefined);
+  const unknownSizes = [...Map.groupBy(unknown, (each) => (each.kind === "data" ? `${each.operator} ${each.source}` : each)).values()];
   const lists = [
-    ["#unknown-sizes", "", unknownSizes, describeUnknownSize],
+    ["#unknown-sizes", "", unknownSizes, describeUnknownSizes],
     ["#guards", "guard", data.guards, (guard) => [code(guard.condition), faint(` from ${guard.source}`)]],
     ["#assumptions", "assumption", data.assumptions, (each) => [each.text, faint(` from ${each.source}`)]],
     ["#uncosted", "uncosted operator", data.uncosted, (each) => [code(each.operator), ": ", ...prose(each.reason), faint(` (${counted(each.calls, "call")}, first at ${each.first})`)]],
