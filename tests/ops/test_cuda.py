@@ -56,11 +56,32 @@ def test_a_rearranged_image_is_channels_last_only_on_the_cpu(call):
         (lambda x: aten.nonzero_static(x, size=5), (1, 5), (2, 1)),
         (lambda x: aten.native_dropout_backward(x.t(), x.t() > 0, 2.0), (4, 1), (1, 6)),
         (lambda x: aten.linalg_svd(x)[2], (6, 1), (1, 6)),
+        (lambda x: aten.linalg_eig(x[:, :4])[1], (4, 1), (1, 4)),
         (lambda x: aten._fft_r2c(x, [0, 1], 0, True), (1, 4), (4, 1)),
     ],
 )
 def test_other_layouts(call, on_cuda, on_cpu):
     assert (call(gpu(4, 6)).stride(), call(ss.empty(4, 6)).stride()) == (on_cuda, on_cpu)
+
+
+def test_a_shuffle_that_moves_no_channel_is_a_view():
+    x = gpu(2, 4, 3)
+    shares = [
+        aten.channel_shuffle(x, groups).untyped_storage() is x.untyped_storage() for groups in (1, 2, 4)
+    ]
+    assert shares == [True, False, True]
+
+
+def test_an_empty_batch_norm_keeps_float32_statistics():
+    assert aten._batch_norm_impl_index(gpu(0, 2), *[None] * 4, True, 0.1, 1e-5, True)[1].dtype is ss.float32
+
+
+def test_a_batch_norms_gradient_is_contiguous_unless_the_input_is_channels_last():
+    def gradient(x):
+        return aten.native_batch_norm_backward(x, x, *[gpu(4)] * 5, True, 1e-5, [True] * 3)[0]
+
+    assert gradient(gpu(2, 3, 4).transpose(1, 2)).stride() == (12, 3, 1)
+    assert gradient(images()).stride() == images().stride()
 
 
 def test_an_empty_dropout_has_a_bool_mask():

@@ -72,3 +72,14 @@ def test_rejections(call):
 def test_an_empty_batch_of_one_channel_convolves_to_a_channel_stride_of_0():
     assert ss.ops.aten.conv1d(ss.empty(0, 1, 3), ss.empty(1, 1, 1)).stride() == (3, 0, 1)
     assert ss.ops.aten.conv1d(ss.empty(0, 1, 3), ss.empty(2, 1, 1)).stride() == (6, 3, 1)
+
+
+def test_a_bool_pos_weight_cannot_be_subtracted_from():
+    with pytest.raises(ss.RejectedError):
+        aten.binary_cross_entropy_with_logits(Tensor([4]), Tensor([4]), None, MASK)
+
+
+def test_the_gradient_of_an_empty_convolution_has_its_rank():
+    x, weight = Tensor([0, 4, 2, 3]), Tensor([4, 4, 1, 1])
+    with pytest.raises(ss.RejectedError, match="grad_output must have 4 dims"):
+        aten.convolution_backward(Tensor([0, 4, 2]), x, weight, [4], [1], [0], [1], False, [0], 1, [True] * 3)

@@ -216,6 +216,8 @@ def _from_forward_call(draft: CallDraft) -> Values:
     results = [Operand([*map(int, each.shape)], each.dtype) for each in _results(forward, arguments)]
     given: Values = {"self": shape, "input_size": shape, "input_sizes": shape, "input_dtype": draft.dtype}
     given |= {name: results[index] for name, index in _FORWARD_RESULTS.items() if index < len(results)}
+    if "rms_norm" in draft.stem and results:
+        given["rstd"] = results[1]
     if "training" in values:
         given["train"] = values["training"]
     if isinstance(bias := values.get("bias"), Operand):

@@ -97,6 +97,11 @@ def rearranges_into_channels_last(tensor: Tensor) -> bool:
     return not _is_cuda(tensor)
 
 
+def skips_idle_shuffle(tensor: Tensor) -> bool:
+    """Whether `channel_shuffle` gives a view of a contiguous tensor in which no channel moves."""
+    return _is_cuda(tensor)
+
+
 def stores_positions_by_column(tensor: Tensor) -> bool:
     """Whether `nonzero_static` does, as `nonzero` does everywhere."""
     return _is_cuda(tensor)
@@ -145,6 +150,10 @@ def allows_narrower_state(state: Tensor) -> bool:
 def widens_statistics(input: Tensor) -> bool:
     """Whether batch and layer norm keep their means and deviations in 32 bits at least."""
     return not _is_cpu(input)
+
+
+def accumulates_in_64_bits(input: Tensor) -> bool:
+    return not _is_cuda(input)
 
 
 def has_vectorised_batch_norm(input: Tensor) -> bool:

@@ -209,14 +209,19 @@ def inner_efficient_attention(query: Tensor, key: Tensor, value: Tensor, *rest: 
     require_rank(query, 4, "query")
     _require_same_batch(*_heads_first(query, key, value))
     batch, length, heads, _ = query.shape
-    keys = key.shape[1]
     if starts is not None:
         require_rank(starts, 1, "cu_seqlens_q")
         require(starts.shape[0] > 0 and longest is not None, "cu_seqlens_q needs a start and max_seqlen_q")
-        batch, length, keys = starts.shape[0] - 1, longest, keys if longest_keys is None else longest_keys
+        batch, length = starts.shape[0] - 1, longest
     logsumexp = _efficient_logsumexp(query, (batch, heads, length), compute_log_sumexp)
     output = fresh(query, (*query.shape[:3], value.shape[3]))
-    return output, logsumexp, *_seed_and_offset(query), length, keys
+    return (
+        output,
+        logsumexp,
+        *_seed_and_offset(query),
+        length,
+        key.shape[1] if longest_keys is None else longest_keys,
+    )
 
 
 @rule("_efficient_attention_backward", tags=Tag.ATTENTION, flops=flops.attention(-3, is_backward=True))

@@ -131,7 +131,11 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
         is_packed = _exact_format(grad_out) is not None
         return is_packed and suggest_memory_format(grad_out) is suggest_memory_format(input)
 
-    grad_input = _like_input(input, is_vectorised) if output_mask[0] else None
+    grad_input = None
+    if output_mask[0] and backends.has_vectorised_batch_norm(input):
+        grad_input = _like_input(input, is_vectorised)
+    elif output_mask[0]:
+        grad_input = fresh(input, memory_format=_exact_format(input) or contiguous_format)
     per_channel = [fresh(input, input.shape[1:2], dtype) if wanted else None for wanted in output_mask[1:]]
     return grad_input, *per_channel
 
@@ -173,9 +177,9 @@ def _normalize_nothing(input: Tensor, weight: Tensor | None, bias: Tensor | None
         if parameter is not None:
             result = combine(result, aten.select.int(parameter, 0, 0))
     channels = input.shape[1:2] or (0,)
-    dtype = _ACCUMULATED_IN.get(
-        input.dtype, DType.int64 if input.dtype.category is Category.INTEGER else None
-    )
+    dtype = DType.int64 if input.dtype.category is Category.INTEGER else _ACCUMULATED_IN.get(input.dtype)
+    if input.dtype in (DType.float32, DType.complex64) and not backends.accumulates_in_64_bits(input):
+        dtype = input.dtype
     return result, fresh(input, channels, dtype), fresh(input, channels, dtype)
 
 

@@ -158,7 +158,8 @@ def eigvalsh(self: Tensor, triangle: str) -> Any:
 
 @rule("linalg_eig", tags=Tag.CONTRACTS)
 def eig(self: Tensor) -> tuple[Tensor, Tensor]:
-    return eigvals(self), by_columns(self, dtype=promote_types(self.dtype, DType.complex64))
+    lay_out = fresh if backends.uses_cusolver(self) else by_columns
+    return eigvals(self), lay_out(self, dtype=promote_types(self.dtype, DType.complex64))
 
 
 @rule("linalg_eigvals", tags=Tag.CONTRACTS)

@@ -5,7 +5,7 @@ from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import require_dtype, require_min_rank
 from symshape.ops.mechanisms.elementwise import promoted
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format
-from symshape.ops.mechanisms.scalars import INEXACT
+from symshape.ops.mechanisms.scalars import FLOATING, INEXACT, require_kind
 from symshape.ops.namespace import OpPacket, aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.rules.random import require_probability
@@ -77,6 +77,7 @@ def native_dropout(self: Tensor, p: float, train: bool | None) -> tuple[Tensor, 
 @rule("native_dropout_backward", tags=Tag.POINTWISE)
 def native_dropout_backward(grad_output: Tensor, mask: Tensor, scale: float) -> Tensor:
     if backends.has_fused_dropout(grad_output):
+        require_kind(grad_output.dtype, FLOATING, "grad_output")
         require_dtype(mask, DType.bool, "mask")
         require_broadcasts_to(mask.shape, grad_output.shape, "mask")
         return fresh(grad_output, memory_format=suggest_memory_format(grad_output))

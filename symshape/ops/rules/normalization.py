@@ -185,7 +185,8 @@ def fused_rms_norm_backward(
     weight: Tensor | None,
     output_mask: tuple[bool, ...],
 ) -> Gradients:
-    _normalized_from(input, normalized_shape, weight=weight)
+    axis = _normalized_from(input, normalized_shape, weight=weight)
+    require_equal(rstd.numel(), product(input.shape[:axis]), "rstd's element count and input's rows")
     require_shape(grad_out, input.shape, "grad_out")
     require_same_dtype(grad_out=grad_out, input=input, weight=weight)
     return _gradients(output_mask, input=input, weight=weight)

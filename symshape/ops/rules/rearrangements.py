@@ -11,7 +11,13 @@ from symshape.ops.mechanisms.checks import (
     wrap_dim,
     wrap_dims,
 )
-from symshape.ops.mechanisms.outputs import common_memory_format, fresh, fresh_like, suggest_memory_format
+from symshape.ops.mechanisms.outputs import (
+    common_memory_format,
+    fresh,
+    fresh_like,
+    suggest_memory_format,
+    view,
+)
 from symshape.ops.mechanisms.scalars import Scalar, require_fits
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
@@ -24,6 +30,7 @@ from symshape.tensor import (
     channels_last_3d,
     checked_sizes,
     contiguous_format,
+    contiguous_strides,
     has_contiguous_strides,
 )
 
@@ -138,6 +145,11 @@ def channel_shuffle(self: Tensor, groups: Int) -> Tensor:
     require(self.shape[1] % groups == 0, "groups must divide the {} channels, got {}", self.shape[1], groups)
     if self.numel() == 0:
         return aten.alias.default(self)
+    if (
+        backends.skips_idle_shuffle(self)
+        and ((groups == 1) | (groups == self.shape[1])) & self.is_contiguous()
+    ):
+        return view(self, self.shape, contiguous_strides(self.shape))
     return fresh(self, memory_format=_shuffled_format(self))
 
 

@@ -15,6 +15,7 @@ from symshape.ops.mechanisms.checks import (
     require_shape,
 )
 from symshape.ops.mechanisms.outputs import environment_for, fresh, view
+from symshape.ops.mechanisms.scalars import FLOATING, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
@@ -65,6 +66,7 @@ class _Layers(NamedTuple):
         return view(by_step, shape, (by_step.stride(1), by_step.stride(0), 1))
 
     def require_states(self, input: Tensor, hx: Tensor, cx: Tensor | None) -> None:
+        require_kind(input.dtype, FLOATING, "input")
         require_rank(input, 2 if self.batch_sizes else 3, "input")
         require((cx is not None) == (self.mode == _LSTM), "cx must be given for an LSTM, and only then")
         require_same_dtype(input=input, hx=hx, cx=cx)
@@ -165,6 +167,7 @@ def flatten_weights(weights: tuple[Tensor, ...], per_layer: int, features: Int, 
 
 def _require_gates(mode: int, gates: Tensor, hidden_gates: Tensor, state: Tensor, *biases: Any) -> None:
     require_rank(state, 2, "the state")
+    require_kind(state.dtype, FLOATING, "the state")
     batch, hidden = state.shape
     require_shape(gates, (batch, _GATES[mode] * hidden), "input_gates")
     require_shape(hidden_gates, gates.shape, "hidden_gates")
