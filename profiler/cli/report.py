@@ -2,7 +2,6 @@ import re
 from fractions import Fraction
 from typing import Any
 
-import attrs
 import click
 
 from profiler.cli.reading import hardware_option, limit_option, open_program_or_trace
@@ -99,7 +98,7 @@ def command(
 
 def _echo(costs: Report, fit: Fit | None, limit: int | None, as_json: bool) -> None:
     if as_json:
-        echo_json(costs.to_dict() | ({"fit": attrs.asdict(fit)} if fit else {}))
+        echo_json(costs.to_dict(fit))
         return
     echo_report(costs, limit, fit)
     if fit:

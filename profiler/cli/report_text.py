@@ -26,7 +26,7 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
         echo(f"note: {text}")
     echo()
     _echo_totals(report)
-    fitted = {fit.symbol: fit.value} if fit and fit.value is not None else {}
+    fitted = fit.sizes if fit else {}
     peaks = report.at_peak(fitted)
     for device in fit.devices if fit else report.budgeted_devices():
         echo_peak(report, device, peaks[device], fitted, limit)

@@ -28,6 +28,10 @@ class Fit:
     guards: tuple[str, ...] = ()
     """Those that rule out the next larger value."""
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {} if self.value is None else {self.symbol: self.value}
+
 
 def largest_fit(
     peaks: Mapping[str, Int], env: ShapeEnv, bindings: Mapping[str, int], budget: int, symbol: str | None

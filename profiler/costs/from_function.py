@@ -8,7 +8,7 @@ from typing import Any
 from profiler.costs.observer import CostObserver
 from profiler.costs.workload import Buffer, CostedCall, Workload
 from symshape.base import InputError, did_you_mean, shorten
-from symshape.dims import ShapeEnv, symbols_in
+from symshape.dims import ShapeEnv, calling_line, symbols_in
 from symshape.ops import observing, tensors_in
 from symshape.tensor import Storage
 
@@ -47,7 +47,7 @@ class _FunctionObserver(CostObserver):
 
     def before_top_level(self, call: CostedCall, args: tuple[Any, ...]) -> None:
         gc.collect(0)  # A caught exception holds the frames above it, and their tensors, in a cycle.
-        call.place = f"call {len(self.calls)}"
+        call.place = str(calling_line())
         for view in call.inputs:
             if view.buffer not in self.watched:
                 self.add_input(view)

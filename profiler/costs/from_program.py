@@ -95,8 +95,10 @@ class _ProgramObserver(CostObserver):
         elif step.op is None and not all(label.is_observed for label in step.labels):
             self._add_unobserved(step)
         elif isinstance(statement.value, ir.OpaqueCall):
+            stated = {"flops": step.flops, "bytes": step.bytes}
+            figures = {what: self.bound(figure) for what, figure in stated.items() if figure is not None}
             for call in self._unplaced:
-                call.stated_cost = Cost(self.bound(step.flops), self.bound(step.bytes))
+                call.stated_cost = Cost.checked(call.overload, **figures)
         for call in self._unplaced:
             call.place, call.module = _place(step), statement.origin.module if statement.origin else ""
         self._unplaced.clear()

@@ -191,9 +191,9 @@ class Report(Costs):
         return chosen
 
     @collector_paused()
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, fit: Fit | None = None) -> dict[str, Any]:
         """What `symprof report --json` prints. A figure is an integer, or the text of a formula."""
-        peaks, text = self.at_peak(), cache(format_expr)
+        peaks, text = self.at_peak(fit.sizes if fit else None), cache(format_expr)
         document = {
             "source": self.source,
             "bindings": dict(self.bindings),
@@ -214,7 +214,10 @@ class Report(Costs):
                 "hardware": msgspec.to_builtins(self.hardware),
                 "roofline_time_us": self.roofline_time_us,
             }
+        if fit:
+            document["fit"] = attrs.asdict(fit)
         if any(hint is not None for hint in self.hints.values()):
+            peaks = self.at_peak() if fit else peaks
             document["at_hints"] = {"symbols": self.hints, **self._all_figures(peaks, value_at_hints)}
         return document
 

@@ -5,7 +5,7 @@ from symshape.dims.conditions import Condition, holds, symbols_in
 from symshape.dims.env import ShapeEnv, ambient_env, describe_hints, from_sympy
 from symshape.dims.expr import Expr, Poly, symbols_of, tree_size
 from symshape.dims.guard_pruning import is_speculating, knowledge, run_pruning_guards
-from symshape.dims.guards import ForbiddenGuardError, Guard, forbid_guards
+from symshape.dims.guards import ForbiddenGuardError, Guard, calling_line, forbid_guards
 from symshape.dims.parsing import condition_from_ast, expr_from_ast, parse_condition, parse_expr, parse_exprs
 from symshape.dims.printing import format_condition, format_expr
 from symshape.dims.questions import (
@@ -39,6 +39,7 @@ __all__ = [
     "SymFloat",
     "SymInt",
     "ambient_env",
+    "calling_line",
     "condition_from_ast",
     "describe_hints",
     "env_of",

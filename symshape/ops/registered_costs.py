@@ -15,6 +15,14 @@ class Cost(NamedTuple):
     flops: Int | None = None
     bytes: Int | None = None
 
+    @classmethod
+    def checked(cls, overload: str, **figures: Any) -> "Cost":
+        for what, figure in figures.items():
+            if type(figure) not in (int, SymInt) or known(figure < 0):
+                problem = f"the {what} stated for {overload} must be an integer of at least 0"
+                raise InputError("bad-cost", f"{problem}, got {shorten(repr(figure))}")
+        return cls(**figures)
+
 
 _formulas: dict[str, dict[str, CostFormula]] = {}
 
@@ -51,10 +59,5 @@ def has_registered_cost(overload: str) -> bool:
 
 def registered_cost(overload: str, arguments: Sequence[Any]) -> Cost:
     """Of a call of an overload such as `mylib::rope`, given all of its arguments in the schema's order."""
-    figures = {}
-    for what, formula in _formulas_of(overload).items():
-        figure = figures[what] = formula(*arguments)
-        if type(figure) not in (int, SymInt) or known(figure < 0):
-            problem = f"the {what} registered for {overload} must be an integer of at least 0"
-            raise InputError("bad-cost", f"{problem}, got {shorten(repr(figure))}")
-    return Cost(**figures)
+    formulas = _formulas_of(overload)
+    return Cost.checked(overload, **{what: formula(*arguments) for what, formula in formulas.items()})

@@ -203,11 +203,11 @@ def test_a_ragged_or_data_dependent_size_starts_empty(show):
 def test_the_figures_match_the_boxes_after_going_back(show):
     page = show()
     type_in(page, B=64, S=2048)
-    assert page.url.endswith("#B=64&S=2048")
+    assert page.evaluate("location.hash") == "#B=64&S=2048"
     page.goto("about:blank")
     page.go_back()
     assert (page.get_by_label("B =").input_value(), page.inner_text(PEAK)) == ("64", peak_at(B=64, S=2048))
-    page.goto(page.url.replace("B=64", "B=5"))
+    page.goto(page.url.partition("#")[0] + "#B=5&S=2048")
     page.wait_for_selector(f"text={peak_at(B=5, S=2048)}")
 
 

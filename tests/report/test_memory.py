@@ -113,6 +113,11 @@ def test_the_command_shows_the_peak_at_the_size_that_fits_and_what_it_rests_on(s
     text = symprof_cli("report", RECORDED.source, "--set", "S=4", "--fit", "1GB").stdout
     assert "The peak on cpu at B=97637 is in aten::linear (layers.1.fc, model.py:10)." in text
     assert "the loss was finite on random data    from train.py:20" in text
+    found = json.loads(
+        symprof_cli("report", RECORDED.source, "--set", "S=4", "--fit", "1GB", "--json").stdout
+    )
+    assert found["at_peak"]["cpu"]["sizes"] == {"B": found["fit"]["value"]}
+    assert found["at_hints"]["at_peak"]["cpu"]["operator"] == "aten::neg"
     found = json.loads(symprof_cli("report", RECORDED.source, "--json").stdout)
     assert (found["guards"], found["guard_sources"]) == (["S <= 4096"], ["model.py:10"])
     assert found["assumptions"] == [{"text": "the loss was finite on random data", "source": "train.py:20"}]
@@ -142,6 +147,7 @@ def test_python_code_is_costed_with_the_lifetimes_that_python_gives():
     for keep, peak in (0, "80*B + 400"), (1, "120*B + 400"):
         report = profiler.report(lambda: run(keep))  # noqa: B023
         assert (str(report.peak_memory["cpu"]), str(report.labels["layers"].flops)) == (peak, "600*B")
+    assert report.at_peak()["cpu"].source.startswith("test_memory.py:")
     assert profiler.report(lambda: run(0), {"B": 2}).peak_memory == {"cpu": 560}
     for bindings, problem in ({"B": 100}, "max=99"), ({"C": 1}, "no tensor has the symbol C"):
         with pytest.raises(ss.InputError, match=problem):

@@ -66,8 +66,14 @@ def test_a_registered_cost_replaces_the_built_in_one_at_any_depth():
 @pytest.mark.parametrize("answer", [1.5, -1, None])
 def test_a_cost_must_be_a_count(register, answer):
     register(flops=lambda *_: answer)
-    with pytest.raises(ss.InputError, match="the flops registered for my::lookup must be an integer"):
+    with pytest.raises(ss.InputError, match="the flops stated for my::lookup must be an integer"):
         report_of(TABLE, "return " + LOOKUP.format(""))
+
+
+@pytest.mark.parametrize("flops", ["-5", "mean"])
+def test_so_must_a_cost_in_a_program(flops):
+    with pytest.raises(ss.InputError, match=r":5:.*the flops stated for my::lookup must be an integer"):
+        report_of(TABLE, "mean = aten.item(aten.mean(table))", LOOKUP.format(f", estimated_flops={flops}"))
 
 
 def test_bad_registrations_are_refused():

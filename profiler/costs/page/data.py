@@ -30,7 +30,7 @@ class _Table(dict[Item, int]):
 
 
 def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> dict[str, Any]:
-    given = {**bindings, fit.symbol: fit.value} if fit and fit.value is not None else bindings
+    given = {**bindings, **fit.sizes} if fit else bindings
     hardware, packer = report.hardware, _Packer(report)
     packed = packer.pack()
     used = packer.symbols() | report.workload.declared.keys()

@@ -127,6 +127,8 @@ function choose(index) {
   showLive();
 }
 
+const fileAndLine = (source) => element("span", { class: "whole", title: source }, source.split("/").at(-1));
+
 const tensorColumns = () => [
   textColumn("tensor", (row) => row.storage.name, (row) => row.storage.name || faint("no name")),
   figureColumn("bytes", "size", "B"),
@@ -134,7 +136,7 @@ const tensorColumns = () => [
   textColumn("category", (row) => row.storage.category, (row) => swatch(row.storage.category)),
   ...(data.groups.modules.length ? [textColumn("module", (row) => row.storage.module)] : []),
   textColumn("made by", (row) => row.storage.first, ({ storage }) => (storage.maker ? callLink(storage.maker) : faint("an input"))),
-  textColumn("source", (row) => row.storage.maker?.source ?? ""),
+  textColumn("source", (row) => row.storage.maker?.source ?? "", (row) => fileAndLine(row.storage.maker?.source ?? "")),
 ];
 const tensorRows = (members) => members.map((storage) => ({ storage, size: valueOf(storage.bytes) }));
 
