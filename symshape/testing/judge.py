@@ -81,7 +81,8 @@ class Judge:
 
         if lacks_kernel(actual):
             return True
-        asks_eager = mismatch and mismatch.expected.error is None and is_built_in(call.op)
+        is_on_cpu = all(tensor.device.type == "cpu" for tensor in call.tensors)
+        asks_eager = is_on_cpu and mismatch and mismatch.expected.error is None and is_built_in(call.op)
         return bool(asks_eager) and lacks_kernel(run_on_torch(call, torch_op(call.op), "real"))
 
     def _on_torch(self, call: Call, expected: Outcome) -> tuple[Outcome, Mismatch | None]:

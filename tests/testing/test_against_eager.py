@@ -90,8 +90,9 @@ def test_each_excuse_is_a_documented_difference_of_operators_that_have_rules():
 
 def test_the_rules_that_ask_for_the_device_agree_with_fake_cuda_tensors():
     ops = "::_fft_|::_linalg_svd|eig$|_pad2d$|pixel_shuffle|::roll|nonzero_static"
-    ops += "|::_embedding_bag$|sigmoid_forward|::native_(group|layer)_norm$"
+    ops += "|::_embedding_bag$|sigmoid_forward|::convolution$|::native_(group|layer)_norm$"
     tool = "tests.tools.compare_with_fake_cuda"
     report = json.loads(python("-m", tool, "--ops", ops, "--examples", str(2 * EXAMPLES), "--json"))
     assert not report["differences"]
+    assert not report["crashes"]
     assert report["counts"]["agrees"] > 0.5 * EXAMPLES * report["operators"]

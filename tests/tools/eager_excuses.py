@@ -23,7 +23,7 @@ _MARGINS = "multi_margin_loss_backward multilabel_margin_loss_backward"
 # The model rejects a call that PyTorch lets through: the id, the error's code, and the operators.
 REJECTIONS = [
     ("negative-size", "negative-size", "as_strided as_strided_ resize_"),
-    ("zero-dilation", "bad-argument", "_convolution_mode convolution_backward"),
+    ("zero-dilation", "bad-argument", "convolution _convolution_mode convolution_backward"),
     ("spare-indices", "rank", "index_put index_put_"),
     ("missing-kernels", "dtype", "addbmm addbmm_ amax amin embedding_renorm_ exponential_ random_"),
     ("missing-kernels", "dtype", "multi_margin_loss multilabel_margin_loss_forward"),
@@ -83,6 +83,7 @@ ACCEPTANCES = [
     ("argument-overlap", "detach views in-place", "detach_"),
     ("late-overlap", _OVERLAP, f"{_PRODUCTS_IN_PLACE} tril_ triu_"),
     ("missing-kernels", "Float can't be cast", f"{_PRODUCTS_IN_PLACE} addbmm"),
+    ("missing-kernels", "cannot be converted to type uint8_t", "histc"),
     ("unwrapped-dims", "out_size == signal_size", "_fft_c2c _fft_c2r _fft_r2c"),
     ("kernel-strides", "view size", "isin"),
     ("kernel-strides", "memory descriptor", "gelu_backward"),

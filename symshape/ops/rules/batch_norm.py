@@ -155,7 +155,8 @@ def batch_norm_by_back_end(input: Tensor, *rest: Any) -> tuple[Any, ...]:
     for name, parameter in zip(_PARAMETERS, parameters):
         if parameter is not None:
             require_equal(parameter.numel(), input.shape[1], f"{name}'s length and input's channels")
-    library = batch_norm_library(input, *parameters[:2], training) if cudnn_enabled else Library.NATIVE
+    weight, bias = parameters[:2]
+    library = batch_norm_library(input, weight, bias, training) if cudnn_enabled else Library.NATIVE
     if library is not Library.NATIVE:
         input = _packed(input, suggest_memory_format(input))
         parameters = [each if each is None else _packed(each, contiguous_format) for each in parameters]

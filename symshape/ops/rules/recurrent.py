@@ -170,7 +170,8 @@ def lstm_layer(input: Tensor, *rest: Any) -> tuple[Tensor | None, ...]:
     with trusted():
         _require_onednn_layer(input, rest, mode, hidden, has_biases)
         require(input.numel() * hidden > 0, "no size may be 0")
-    size = _workspace_bytes(*input.shape, hx.shape[1])
+    steps, batch, features = input.shape
+    size = _workspace_bytes(steps, batch, features, hx.shape[1])
     workspace = fresh(input, (size,), DType.uint8) if backends.allows_backward() else None
     return fresh(input, (input.shape[0], *hx.shape)), fresh(hx), fresh(cx), workspace
 
