@@ -125,5 +125,11 @@ def import_number(value: Any, env: ShapeEnv | None = None) -> Any:
     return Link.of_ours(env or ambient_env()).import_nested(node.nested_int()) * node.nested_int_coeff()
 
 
+def mirroring_env(numbers: Iterable[Any]) -> ShapeEnv | None:
+    """Ours for the first number that has an environment of PyTorch's. A ragged size beside it goes there."""
+    theirs = (getattr(getattr(each, "node", None), "shape_env", None) for each in numbers)
+    return next((Link.of_theirs(each).ours for each in theirs if each is not None), None)
+
+
 def export_number(value: Any) -> Any:
     return Link.of_ours(value.env).export_expr(value.form) if isinstance(value, SymInt) else value

@@ -12,12 +12,12 @@ import torch
 
 from symshape.base import InputError, UnsupportedError
 from symshape.devices import Device, device
-from symshape.dims import ShapeEnv, SymBool, SymInt, env_of, sym_max
+from symshape.dims import ShapeEnv, SymBool, SymInt, sym_max
 from symshape.ops import Tensor
 from symshape.ops.results import map_values
 from symshape.pytorch.overrides import QUERIES, Base, overrides_silenced, python_policy, unhooked
 from symshape.pytorch.private import FakeTensor, FakeTensorMode, disabled_torch_function, has_storage
-from symshape.pytorch.symbols import Link, export_number, import_number
+from symshape.pytorch.symbols import Link, export_number, import_number, mirroring_env
 from symshape.tensor import DType, Layout, MemoryFormat, SizesStridesPolicy, Storage, TensorImpl
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def from_torch(value: Any, env: ShapeEnv | None = None) -> Any:
         if isinstance(item, torch.Tensor):
             return _import_tensor(item, env, storages)
         if isinstance(item, torch.Size):
-            return tuple(import_number(size, env) for size in item)
+            return tuple(import_number(size, env or mirroring_env(item)) for size in item)
         return import_value(item, env)
 
     return map_values(convert, value)
@@ -51,12 +51,13 @@ def import_value(value: Any, env: ShapeEnv | None = None) -> Any:
 
 def geometry(tensor: Any, env: ShapeEnv | None = None) -> tuple[Any, Any, Any]:
     """The sizes, strides and offset that it reports to PyTorch."""
-    sizes = tuple(import_number(size, env) for size in unhooked(Base.size, tensor))
-    env = env or env_of(sizes)
-    if tensor.layout not in (torch.strided, torch.jagged):
-        return sizes, (0,) * len(sizes), 0
-    strides = tuple(import_number(stride, env) for stride in unhooked(Base.stride, tensor))
-    return sizes, strides, import_number(unhooked(Base.storage_offset, tensor), env)
+    sizes = tuple(unhooked(Base.size, tensor))
+    is_strided = tensor.layout in (torch.strided, torch.jagged)
+    strides = tuple(unhooked(Base.stride, tensor)) if is_strided else (0,) * len(sizes)
+    offset = unhooked(Base.storage_offset, tensor) if is_strided else 0
+    env = env or mirroring_env([*sizes, *strides, offset])
+    sizes, strides, offset = map_values(lambda number: import_number(number, env), (sizes, strides, offset))
+    return sizes, strides, offset
 
 
 def storage_identity(tensor: Any) -> object:

@@ -24,14 +24,17 @@ from symshape.testing.strategies import (
     tensors,
 )
 from symshape.testing.subclasses import check_subclass
+from symshape.testing.sweeps import OpSweep, check_ops
 
 __all__ = [
     "Call",
+    "OpSweep",
     "broadcastable_shapes",
     "capture",
     "check_call",
     "check_custom_op",
     "check_op",
+    "check_ops",
     "check_soundness",
     "check_subclass",
     "dtypes",

@@ -11,7 +11,9 @@ from symshape.ops import Tensor, leaves
 from symshape.tensor import TensorImpl
 from symshape.testing.probes import FORMATS, GuardedError, Probe, SymshapeProbe
 
-ProblemKind: TypeAlias = Literal["contradiction", "unreached", "hidden-symbol", "guard", "error"]
+ProblemKind: TypeAlias = Literal[
+    "contradiction", "unreached", "hidden-symbol", "guard", "error", "operator", "inner"
+]
 _LOOKS = ("sym_sizes", "sym_strides", "dim", "sym_numel", "sym_storage_offset")
 
 

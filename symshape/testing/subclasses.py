@@ -7,16 +7,18 @@ import attrs
 
 from symshape.base import InputError
 from symshape.dims import ShapeEnv, SymInt
-from symshape.generation.calls import declarations, function_name, source
+from symshape.generation.calls import Call, declarations, function_name, source
 from symshape.generation.choices import Chooser
 from symshape.generation.geometry import complexity, draw_shape, draw_tensor
 from symshape.generation.search import smallest_failure
-from symshape.ops import Tensor
+from symshape.ops import OpOverload, Tensor
 from symshape.pytorch import require_torch, to_torch
 from symshape.tensor import DType
 from symshape.testing.instances import Problem, ProblemKind, is_torch_class, subclass_problems
-from symshape.testing.outcomes import CODING_MISTAKES
+from symshape.testing.outcomes import CODING_MISTAKES, ignored
 from symshape.testing.symbols import symbolized
+from symshape.testing.tally import Tally, least_valid
+from symshape.testing.tracebacks import checker
 
 _Sizes: TypeAlias = Literal["concrete", "hinted", "unbacked"]
 _MIX_OF_SIZES: tuple[_Sizes, ...] = ("concrete", "concrete", "concrete", "concrete", "hinted", "unbacked")
@@ -39,37 +41,45 @@ class _Sample(NamedTuple):
         return [*lines, f"x = {text}"]
 
 
+@checker
 def check_subclass(
     subject: Any,
     *,
     tensors: Literal["symshape", "torch"] | None = None,
     symbolic: bool = True,
     ignore: ProblemKind | Collection[ProblemKind] = (),
+    operators: Collection[str | OpOverload | Call] | None = None,
     where: Callable[[Tensor], bool] | None = None,
     examples: int = 200,
+    min_valid: int | None = None,
     seed: int = 0,
-) -> None:
+) -> Tally:
     """Raise `AssertionError` with the smallest layout found on which a subclass has problems.
 
     subject: an instance, or a class or function that makes one from a plain tensor. It may refuse some.
     tensors: which plain tensors it is given. By default torch's for a torch class, and else symshape's.
     symbolic: also give it tensors with hinted and unbacked sizes. Torch's are then fake.
     ignore: the kinds of problem to pass over.
+    operators: those to run on a torch subclass, by name or as calls. By default, some views and copies.
     where: only try the layouts, given as concrete symshape tensors, for which this returns true.
+    min_valid: fail if fewer instances were made, or fewer calls of a named operator were compared.
     """
-    __tracebackhide__ = True
-    ignored = {ignore} if isinstance(ignore, str) else set(ignore)
-    if not ignored <= set(get_args(ProblemKind)):
-        kinds = ", ".join(get_args(ProblemKind))
-        raise InputError("bad-argument", f"cannot ignore {sorted(ignored)}; choose from {kinds}")
+    passed_over, least = ignored(ignore, get_args(ProblemKind)), least_valid(min_valid, examples)
     if tensors not in (None, "symshape", "torch"):
         raise InputError("bad-argument", f"tensors must be symshape or torch, got {tensors!r}")
-
-    if callable(subject):
-        uses_torch = is_torch_class(subject) if tensors is None else tensors == "torch"
-        _Sweep(subject, uses_torch, symbolic, ignored, where).run(examples, seed)
-    elif problems := [each for each in subclass_problems(subject) if each.kind not in ignored]:
-        raise AssertionError(_report(type(subject).__name__, problems))
+    uses_torch = callable(subject) and (is_torch_class(subject) if tensors is None else tensors == "torch")
+    if isinstance(operators, str) or (operators and not uses_torch):
+        advice = "give a list, and a class or function that makes a torch subclass"
+        raise InputError("bad-argument", f"operators={operators!r} cannot be run; {advice}")
+    if not callable(subject):
+        if problems := [each for each in subclass_problems(subject) if each.kind not in passed_over]:
+            raise AssertionError(_report(type(subject).__name__, problems))
+        return Tally(valid=1)
+    sweep = _Sweep(subject, uses_torch, symbolic, passed_over, where)
+    sweep.run(examples, least, seed)
+    if uses_torch:
+        sweep.run_operators(operators, examples, least, seed)
+    return sweep.tally
 
 
 @attrs.define
@@ -81,24 +91,47 @@ class _Sweep:
     symbolic: bool
     ignored: Collection[str]
     where: Callable[[Tensor], bool] | None
-    _has_made_one: bool = False
+    tally: Tally = attrs.Factory(Tally)
     _refusal: Exception | None = None
 
-    def run(self, examples: int, seed: int) -> None:
-        __tracebackhide__ = True
+    def run(self, examples: int, least: int, seed: int) -> None:
         if self.uses_torch:
             require_torch("tensors='torch'")
         name = function_name(self.make, "your_function")
         failure = smallest_failure(
             self._draw, self._judge, lambda each: complexity(each.layout), examples, seed
         )
-        if not self._has_made_one:
+        if not self.tally.valid:
             raise InputError("nothing-checked", self._why_none_was_made(name)) from self._refusal
         if failure:
             imports = "from symshape.testing import check_subclass" + ", to_torch" * self.uses_torch
             check = f"check_subclass({name}({'to_torch(x)' if self.uses_torch else 'x'}))"
             lines = ["import symshape as ss", imports, *failure.case.source_lines(), check]
             raise AssertionError("\n    ".join([f"{_report(name, failure.fault)}\nTo reproduce:", *lines]))
+        self.tally.require(least, f"{name} refuses most layouts; have it adapt the tensor that it is given")
+
+    def run_operators(
+        self, operators: Collection[str | OpOverload | Call] | None, examples: int, least: int, seed: int
+    ) -> None:
+        from symshape.testing.subclass_operators import USUAL_OPERATORS, OperatorSweep
+
+        name, is_strict = function_name(self.make, "your_function"), operators is not None
+        for op in USUAL_OPERATORS if operators is None else operators:
+            sweep = OperatorSweep(self.make, self.ignored, self.where, is_strict)
+            if failure := sweep.failure(op, examples if is_strict else -(-examples // 5), seed):
+                call, problems = failure
+                text = f"Call(ss.ops.{call.op!r}, {source(call.args)}, {source(call.kwargs)})"
+                lines = [
+                    f"{_report(name, problems)}\nTo reproduce:",
+                    "import symshape as ss",
+                    "from symshape.testing import Call, check_subclass",
+                    f"check_subclass({name}, tensors='torch', operators=[{text}])",
+                ]
+                raise AssertionError("\n    ".join(lines))
+            if is_strict:
+                sweep.tally.require(1 if isinstance(op, Call) else least, f"{name} does not run it", str(op))
+            self.tally.valid += sweep.tally.valid
+            self.tally.skipped += sweep.tally.skipped
 
     def _draw(self, choose: Chooser) -> _Sample:
         layout = draw_tensor(choose, draw_shape(choose), DType.float32)
@@ -117,9 +150,10 @@ class _Sweep:
             instance = self.make(plain)
         except Exception as error:
             self._refusal = self._refusal or error
+            self.tally.skipped += 1
             is_mistake = isinstance(error, CODING_MISTAKES)
             return [Problem("error", f"making it raises {type(error).__name__}: {error}")] * is_mistake
-        self._has_made_one = True
+        self.tally.valid += 1
         # One pinned size may be what the subclass requires, such as a block's width.
         pins_all = len(free) > 1 and not free & _free_symbols(plain)
         pinning = Problem(

@@ -80,7 +80,7 @@ def read_torch(value: Any) -> Any:
 
 def inner_tensors(tensor: Any) -> dict[str, Any]:
     """Those that a wrapper subclass holds, by attribute."""
-    if not has_dispatch(tensor):
+    if not isinstance(tensor, torch.Tensor) or not has_dispatch(tensor):
         return {}
     slots = [name for kind in type(tensor).__mro__ for name in vars(kind).get("__slots__", ())]
     held = {name: getattr(tensor, name, None) for name in (*vars(tensor), *slots)}
