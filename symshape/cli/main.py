@@ -6,6 +6,7 @@ _SUMMARIES = {
     "explain": "Say whether a tensor has symbolic sizes, and why.",
     "infer": "Print a program with every value's metadata.",
     "plan": "Settle a program's devices and insert the copies.",
+    "sizes": "Check that PyTorch code runs at every size.",
     "eval": "Answer cases, one JSON line each.",
     "rule": "State an operator's rule.",
     "vectors": "Print the conformance vectors.",

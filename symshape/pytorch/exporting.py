@@ -1,11 +1,13 @@
 """Export a module, and name the symbols of an exported program."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
 from symshape.base import InputError
+from symshape.program import Symbol
 from symshape.pytorch.private import combine_args, tree_leaves, tree_map, tree_map_with_path
 
 
@@ -22,7 +24,27 @@ def exported(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Any:
         raise InputError("bad-argument", f"args must be a tuple such as (x,), got {type(args).__name__}")
     unnamed = tree_map(lambda dim: torch.export.Dim.DYNAMIC if isinstance(dim, str) else dim, dynamic_shapes)
     with model.register_forward_hook(_tensors_and_numbers):
-        return torch.export.export(model, args, kwargs, dynamic_shapes=unnamed)
+        try:
+            return torch.export.export(model, args, kwargs, dynamic_shapes=unnamed)
+        except Exception as error:
+            error.add_note(
+                "torch.export failed. symshape.pytorch.record runs such code as it is, with no export."
+            )
+            raise
+
+
+def warn_of_chosen_bounds(symbols: Iterable[Symbol], dynamic_shapes: Any) -> None:
+    """Export narrows a size's range, without a word, to the side of a branch that the example took."""
+    dims = tree_leaves(dynamic_shapes)
+    for symbol in symbols:
+        chosen = [
+            f"{symbol.name} {relation} {bound}"
+            for side, relation, bound in (("min", ">=", symbol.min), ("max", "<=", symbol.max))
+            if bound not in (1, None, *(getattr(dim, side, None) for dim in dims))
+        ]
+        if chosen:
+            problem = f"torch.export chose {' and '.join(chosen)}, so the program holds only there"
+            warnings.warn(f"{problem}; check_sizes tries the other sizes", stacklevel=4)
 
 
 def _tensors_and_numbers(module: Any, inputs: Any, output: Any) -> tuple[Any, ...]:

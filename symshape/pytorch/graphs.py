@@ -30,7 +30,7 @@ from symshape.program import (
     Var,
     type_of,
 )
-from symshape.pytorch.exporting import exported, named_sizes, user_inputs
+from symshape.pytorch.exporting import exported, named_sizes, user_inputs, warn_of_chosen_bounds
 from symshape.pytorch.private import OpOverload, sym_sqrt, tree_leaves
 from symshape.pytorch.symbols import Link
 from symshape.pytorch.tensors import geometry, import_value
@@ -65,7 +65,10 @@ _OPERATIONS = {
 
 def capture(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Program:
     program = exported(model, args, kwargs, dynamic_shapes)
-    return _Translator(program, dict(named_sizes(program, model, dynamic_shapes))).translate()
+    captured = _Translator(program, dict(named_sizes(program, model, dynamic_shapes))).translate()
+    if program is not model:
+        warn_of_chosen_bounds(captured.symbols, dynamic_shapes)
+    return captured
 
 
 def _symbolic_numbers(value: Any) -> list[Any]:

@@ -10,6 +10,8 @@ from symshape.pytorch import capture, from_torch, to_torch
 from symshape.testing.custom_ops import check_custom_op
 from symshape.testing.instances import subclass_problems
 from symshape.testing.operators import check_call, check_op
+from symshape.testing.printing import with_symbols
+from symshape.testing.sizes import check_sizes
 from symshape.testing.soundness import check_soundness
 from symshape.testing.strategies import (
     broadcastable_shapes,
@@ -25,6 +27,7 @@ from symshape.testing.strategies import (
 )
 from symshape.testing.subclasses import check_subclass
 from symshape.testing.sweeps import OpSweep, check_ops
+from symshape.testing.wrappers import wrapped
 
 __all__ = [
     "Call",
@@ -35,6 +38,7 @@ __all__ = [
     "check_custom_op",
     "check_op",
     "check_ops",
+    "check_sizes",
     "check_soundness",
     "check_subclass",
     "dtypes",
@@ -49,4 +53,6 @@ __all__ = [
     "symbolic_tensors",
     "tensors",
     "to_torch",
+    "with_symbols",
+    "wrapped",
 ]

@@ -9,6 +9,7 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from symshape.pytorch.overrides import QUERIES, Base, aten, has_dispatch, python_policy, unhooked
 from symshape.pytorch.private import DisableTorchFunction, tree_leaves
+from symshape.pytorch.symbols import Link
 from symshape.pytorch.tensors import export_value, from_torch
 from symshape.tensor import contiguous_format
 from symshape.testing.probes import GuardedError, out_of_reach, policy_needed
@@ -45,15 +46,15 @@ class TorchProbe:
     def __init__(self, tensor: Any) -> None:
         self.tensor = tensor
         self.has_bit: bool = tensor._has_symbolic_sizes_strides
+        self._env = next((Link.of_theirs(each).ours for each in _environments(tensor)), None)
 
     def read(self, accessor: str, *args: Any) -> Any:
         formats = [export_value(each) for each in args]
         if accessor == "is_contiguous":
             return unhooked(Base.is_contiguous, self.tensor, memory_format=formats[0])
         with DisableTorchFunction():
-            return from_torch(
-                (_PYTHON_ACCESSORS.get(accessor) or _OPERATORS[accessor])(self.tensor, *formats)
-            )
+            answer = (_PYTHON_ACCESSORS.get(accessor) or _OPERATORS[accessor])(self.tensor, *formats)
+        return from_torch(answer, self._env)
 
     def look(self, accessor: str) -> Any:
         before = [(env, len(env.guards)) for env in _environments(self.tensor)]
@@ -105,7 +106,7 @@ def _environments(tensor: Any) -> set[Any]:
         [[*each] if isinstance(each, torch.Size) else each for each in vars(tensor).values()]
     ):
         if isinstance(value, torch.Tensor):
-            found |= _environments(value)
+            found |= _environments(value) | {getattr(getattr(value, "fake_mode", None), "shape_env", None)}
         else:
             found.add(getattr(getattr(value, "node", value), "shape_env", None))
     return found - {None}

@@ -33,6 +33,8 @@ class SizesWrapper(StridesWrapper, policy="sizes"):
 
 class DefaultImpl(TensorImpl):
     inner: TensorImpl
+    wrapping: str
+    """The further arguments of `wrapped`, as text."""
 
 
 class StridesImpl(DefaultImpl):
@@ -75,8 +77,14 @@ class SizesImpl(StridesImpl):
         return self.inner.sym_storage_offset()
 
 
-def wrapped(inner: Tensor, policy: SizesStridesPolicy, *, in_cpp: bool, hides: bool) -> Tensor:
-    """If it `hides`, it stores a placeholder for whatever its policy lets it override."""
+def wrapped(
+    inner: Tensor, policy: SizesStridesPolicy | str, *, in_cpp: bool = False, hides: bool = False
+) -> Tensor:
+    """A subclass that reports `inner`'s metadata, by Python's overrides or by C++'s.
+
+    If it `hides`, it stores a placeholder for whatever its policy lets it override.
+    """
+    policy = SizesStridesPolicy.parse(policy)
     sizes, strides, offset = inner.shape, inner.stride(), inner.storage_offset()
     if hides and policy is SizesStridesPolicy.CUSTOM_SIZES:
         sizes, strides, offset = (0,), (1,), 0
@@ -89,6 +97,7 @@ def wrapped(inner: Tensor, policy: SizesStridesPolicy, *, in_cpp: bool, hides: b
         sizes, strides, offset, dtype=inner.dtype, device=inner.device, storage=inner.untyped_storage()
     )
     outer.inner = inner.impl
+    outer.wrapping = f"{policy.spelling!r}, in_cpp={in_cpp}, hides={hides}"
     if isinstance(outer, Tensor):
         return outer
     outer.set_custom_sizes_strides(policy)
