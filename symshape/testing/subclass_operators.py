@@ -25,7 +25,6 @@ USUAL_OPERATORS = (
     *("t", "transpose.int", "view", "reshape", "slice.Tensor", "select.int", "unsqueeze", "expand"),
     *("clone", "contiguous", "detach", "neg"),
 )
-_DTYPES = (DType.float32, DType.float64)
 _PROBES = ([2, 3], [2, 3, 4], [3], [8, 32], [64, 128])
 _NEVER_COMPARED = frozenset({"unused_strides", "empty_aliasing", "device"})
 
@@ -55,7 +54,8 @@ class OperatorSweep:
     ) -> tuple[Call, list[Problem]] | None:
         if isinstance(subject, Call):
             return (subject, problems) if (problems := self._judge(subject)) else None
-        generate = partial(draw_call, op=operator_with_rule(subject), dtypes=_DTYPES, nearly_valid=False)
+        dtypes = (DType.float32, DType.float64) if self.is_strict else (DType.float32,)
+        generate = partial(draw_call, op=operator_with_rule(subject), dtypes=dtypes, nearly_valid=False)
         found = smallest_failure(generate, self._judge, cost, examples, seed)
         return found and (found.case, found.fault)
 

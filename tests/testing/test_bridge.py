@@ -1,7 +1,11 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given, settings
 
 import symshape as ss
+from symshape import pytorch
 from symshape import testing as sst
 from symshape.testing import check_op, check_subclass, from_torch, subclass_problems, to_torch
 
@@ -165,3 +169,49 @@ def test_a_real_constructor_that_pins_every_size():
 def test_a_ragged_size_is_not_multiplied_into_the_element_count():
     jagged = torch.nested.nested_tensor([torch.ones(2, 3), torch.ones(4, 3)], layout=torch.jagged)
     assert subclass_problems(jagged) == []
+
+
+ON_SYMBOLS = {
+    "tensors": "fake",
+    "symbolic": True,
+    "examples": 60,
+    "ignore": ["accepts_more", "unused_strides"],
+}
+
+
+@pytest.mark.parametrize(
+    ("aspect", "alias"),
+    [
+        ("specialization", lambda x: x.as_strided([int(size) for size in x.shape], x.stride())),
+        ("sizes", lambda x: x[:8] if x.dim() and x.shape[0] > 8 else x),
+        ("sizes", lambda x: x.as_strided([size.node.hint for size in x.shape], x.stride())),
+    ],
+)
+def test_a_fake_kernel_that_is_right_only_at_small_hints(aspect, alias):
+    with pytest.raises(AssertionError, match=f"aten::alias in {aspect}"):
+        check_op("aten::alias", alias, **ON_SYMBOLS)
+
+
+def test_a_data_dependent_fake_kernel_passes_unless_it_is_static():
+    check_op("aten::nonzero", aten.nonzero.default, **ON_SYMBOLS | {"examples": 15})
+    with pytest.raises(AssertionError, match="in sizes"):
+        check_op("aten::nonzero", lambda x: x.new_empty(x.dim(), x.numel()).long().t(), tensors="fake")
+
+
+def test_nothing_is_expected_of_a_dtype_that_eager_cannot_run():
+    x = ss.Tensor([2], dtype=ss.int32)
+    with pytest.raises(ss.InputError, match="cannot answer"):
+        sst.check_call("aten::huber_loss", lambda *args: torch.empty(9), [x, x, 0, 1.0], tensors="meta")
+
+
+def test_the_bridge_needs_no_hypothesis():
+    script = """
+import sys
+sys.modules["hypothesis"] = None
+import torch, symshape as ss
+from symshape.pytorch import capture, from_torch, to_torch
+print(from_torch(to_torch(ss.run_program(capture(torch.nn.ReLU(), (torch.ones(2, 3),))).result)).shape)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "(2, 3)\n", done.stderr
+    assert (sst.capture, from_torch, to_torch) == (pytorch.capture, pytorch.from_torch, pytorch.to_torch)

@@ -81,7 +81,8 @@ def test_one_name_is_one_symbol_across_positional_and_keyword_inputs():
 
 def test_a_branch_in_python_becomes_a_check():
     halves = module(lambda x, y: x[::2] if x.shape[0] % 2 == 0 else x)
-    program = reread(capture(halves, (torch.ones(4),), dynamic_shapes=({0: "B"},)))
+    with pytest.warns(UserWarning, match="chose B >= 3"):
+        program = reread(capture(halves, (torch.ones(4),), dynamic_shapes=({0: "B"},)))
     assert ss.run_program(program, {"B": 10}).result.shape == (5,)
     with pytest.raises(ss.RejectedError, match="export assumed"):
         ss.run_program(program, {"B": 7})
@@ -114,3 +115,18 @@ def test_a_static_module_has_its_weights_after_its_inputs():
 def test_what_is_no_module_is_refused():
     with pytest.raises(ss.InputError, match=r"expected an nn\.Module"):
         capture(len, (torch.ones(1),))
+
+
+def test_a_bound_that_export_chose_is_told_and_one_of_the_users_is_not(recwarn):
+    capture(module(lambda x, y: x + 1), (torch.ones(4),), dynamic_shapes=({0: torch.export.Dim("B", max=9)},))
+    assert not [each for each in recwarn if "chose" in str(each.message)]
+    with pytest.warns(UserWarning, match="torch.export chose B <= 100") as caught:
+        capture(
+            module(lambda x, y: x if x.shape[0] > 100 else -x), (torch.ones(4),), dynamic_shapes=({0: "B"},)
+        )
+    assert [each.filename for each in caught if "chose" in str(each.message)] == [__file__]
+
+
+def test_a_failed_export_points_to_record():
+    with pytest.raises(Exception, match=r"symshape\.pytorch\.record"):
+        capture(module(lambda x, y: x if x.sum() > 0 else -x), (torch.ones(4),))

@@ -141,3 +141,29 @@ def test_ignoring_rejections_hides_neither_a_typo_nor_a_stub():
     assert "AttributeError" in typo
     with pytest.raises(ss.InputError, match="answered no valid call; it raised NotImplementedError"):
         check_op("aten::relu", stub, ignore="rejection", examples=50)
+
+
+def test_it_says_how_many_calls_it_compared():
+    tally = check_op("aten::transpose.int", transpose, examples=100)
+    assert tally.valid > 50 and tally.invalid > 0 and tally.valid + tally.invalid + tally.skipped == 100
+
+
+def test_no_valid_call_is_no_pass_and_shapes_help():
+    @ss.register_op("kit_test::rotate(Tensor q, Tensor cos) -> Tensor")
+    def rotate(q, cos):
+        if q.dim() != 3 or cos.dim() != 2 or q.shape[1:] != (cos.shape[0], 2 * cos.shape[1] + 10):
+            raise ValueError("the shapes do not fit")
+        return q.new_empty(q.shape)
+
+    def keeps_layout(q, cos):
+        return ss.empty_like(q, dtype=rotate(q, cos).dtype)
+
+    with pytest.raises(ss.InputError, match=r"compared 0 valid calls.*say with `shapes`"):
+        check_op("kit_test::rotate", keeps_layout, examples=100)
+    assert "strides" in failure(
+        "kit_test::rotate", keeps_layout, shapes={"q": "B, S, 2*D + 10", "cos": "S, D"}
+    )
+
+
+def test_a_fault_past_the_small_sizes_is_found():
+    assert "ss.Tensor([65], [1])" in failure("aten::alias", lambda x: x[:64] if x.dim() else x)

@@ -63,3 +63,12 @@ def test_concrete_arguments_check_nothing():
 
 def test_a_size_of_both_symbols_and_data_is_no_false_alarm():
     assert check_soundness(lambda x: x.new_empty(x.size(0) * x.nonzero().size(0)), batch(min=2, hint=4))
+
+
+def test_the_hints_alone_prove_nothing():
+    def pins(x):
+        return ss.empty(int(x.shape[0]))
+
+    with pytest.raises(ss.InputError, match="found 1 point"):
+        check_soundness(pins, batch(hint=4))
+    assert check_soundness(pins, batch(hint=4), min_valid=1) == [{"B": 4}]

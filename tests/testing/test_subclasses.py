@@ -125,3 +125,13 @@ def test_a_constructor_that_pins_every_size():
     with pytest.raises(AssertionError, match="guard: making it pins every size"):
         check_subclass(lambda x: ss.Tensor([int(size) for size in x.shape]))
     check_subclass(lambda x: ss.Tensor([*x.shape[:-1], int(x.shape[-1])]))
+
+
+def test_ignore_is_checked_as_for_an_operator():
+    with pytest.raises(ss.InputError, match=r"cannot ignore 'gaurd' \(did you mean guard\?\)"):
+        check_subclass(Transposed, ignore="gaurd")
+
+
+def test_too_few_instances_are_no_pass():
+    with pytest.raises(ss.InputError, match="but min_valid is 100"):
+        check_subclass(lambda x: x, where=lambda x: x.shape == (2,), min_valid=100)

@@ -53,6 +53,7 @@ def _tiled(sample: Any, sizes: Sequence[int]) -> Any:
     if len(sizes) != sample.dim():
         kept = min(len(sizes), sample.dim())
         sample = sample[(0,) * (sample.dim() - kept)][(None,) * (len(sizes) - kept)]
+    sample = sample[tuple(slice(size or 1) for size in sizes)]
     for dim, size in enumerate(sizes):
         if size != sample.shape[dim]:
             positions = torch.arange(size, device=sample.device) % sample.shape[dim]
