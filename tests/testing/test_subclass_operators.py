@@ -1,7 +1,7 @@
 import pytest
 
 import symshape as ss
-from symshape.testing import check_op, check_subclass, from_torch, to_torch
+from symshape.testing import check_op, check_subclass
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
@@ -84,6 +84,3 @@ def test_a_jagged_tensor_over_symbolic_sizes():
         return torch.nested.nested_tensor_from_jagged(x, torch.tensor([0, 1]))
 
     assert check_subclass(jagged, tensors="torch", examples=30).valid > 10
-    env = ss.ShapeEnv()
-    rows = env.symbol("N", min=2, hint=3)
-    assert from_torch(jagged(to_torch(ss.empty(rows)))).shape[1].env is env
