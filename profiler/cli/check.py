@@ -4,10 +4,23 @@ import attrs
 import click
 
 from profiler.cli.reading import echo_omitted, limit_option, open_trace
+from profiler.observer import trace_program
 from profiler.replay.calls import CheckReport, Outcome, check_trace
 from profiler.trace import write_trace
 from symshape.base import plural, shorten
-from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, note, progress
+from symshape.cli import (
+    EXIT_FOUND_SOMETHING,
+    check_paths,
+    echo,
+    echo_json,
+    entry_option,
+    json_option,
+    meta_option,
+    note,
+    progress,
+    set_option,
+)
+from symshape.program import read_meta_table, read_program
 
 
 @click.command("check")
@@ -15,9 +28,27 @@ from symshape.cli import EXIT_FOUND_SOMETHING, echo, echo_json, json_option, not
 @click.option(
     "-o", "--output", "--repair", "repaired", metavar="FILE", help="Write the repaired trace to FILE."
 )
+@click.option(
+    "--program",
+    "program_path",
+    metavar="PROGRAM",
+    help="The program that was run. Reports each lost node, hidden symbol and pinned size.",
+)
+@set_option
+@entry_option
+@meta_option
 @limit_option
 @json_option
-def command(path: str, repaired: str | None, limit: int | None, as_json: bool) -> None:
+def command(
+    path: str,
+    repaired: str | None,
+    program_path: str | None,
+    bindings: dict[str, int],
+    entry: str | None,
+    meta_file: str | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
     """Validate a trace, and re-derive the outputs of its top-level calls from their inputs.
 
     Exits 0 if the trace is sound, 1 if it is damaged or a call mismatches, and 2 if it is no trace.
@@ -26,12 +57,20 @@ def command(path: str, repaired: str | None, limit: int | None, as_json: bool) -
     Example:
       symprof check trace.json.gz
       symprof check killed.json --repair mended.json
+      symprof check trace.json --program model.sym --set B=8
     """
     if repaired == "-":
         raise click.UsageError("the report goes to standard output; give --repair the name of a file")
-    trace = open_trace(path, warn_of_damage=False)
+    if program_path is None and (bindings or entry or meta_file):
+        raise click.UsageError("--set, --entry and --meta are for the program; name it with --program")
+    check_paths(path, program_path, meta_file)
+    trace, reference = open_trace(path, warn_of_damage=False), None
+    if program_path is not None:
+        program = read_program(program_path, meta=read_meta_table(meta_file) if meta_file else None)
+        with progress(f"Running {program.source}"):
+            reference, _ = trace_program(program, bindings, entry=entry)
     with progress("Replaying", len(trace.nodes)) as step:
-        report = check_trace(trace, step)
+        report = check_trace(trace, step, reference)
     if repaired is not None:
         write_trace(trace, repaired)
     if trace.profiler_facts:

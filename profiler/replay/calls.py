@@ -5,8 +5,10 @@ from typing import Literal
 
 import attrs
 
+from profiler.replay.against_program import losses
 from profiler.replay.rules import best_verdict
 from profiler.replay.stand_ins import derive_results
+from profiler.replay.symbolic import has_expressions, judge_symbolically
 from profiler.replay.values import recorded_call, require_recorded
 from profiler.trace import Node, Problem, Trace, tensors_in
 from symshape.base import InputError, LimitError, RejectedError, UnsupportedError, shorten
@@ -21,7 +23,7 @@ _MISMATCH_CAUSE = (
 
 @attrs.frozen
 class Outcome:
-    """A `note` differs in strides alone, where the CPU's rules do not bind. `code` says why of a skip."""
+    """A `note` differs where the rules do not bind, as in a GPU's strides. `code` says why of a skip."""
 
     node: Node
     kind: Literal["agrees", "note", "mismatch", "skipped"]
@@ -41,8 +43,13 @@ class CheckReport:
         return [outcome for outcome in self.outcomes if outcome.kind == kind]
 
 
-def check_trace(trace: Trace, step: Callable[[], None] = lambda: None) -> CheckReport:
-    """Validate every node's values and replay every top-level call. `step` is called once a node."""
+def check_trace(
+    trace: Trace, step: Callable[[], None] = lambda: None, reference: Trace | None = None
+) -> CheckReport:
+    """Validate every node's values and replay every top-level call. `step` is called once a node.
+
+    `reference` is the three-state trace of the program that was run.
+    """
     problems = list(trace.problems)
     outcomes = {
         call.id: Outcome(call, "skipped", "its values are malformed", "bad-value")
@@ -65,6 +72,9 @@ def check_trace(trace: Trace, step: Callable[[], None] = lambda: None) -> CheckR
         if outcome.kind == "mismatch":
             message = f"{outcome.node}: {outcome.message}"
             problems.append(Problem("mismatch", message, _MISMATCH_CAUSE, outcome.node.id))
+    if reference is not None and not any(each.code == "bad-value" for each in problems):
+        # The program says which nodes are lost, where a gap in the ids only says that some are.
+        problems = [each for each in problems if each.code != "lost-node"] + losses(trace, reference)
     return CheckReport(trace.nodes_read, list(outcomes.values()), problems)
 
 
@@ -75,14 +85,19 @@ def replay(trace: Trace, node: Node) -> Outcome:
         op, recorded = recorded_call(node)
         if op.rule is None:
             raise UnsupportedError("no-rule", "it has no rule")
-        for value in (*recorded, *results):
-            require_recorded(value)
-        found = best_verdict(op, recorded, results).discrepancies
+        if has_expressions([*recorded, *results]):
+            found, holds_in_part = judge_symbolically(op, recorded, results)
+        else:
+            for value in (*recorded, *results):
+                require_recorded(value)
+            found, holds_in_part = best_verdict(op, recorded, results).discrepancies, False
     except UnsupportedError as error:
         return Outcome(node, "skipped", error.message, error.code)
     if not found:
         return Outcome(node, "agrees")
     message = "; ".join(discrepancy.text for discrepancy in found[:4])
+    if holds_in_part:
+        return Outcome(node, "note", f"{message} (they agree in a range, which the trace does not record)")
     if all(each.field == "strides" for each in found) and (why := _strides_are_free(trace, node)):
         return Outcome(node, "note", f"{message} ({why})")
     if (inner := _autocast_call(trace, node)) is not None:

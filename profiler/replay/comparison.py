@@ -28,7 +28,7 @@ def compare_results(recorded: list[Value], derived: list[Any], has_strides: bool
 def _compare(place: str, recorded: Value, derived: Any) -> Iterator[Discrepancy]:
     if isinstance(recorded, list | tuple) and isinstance(derived, list | tuple):
         if len(recorded) != len(derived):
-            yield _differs(place, "length", len(recorded), len(derived))
+            yield differs(place, "length", len(recorded), len(derived))
         for index, pair in enumerate(zip(recorded, derived)):
             yield from _compare(f"{place}[{index}]", *pair)
     elif isinstance(recorded, TensorValue) and recorded.is_defined and isinstance(derived, Tensor):
@@ -42,15 +42,15 @@ def _compare_tensors(place: str, recorded: TensorValue, derived: Tensor) -> Iter
         raise UnsupportedError("data-dependent", "the shape of its result depends on the data")
     impl = derived.impl
     if recorded.shape != impl.sizes():
-        yield _differs(place, "sizes", format_dims(recorded.shape), format_dims(impl.sizes()))
+        yield differs(place, "sizes", format_dims(recorded.shape), format_dims(impl.sizes()))
     elif recorded.numel != impl.numel():
-        yield _differs(place, "numel", recorded.numel, impl.numel())
+        yield differs(place, "numel", recorded.numel, impl.numel())
     if recorded.strides is not None and recorded.strides != impl.strides():
-        yield _differs(place, "strides", format_dims(recorded.strides), format_dims(impl.strides()))
+        yield differs(place, "strides", format_dims(recorded.strides), format_dims(impl.strides()))
     if recorded.offset != impl.storage_offset():
-        yield _differs(place, "offset", recorded.offset, impl.storage_offset())
+        yield differs(place, "offset", recorded.offset, impl.storage_offset())
     if recorded.dtype != derived.dtype.name:
-        yield _differs(place, "dtype", recorded.dtype, derived.dtype)
+        yield differs(place, "dtype", recorded.dtype, derived.dtype)
 
 
 def _compare_scalars(place: str, recorded: Value, derived: Any) -> Iterator[Discrepancy]:
@@ -58,10 +58,10 @@ def _compare_scalars(place: str, recorded: Value, derived: Any) -> Iterator[Disc
     seen = None if isinstance(recorded, TensorValue) and not recorded.is_defined else recorded
     expected = derived.code if isinstance(derived, DType | Layout | MemoryFormat) else derived
     if type(seen) is not _SYMBOLIC_KINDS.get(type(expected), type(expected)):
-        yield _differs(place, "type", shorten(format_value(recorded)), shorten(repr(derived)))
+        yield differs(place, "type", shorten(format_value(recorded)), shorten(repr(derived)))
     elif isinstance(expected, int) and seen != expected:
-        yield _differs(place, "value", seen, expected)
+        yield differs(place, "value", seen, expected)
 
 
-def _differs(place: str, field: str, recorded: object, derived: object) -> Discrepancy:
+def differs(place: str, field: str, recorded: object, derived: object) -> Discrepancy:
     return Discrepancy(field, f"{place} has {field} {recorded}, but the rule gives {derived}")

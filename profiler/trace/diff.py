@@ -40,7 +40,7 @@ class _Comparison:
 
     def children(self, a: Node | None, b: Node | None, path: tuple[str, ...]) -> Iterator[Difference]:
         left, right = self.a.children(a), self.b.children(b)
-        for i, j in _align_nodes(left, right):
+        for i, j in align_nodes(left, right):
             if i is not None and j is not None:
                 yield from self._pair(left[i], right[j], path)
             elif i is not None:
@@ -108,7 +108,7 @@ def _tensor_changes(a: TensorValue, b: TensorValue) -> Iterator[str]:
             yield f"{field}: {getattr(a, field)} -> {getattr(b, field)}"
 
 
-def _align_nodes(a: Sequence[Node], b: Sequence[Node]) -> list[_Pair]:
+def align_nodes(a: Sequence[Node], b: Sequence[Node]) -> list[_Pair]:
     """Pair by name. Ends whose shapes agree go first, which places an edit within a run of one name."""
     most = min(len(a), len(b))
     head = next((i for i in range(most) if not _alike(a[i], b[i])), most)

@@ -50,7 +50,6 @@ adds_no_calls(
     "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d nll_loss nll_loss2d l1_loss",
     "embedding_backward gather_backward index_select_backward value_selecting_reduction_backward",
     "_scaled_dot_product_attention_math _fused_sdp_choice",
-    "_fused_adam_ _fused_adamw_ _fused_sgd_ _fused_adagrad_",
     "upsample_linear1d.vec upsample_bilinear2d.vec upsample_bicubic2d.vec upsample_trilinear3d.vec",
     *(f"{name}{rank}d.vec" for name in ("upsample_nearest", "_upsample_nearest_exact") for rank in (1, 2, 3)),
     *_overloads(

@@ -309,3 +309,9 @@ def glu_backward(result: Tensor, grad: Tensor, self: Tensor, dim: int) -> Any:
     (_, gate), (first, _) = halves(self, dim), halves(out, dim)
     aten.mul_.Tensor(into(aten.sigmoid.out, first, first, gate), grad)
     return out
+
+
+@kernel("_prelu_kernel_backward")
+def prelu_backward(result: tuple[Tensor, Tensor], grad: Tensor, self: Tensor, weight: Tensor) -> Any:
+    outs = [placeholder(each) for each in result]
+    return [iterator.resize(out, each, [self, weight, grad]) for out, each in zip(outs, result)]

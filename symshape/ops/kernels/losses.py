@@ -7,6 +7,7 @@ from symshape.ops.kernels.common import (
     call,
     contiguous,
     converted,
+    copy,
     each_contiguous,
     into,
     kernel,
@@ -128,3 +129,28 @@ def log_sigmoid(result: Any, self: Tensor) -> Any:
     made = [aten.empty_like.default(self, memory_format=contiguous_format) for _ in result]
     contiguous(self)
     return made
+
+
+@kernel("binary_cross_entropy")
+def binary_cross_entropy(result: Tensor, self: Tensor, target: Tensor, weight: Any, reduction: int) -> Tensor:
+    out = aten.empty_like.default(self)
+    for each in (out, self, target):
+        aten.squeeze.default(each)
+    if weight is not None:
+        aten.mul_.Tensor(out, weight)
+    if reduction != _NONE:
+        total = _reduced(out, reduction)
+        copy(aten.resize_as_.default(out, total), total)
+    return out
+
+
+@kernel("binary_cross_entropy_backward")
+def binary_cross_entropy_backward(
+    result: Tensor, grad: Tensor, self: Tensor, target: Tensor, weight: Any, reduction: int
+) -> Any:
+    out = aten.empty_like.default(self)
+    for each in (out, grad, self, target):
+        aten.squeeze.default(each)
+    if weight is not None:
+        aten.mul_.Tensor(out, weight)
+    return aten.div_.Scalar(out, self.numel()) if reduction == _MEAN else out

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from symshape.dims import Int, product
+from symshape.ops.binding import UNDEFINED
 from symshape.ops.kernels.common import (
     accumulator,
     contiguous,
+    copy,
     each_contiguous,
     empty,
     kernel,
@@ -20,6 +22,8 @@ from symshape.ops.mechanisms.outputs import suggest_memory_format
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
 from symshape.tensor import Shape, channels_last, channels_last_3d, contiguous_format
+
+_LEAST_LARGE_IMAGE = 1024
 
 Results = tuple[Tensor, Tensor, Tensor]
 Gradients = Sequence[Tensor | None]
@@ -55,15 +59,23 @@ def layer_norm_backward(result: Gradients, grad: Tensor, input: Tensor, shape: S
 def group_norm(
     result: Results, input: Tensor, weight: Any, bias: Any, batch: Int, channels: Int, *_: Any
 ) -> Any:
-    if suggest_memory_format(input) is not contiguous_format:
-        unmodelled("a channels-last input")
-    return empty(input, memory_format=contiguous_format), empty(result[1]), empty(result[2])
+    memory_format = suggest_memory_format(input)
+    made = empty(input, memory_format=memory_format), empty(result[1]), empty(result[2])
+    if memory_format is not contiguous_format:
+        groups = result[1].shape[1]
+        if input.numel() == 0 or product(input.shape[2:]) >= _LEAST_LARGE_IMAGE:
+            unmodelled("a large channels-last input")
+        empty(input, (batch * groups, 2 * channels // groups), accumulator(input.dtype))
+    return made
 
 
 @kernel("native_group_norm_backward")
 def group_norm_backward(result: Gradients, grad: Tensor, input: Tensor, mean: Tensor, *rest: Any) -> Any:
-    if suggest_memory_format(input) is not contiguous_format:
-        unmodelled("a channels-last input")
+    if (
+        suggest_memory_format(input) is not contiguous_format
+        and product(input.shape[2:]) >= 2 * _LEAST_LARGE_IMAGE
+    ):
+        unmodelled("a large channels-last input")
     made = _allocate(result)
     for _ in range(2):
         empty(input, input.shape[:2], accumulator(input.dtype))
@@ -152,3 +164,18 @@ def weight_norm_backward(result: Any, grad: Tensor, v: Tensor, g: Tensor, norms:
     made = [aten.empty_like.default(each, memory_format=contiguous_format) for each in (v, g)]
     _weight_norm_sums(v, dim, 3)
     return made
+
+
+@kernel("instance_norm")
+def instance_norm(result: Tensor, input: Tensor, *rest: Any) -> Any:
+    """Batch norm, with each sample's channels side by side."""
+    *parameters, use_input_stats, momentum, eps, cudnn = rest
+    batch, channels = input.shape[:2]
+    repeated = [UNDEFINED if each is None else aten.repeat.default(each, (batch,)) for each in parameters]
+    merged = aten.view.default(contiguous(input), (1, batch * channels, *input.shape[2:]))
+    out = aten.batch_norm.default(merged, *repeated, use_input_stats, momentum, eps, cudnn)
+    for running, updated in zip(parameters[2:], repeated[2:]):
+        if running is not None:
+            target = aten.alias.default(running)
+            copy(target, aten.mean.dim(aten.view.default(updated, (batch, channels)), (0,)))
+    return aten.view.default(out, input.shape)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from symshape.dims import Int, product
+from symshape.dims import Int, product, sym_equal
 from symshape.ops.kernels.common import (
     accumulator,
     call,
@@ -14,6 +14,7 @@ from symshape.ops.kernels.common import (
     empty,
     fill,
     into,
+    into_placeholder,
     kernel,
     options,
     placeholder,
@@ -135,8 +136,10 @@ def extreme_with_index(result: tuple[Tensor, Tensor], self: Tensor, dim: int, ke
                 change(each, dim % self.dim())
 
 
-@kernel("argmax argmin")
-def position_of_extreme(result: Tensor, self: Tensor, dim: int | None, keepdim: bool) -> None:
+@kernel("argmax argmin argmax.out argmin.out")
+def position_of_extreme(result: Tensor, self: Tensor, dim: int | None, keepdim: bool, *out: Tensor) -> None:
+    if out and not sym_equal(out[0].shape, result.shape):
+        unmodelled("an out= tensor that must be resized")
     if dim is None:
         self, keepdim = aten.reshape.default(self, (-1,)), False
     elif self.dim() == 0 or self.shape[dim] == 1:
@@ -286,3 +289,26 @@ def equal(result: Any, self: Tensor, other: Tensor) -> None:
 @kernel("_assert_async _assert_async.msg")
 def assertion(result: None, self: Tensor, *message: str) -> None:
     call(aten.item.default, self, gives=True)
+
+
+@kernel("logsumexp")
+def logsumexp(result: Tensor, self: Tensor, dims: Dims, keepdim: bool) -> Tensor:
+    return into_placeholder(aten.logsumexp.out, result, self, dims, keepdim)
+
+
+@kernel("_pdist_forward")
+def pairwise_distances(result: Tensor, self: Tensor, p: float) -> Any:
+    out = aten.resize_.default(empty(self, (0,), memory_format=contiguous_format), result.shape)
+    return fill(out, 0) if self.shape[0] > 1 and self.shape[1] == 0 else out
+
+
+@kernel("_cdist_forward")
+def distances(result: Tensor, x1: Tensor, x2: Tensor, p: float, mode: int | None) -> Tensor:
+    uses_products = p == 2 and (mode == 1 or (not mode and (x1.shape[-2] > 25 or x2.shape[-2] > 25)))
+    if uses_products or x1.numel() == 0 or x2.numel() == 0:
+        unmodelled("empty operands, or distances that come from a matrix product")
+    batch = result.shape[:-2]
+    for each in (x1, x2):
+        points = contiguous(aten.expand.default(each, (*batch, *each.shape[-2:])))
+        aten.view.default(points, (product(batch), *each.shape[-2:]))
+    return empty(result)

@@ -1,0 +1,144 @@
+"""The calls that kernels make: as in PyTorch's traces, and at no cost to the program that is watched."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import profiler
+import symshape as ss
+from symshape.base import RejectedError
+from symshape.generation.arguments import draw_call
+from symshape.generation.calls import copied
+from symshape.generation.choices import Chooser
+from symshape.ops import aten, find_op, limited_to, supported_ops, tensors_in
+from symshape.ops.inner_calls import all_declarations
+from tests.lift.support import lift_recorded, recorded
+from tests.observer.subtrees import missed_nodes
+from tests.report.support import report_of
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = 60 if os.environ.get("SYMSHAPE_TEST_PROFILE") == "long" else 3
+
+
+def traced(function):
+    with profiler.ExecutionTraceObserver() as observer:
+        result = function()
+    return observer.trace, result
+
+
+def outline(function):
+    """The names below the one top-level call, with a star for an estimate."""
+    trace, _ = traced(function)
+    (call,) = trace.top_level_calls()
+    nodes = [call, *(node for _, node in trace.walk(call))]
+    return " ".join(node.name.removeprefix("aten::") + "*" * bool(node.attr("estimate")) for node in nodes)
+
+
+@pytest.mark.parametrize("model", ["mlp", "mlp_train", "resnet", "gpt2", "bert", "llama"])
+def test_a_resized_trace_is_the_real_one_node_for_node(model):
+    sizes, real = recorded(model, 16, 64)
+    nodes, missed = missed_nodes(real, lift_recorded(model).resize(sizes))
+    assert (nodes > 2 * len(real.top_level_calls()), missed) == (True, {})
+
+
+def test_each_declaration_is_of_an_operator():
+    assert all(find_op(name).name == name for name in all_declarations())
+
+
+def test_a_view_returns_the_tensor_of_its_as_strided():
+    trace, _ = traced(lambda: aten.transpose(ss.Tensor([2, 3]), 0, 1))
+    (call,) = trace.top_level_calls()
+    (inner,) = trace.children(call)
+    assert (inner.name, inner.results(), inner.arguments()[1:]) == (
+        "aten::as_strided",
+        call.results(),
+        [[3, 2], [1, 3], None],
+    )
+
+
+def test_an_in_place_view_shows_its_operand_as_it_was():
+    trace, _ = traced(lambda: aten.unsqueeze_(ss.Tensor([2]), 0))
+    (inner,) = trace.children(*trace.top_level_calls())
+    assert (inner.arguments()[0].shape, inner.results()[0].shape) == ((2,), (1, 2))
+
+
+def test_what_is_not_known_says_estimate():
+    x, gpu = ss.Tensor([4, 4]), ss.Tensor([4, 4], device="cuda")
+    assert outline(lambda: aten.mm(x, x)) == "mm resolve_conj resolve_conj resolve_conj"
+    assert outline(lambda: aten.mm(gpu, gpu)) == "mm*"
+    assert outline(lambda: aten.t(gpu)) == "t transpose as_strided"
+    assert outline(lambda: aten.linalg_eigvals(x)) == "linalg_eigvals*"
+    assert outline(lambda: aten.index(x, [ss.Tensor([4], dtype=ss.bool)])).startswith("index* nonzero*")
+
+
+def test_a_choice_by_size_follows_the_hint_and_adds_no_guard():
+    for hint, calls in ((8, "zero_*"), (80_000, "zero_* fill_")):
+        env = ss.ShapeEnv()
+        x = ss.Tensor([env.symbol("B", min=1, hint=hint)])
+        assert (outline(lambda x=x: aten.zero_(x)), env.guards, env.checks) == (calls, [], [])
+        assert env.prove(x.shape[0] < 32768) is None
+
+
+def test_symbols_need_no_estimate_where_nothing_is_chosen_and_get_no_guess_without_a_hint():
+    x = ss.Tensor([ss.ShapeEnv().symbol("B", min=1), 4])
+    assert outline(lambda: aten.mul(x, 2)) == "mul to _to_copy empty_strided copy_"
+    assert outline(lambda: aten.zero_(x)) == "zero_*"
+
+
+def test_a_selective_build_needs_the_inner_calls_and_the_tracer_lists_them():
+    x = ss.Tensor([2, 3])
+    with profiler.ModelTracer() as tracer:
+        aten.t(x)
+    assert (tracer.root_operators, tracer.traced_operators) == (
+        ["aten::t"],
+        ["aten::as_strided", "aten::t", "aten::transpose.int"],
+    )
+    with limited_to(lambda name: name != "aten::as_strided"), pytest.raises(RejectedError) as caught:
+        aten.t(x)
+    assert (caught.value.code, caught.value.part) == ("operator-not-selected", "aten::as_strided")
+
+
+def test_watching_changes_no_result_and_makes_no_symbol():
+    def outcome(call):
+        with ss.ShapeEnv() as env:
+            args, kwargs = copied((call.args, call.kwargs))
+            result = call.op(*args, **kwargs)
+        return [repr(each) for each in tensors_in([result, args])], list(env.symbols), len(env.checks)
+
+    calls = [
+        draw_call(Chooser.seeded(op.name), op) for op in supported_ops() if op.name in all_declarations()
+    ]
+    valid = [call for call in calls if call.is_valid()]
+    assert len(valid) > 500
+    for call in valid:
+        assert traced(lambda call=call: outcome(call))[1] == outcome(call), call
+
+
+@pytest.mark.parametrize(
+    ("parameters", "call", "flops", "moved", "peak"),
+    [
+        ("b: f32[8], x: f32[4, 2], w: f32[2, 8]", "addmm(b, x, w)", 128, 64, 64),
+        ("x: f32[4, 8]", "clone(x)", 0, 64, 64),
+        ("x: f32[4, 8], i: i64[2]", "index_select(x, 0, i)", 0, 36, 52),
+        # The integers are converted first.
+        ("x: f32[4, 8], n: i32[4, 8]", "add(x, n)", 0, 96, 128),
+        # oneDNN's copies of the input, the weight and the result, before the result is allocated.
+        ("x: f32[2, 8, 4, 4], w: f32[8, 8, 3, 3]", "conv2d(x, w)", 9216, 896, 2 * (256 + 576) + 64),
+    ],
+)
+def test_temporaries_count_toward_the_peak_and_nothing_counts_twice(parameters, call, flops, moved, peak):
+    report = report_of(parameters, f"return aten.{call}")
+    assert (report.flops, report.bytes_moved, report.peak_memory) == (flops, 4 * moved, {"cpu": 4 * peak})
+
+
+@pytest.mark.torch
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks workers")
+def test_generated_calls_have_the_subtrees_of_the_real_observer():
+    command = [sys.executable, "-m", "tests.tools.compare_inner_calls", "--examples", str(EXAMPLES), "--json"]
+    report = json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout)
+    assert report["differences"] == []
+    assert report["counts"]["agrees"] > 0.6 * EXAMPLES * report["operators"]
