@@ -118,14 +118,25 @@ def _lifetimes(workload: Workload, uses: list[tuple[CostedCall, list[Buffer]]]) 
 
 
 def _buffers_in_use(call: CostedCall, scratch: list[Buffer] | None) -> Iterator[list[Buffer]]:
-    """One list for each call as it returns. What a kernel gets from `empty`, it holds until it returns."""
+    """One list for each call as it returns.
+
+    Until then, a kernel holds what it got from `empty`, and any inner result that no later inner call reads.
+    """
     own_scratch: list[Buffer] = []
+    unread: dict[Buffer, None] = {}
     for child in () if call.is_spelled_out else call.children:
+        if child.name == "to" and not child.inputs:
+            continue  # A Python number takes no memory here, in whichever dtype.
         yield from _buffers_in_use(child, own_scratch)
+        for view in child.inputs:
+            unread.pop(view.buffer, None)
+        unread.update(dict.fromkeys(view.buffer for view in child.outputs))
     results = [view.buffer for view in call.outputs]
     if scratch is not None and call.name.startswith(("empty", "new_empty", "resize_")):
         scratch += results
-    used = dict.fromkeys([*(view.buffer for view in call.inputs), *results, *own_scratch, *call.saved])
+    used = dict.fromkeys(
+        [*(view.buffer for view in call.inputs), *results, *own_scratch, *unread, *call.saved]
+    )
     yield [buffer for buffer in used if buffer.device]
 
 

@@ -43,7 +43,7 @@ def real_trace(call):
                 observer.stop()
                 observer.unregister_callback()
 
-        return None if run_on_torch(call, observed, "real", None).error else profiler.read_trace(path)
+        return None if run_on_torch(call, observed, "real").error else profiler.read_trace(path)
 
 
 def mock_trace(call):

@@ -35,7 +35,9 @@ def _block_sizes(query: Tensor, key: Tensor) -> tuple[Int, Int]:
 def _broadcast_mask(mask: Tensor | None, query: Tensor, key: Tensor) -> None:
     if mask is not None:
         sizes = mask.shape if mask.dim() == 4 else (1, 1, *mask.shape)
-        aten.expand.default(aten.view.default(mask, sizes), (*sizes[:2], query.shape[2], key.shape[2]))
+        mask = aten.expand.default(aten.view.default(mask, sizes), (*sizes[:2], query.shape[2], key.shape[2]))
+        if mask.stride(3) != 0 and mask.stride(3) != 1:
+            contiguous(mask)
 
 
 @kernel("_scaled_dot_product_flash_attention_for_cpu")

@@ -19,7 +19,7 @@ from symshape.ops.registry import Function
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, MemoryFormat, Shape, contiguous_format, strided
 
-depends_on_values = depends_on_autograd = depends_on_processor = hooks.note_estimate
+depends_on_values = depends_on_autograd = depends_on_processor = only_guesses = hooks.note_estimate
 """Call one where the declaration can only guess. If it has no guess, it calls `unmodelled`."""
 
 

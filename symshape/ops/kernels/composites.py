@@ -44,7 +44,7 @@ adds_no_calls(
 )
 adds_no_calls(
     "linear einsum outer tile diff argsort argsort.stable repeat_interleave.self_int sum_to_size pad",
-    "softmax.int log_softmax.int layer_norm batch_norm rms_norm _weight_norm",
+    "softmax.int log_softmax.int layer_norm batch_norm _weight_norm",
     "dropout dropout_ feature_dropout feature_dropout_ relu6 relu6_ selu selu_ prelu log_sigmoid",
     "max_pool1d_with_indices max_pool2d max_pool3d avg_pool1d grid_sampler",
     "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d nll_loss nll_loss2d l1_loss",
@@ -60,7 +60,7 @@ adds_no_calls(
 )
 adds_no_calls(
     *_overloads("conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"),
-    "_convolution_mode _batch_norm_impl_index _fused_rms_norm",
+    "_convolution_mode _batch_norm_impl_index",
     unless=_is_unusual,
 )
 adds_no_calls("flatten.using_ints", any_device=True, unless=lambda self, *_: self.dim() == 0)
@@ -77,6 +77,7 @@ adds_no_calls(
         not all(known(each.impl.sym_is_contiguous()) for each in tensors_in(rest))
     ),
 )
+adds_no_calls("rms_norm _fused_rms_norm", unless=lambda input, *_: not known(input.impl.sym_is_contiguous()))
 adds_no_calls("nll_loss_nd", unless=lambda self, *_: self.dim() not in (1, 2, 4))
 adds_no_calls(
     "cross_entropy_loss",

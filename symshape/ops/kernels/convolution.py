@@ -31,7 +31,7 @@ adds_no_calls("_nnpack_available")
 def _described(input: Tensor, weight: Tensor, *settings: Any) -> Convolution:
     if input.numel() == 0:
         unmodelled("an empty input")
-    if input.dtype in (DType.bfloat16, DType.float16):
+    if input.dtype in (DType.bfloat16, DType.float16) or input.dim() == 5:
         depends_on_processor()
     stride, padding, dilation, transposed, output_padding, groups = settings[:6]
     rank = input.dim() - 2
@@ -126,6 +126,8 @@ def backward(
     result: Gradients, grad: Tensor, input: Tensor, weight: Tensor, bias_sizes: Any, *settings: Any
 ) -> Any:
     conv = _described(input, weight, *settings)
+    if [each is not None for each in result] != list(settings[-1]):
+        unmodelled("a gradient that was not asked for")
     if input.dim() != 3:
         return _backward(result, grad, conv)
     input, grad = contiguous(input), aten.unsqueeze.default(grad, 2)

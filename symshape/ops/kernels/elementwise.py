@@ -58,7 +58,7 @@ def _operands(result: Tensor, args: tuple[Any, ...]) -> tuple[list[Tensor], Tens
     *forms("bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor addcmul addcdiv pow.Tensor_Tensor"),
     *forms("neg sign sgn frac bitwise_not gelu silu mish elu leaky_relu softplus"),
     *forms("hardsigmoid hardshrink softshrink threshold lerp.Scalar lerp.Tensor logit_backward"),
-    "pow_.Tensor floor_divide.out floor_divide_.Tensor",
+    "pow_.Tensor floor_divide_.Tensor",
     *forms("clamp.Tensor clamp_min.Tensor clamp_max.Tensor hypot nextafter gcd lcm logaddexp logaddexp2"),
     *forms("bitwise_left_shift.Tensor bitwise_right_shift.Tensor sigmoid_backward tanh_backward"),
     *forms("threshold_backward gelu_backward silu_backward softplus_backward elu_backward"),
@@ -124,7 +124,7 @@ def _declare_wrapper(name: str) -> None:
             unmodelled("complex operands")
         return into_placeholder(find_op(f"{name}.out"), result, *args)
 
-    @kernel(f"{name}_")
+    @kernel(*[f"{name}_"] * (f"aten::{name}_" in pytorch_schemas()))
     def in_place(result: Tensor, self: Tensor, *rest: Any) -> None:
         into(find_op(f"{name}.out"), self, result, self, *rest)
 
@@ -196,7 +196,9 @@ def into_empty_like(result: Tensor, self: Tensor, *others: Tensor) -> Tensor:
 
 @kernel("mish_backward")
 def into_resized_placeholder(result: Tensor, *operands: Tensor) -> Tensor:
-    return iterator.resize(placeholder(result), result, [converted(each, result.dtype) for each in operands])
+    if operands[0].dtype is not operands[1].dtype:
+        unmodelled("operands that differ in dtype")
+    return iterator.resize(placeholder(result), result, operands)
 
 
 @kernel("where.self")

@@ -236,7 +236,8 @@ def bernoulli(result: Tensor, self: Tensor, *rest: Any) -> Any:
 
 @kernel("bernoulli_.Tensor")
 def bernoulli_in_place(result: Tensor, self: Tensor, p: Tensor, generator: Any) -> None:
-    expanded(aten.to.dtype_layout(p, device=self.device), self.shape)
+    if self.numel() != 0:
+        expanded(aten.to.dtype_layout(p, device=self.device), self.shape)
 
 
 @kernel("fill.Scalar fill.Tensor", any_device=True)

@@ -21,13 +21,13 @@ from symshape.ops.registry import find_op
 from symshape.ops.tensor import Tensor
 from symshape.tensor import contiguous_format, preserve_format
 
-_NONE, _MEAN = 0, 1
+_NONE, _MEAN, _SUM = range(3)
 
 
 def _reduced(losses: Tensor, reduction: int) -> Any:
     if reduction == _MEAN:
         return aten.mean.default(losses)
-    return losses if reduction == _NONE else aten.sum.default(losses)
+    return aten.sum.default(losses) if reduction == _SUM else losses
 
 
 @kernel("nll_loss_forward")

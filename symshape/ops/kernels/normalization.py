@@ -108,8 +108,10 @@ def batch_norm(result: Results, input: Tensor, *rest: Any) -> Any:
     statistics = [empty(each) for each in result[1:]]
     if training:
         for _ in range(2):
-            empty(result[1])
-        if _sums_by_rows(input) and input.numel() > input.shape[1]:
+            empty(input, channels, dtype)
+        if input.numel() == input.shape[1]:
+            unmodelled("one value for each channel")
+        if _sums_by_rows(input):
             aten.zero_.default(zeros(input, (1, *channels), dtype))
     for _ in range(2):
         empty(input, channels, dtype)
@@ -175,7 +177,7 @@ def instance_norm(result: Tensor, input: Tensor, *rest: Any) -> Any:
     merged = aten.view.default(contiguous(input), (1, batch * channels, *input.shape[2:]))
     out = aten.batch_norm.default(merged, *repeated, use_input_stats, momentum, eps, cudnn)
     for running, updated in zip(parameters[2:], repeated[2:]):
-        if running is not None:
+        if running is not None and use_input_stats:
             target = aten.alias.default(running)
             copy(target, aten.mean.dim(aten.view.default(updated, (batch, channels)), (0,)))
     return aten.view.default(out, input.shape)

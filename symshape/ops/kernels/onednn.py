@@ -81,6 +81,8 @@ def plain_forward(
     dilation: Shape,
     groups: Int,
 ) -> Any:
+    if input.dim() == 5:
+        depends_on_processor()
     return forward(result, Convolution(input, weight, stride, padding, dilation, False, (), groups))
 
 

@@ -168,8 +168,11 @@ def matmul(result: Tensor, self: Tensor, other: Tensor) -> Any:
         aten.mT.default(other)
         product = matrix_products.folded_product(aten.mT.default(other), aten.t.default(self))
         return contiguous(aten.mT.default(product))
-    if self.dim() != other.dim() and min(self.dim(), other.dim()) == 1 and other.dim() > 2:
-        depends_on_autograd()
+    if other.dim() > max(self.dim(), 2):
+        if self.dim() == 1:
+            depends_on_autograd()
+        else:
+            aten.mT.default(other)  # It asks whether the transposed batch could be folded.
     if self.dim() == other.dim() == 3 and self.shape[0] != other.shape[0]:
         depends_on_autograd()
     return matrix_products.matmul(self, other)

@@ -16,6 +16,7 @@ from symshape.ops.kernels.common import (
     into,
     into_placeholder,
     kernel,
+    only_guesses,
     options,
     placeholder,
     resized,
@@ -63,17 +64,12 @@ def sum_of_all(result: Tensor, self: Tensor, dtype: DType | None) -> Any:
 
 @kernel("sum.dim_IntList sum.IntList_out")
 def sum_along(result: Tensor, self: Tensor, dim: Dims, keepdim: bool, *_: Any) -> None:
+    if accumulator(result.dtype) is not result.dtype and len(reduced_dims(self, dim)) > 1:
+        only_guesses()  # It sums in float32 if the dims do not merge into one.
     kept = with_dims_kept(result, self, dim, keepdim)
     converted(self, result.dtype)
     if self.numel() == 0:
         aten.zero_.default(result)
-    elif (
-        accumulator(result.dtype) is not result.dtype
-        and result.numel() == 1
-        and self.dim() > 1
-        and not self.is_contiguous()
-    ):
-        unmodelled("a low-precision sum that may go through float32")
     else:
         fill(kept, 0.0)
 
@@ -142,7 +138,7 @@ def position_of_extreme(result: Tensor, self: Tensor, dim: int | None, keepdim: 
         unmodelled("an out= tensor that must be resized")
     if dim is None:
         self, keepdim = aten.reshape.default(self, (-1,)), False
-    elif self.dim() == 0 or self.shape[dim] == 1:
+    elif self.dim() != 0 and self.shape[dim] == 1:
         fill(result, 0)
         return
     with_dims_kept(result, self, dim, keepdim)
@@ -152,6 +148,8 @@ def position_of_extreme(result: Tensor, self: Tensor, dim: int | None, keepdim: 
 def vector_norm(
     result: Tensor, self: Tensor, order: Any, dim: Dims, keepdim: bool, dtype: DType | None, *out: Tensor
 ) -> None:
+    if self.dtype.is_complex:
+        unmodelled("a complex input")
     if self.numel() == 0 or all(self.shape[each] == 1 for each in reduced_dims(self, dim)):
         unmodelled("a norm of one element, or of none")
     with_dims_kept(result, self, dim, keepdim)

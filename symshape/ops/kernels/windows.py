@@ -35,6 +35,17 @@ def _packed_run(inputs: list[Tensor], outputs: Any, memory_format: MemoryFormat)
             copy(out, packed)
 
 
+def _packed_backward(inputs: list[Tensor], out: Tensor, memory_format: MemoryFormat) -> None:
+    """As `_packed_run`, but the channels-last kernels turn to their result first."""
+    if memory_format is contiguous_format or inputs[0].numel() == 0:
+        return _packed_run(inputs, out, memory_format)
+    packed = contiguous(out, memory_format)
+    _packed_run(inputs, packed, memory_format)
+    if packed is not out:
+        copy(out, packed)
+    return None
+
+
 def _format(tensor: Tensor, spatial: int) -> MemoryFormat:
     if tensor.dim() == spatial + 2:
         return suggest_memory_format(tensor)
@@ -53,10 +64,10 @@ def pool(result: Any, self: Tensor, *_: Any) -> None:
     _packed_run([self], result, _format(self, 2))
 
 
-@kernel("max_pool2d_with_indices_backward avg_pool2d_backward adaptive_max_pool2d_backward")
+@kernel("max_pool2d_with_indices_backward avg_pool2d_backward")
 def pool_backward(result: Tensor, grad: Tensor, self: Tensor, *rest: Any) -> None:
     aten.zero_.default(result)
-    _packed_run([grad, *tensors_in(rest)], result, _format(grad, 2))
+    _packed_backward([grad, *tensors_in(rest)], result, _format(grad, 2))
 
 
 @kernel("avg_pool3d reflection_pad1d replication_pad1d")
@@ -102,7 +113,7 @@ def max_pool3d_backward(result: Tensor, grad: Tensor, self: Tensor, *rest: Any) 
     if self.dim() != 5:
         unmodelled("an unbatched input")
     out = aten.zero_.default(_resized(placeholder(self), self, _format(self, 3)))
-    _packed_run([grad, rest[-1]], out, _format(grad, 3))
+    _packed_backward([grad, rest[-1]], out, _format(grad, 3))
     return out
 
 
@@ -116,7 +127,7 @@ def into_resized(result: Tensor, self: Tensor, *_: Any) -> Tensor:
 @kernel("_adaptive_avg_pool2d_backward")
 def adaptive_pool_backward(result: Tensor, grad: Tensor, self: Tensor) -> Tensor:
     out = aten.zero_.default(_resized(placeholder(self), self, _format(self, 2)))
-    _packed_run([grad], out, _format(grad, 2))
+    _packed_backward([grad], out, _format(grad, 2))
     return out
 
 
@@ -141,9 +152,7 @@ def pad(result: Tensor, self: Tensor, padding: Any) -> None:
 @kernel("reflection_pad2d_backward replication_pad2d_backward replication_pad3d_backward")
 def pad_backward(result: Tensor, grad: Tensor, self: Tensor, padding: Any) -> Any:
     out = aten.zeros_like.default(self, memory_format=_format(self, len(padding) // 2))
-    if _format(grad, len(padding) // 2) is not _format(self, len(padding) // 2):
-        unmodelled("a gradient in another format")
-    _packed_run([grad], out, _format(grad, len(padding) // 2))
+    _packed_backward([grad], out, _format(grad, len(padding) // 2))
     return out
 
 
