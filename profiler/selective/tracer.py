@@ -9,7 +9,7 @@ from profiler.selective.builder import SelectiveBuilder
 from profiler.selective.operator import SelectiveBuildOperator, strip_operator_overload_name
 from symshape.ops import DEFAULT_UNOBSERVED, Observer, OpOverload, observing, using_unobserved
 
-MODEL_CAVEAT = "symshape does not model the calls inside kernels, so a list made by running it may lack them"
+MODEL_CAVEAT = "symshape models most calls inside kernels for one CPU thread; other back ends make others"
 
 
 def needed_by(source: str | None) -> list[str] | None:

@@ -20,6 +20,7 @@ from symshape.ops.kernels.common import (
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import suggest_memory_format
 from symshape.ops.namespace import aten
+from symshape.ops.results import tensors_in
 from symshape.ops.tensor import Tensor
 from symshape.tensor import Shape, channels_last, channels_last_3d, contiguous_format
 
@@ -108,7 +109,7 @@ def batch_norm(result: Results, input: Tensor, *rest: Any) -> Any:
     statistics = [empty(each) for each in result[1:]]
     if training:
         for _ in range(2):
-            empty(input, channels, dtype)
+            empty(input, channels, dtype if _sums_by_rows(input) else result[1].dtype)
         if input.numel() == input.shape[1]:
             unmodelled("one value for each channel")
         if _sums_by_rows(input):
@@ -138,6 +139,8 @@ def batch_norm_backward(result: Gradients, grad: Tensor, input: Tensor, weight: 
         or suggest_memory_format(grad) is not suggest_memory_format(input)
     ):
         unmodelled("operands with gaps")
+    if not all(each.is_contiguous() for each in tensors_in([weight, rest])):
+        unmodelled("parameters with gaps")
     if result[0] is not None:
         made[0] = aten.empty_like.default(input, memory_format=memory_format)
     if _sums_by_rows(input):

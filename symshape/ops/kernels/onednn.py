@@ -101,5 +101,6 @@ def backward(
         of_bias = _copied_out(of_bias, unseen(of_bias))
     dense = _copied_out(conv.weight, own)
     if is_packed:
+        depends_on_processor()  # oneDNN may leave it in a layout that needs one more copy.
         dense = aten.to.dtype_layout(dense, memory_format=memory_format)
     return of_input, None if of_weight is None else dense, of_bias

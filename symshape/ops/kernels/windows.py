@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from symshape.dims import Int
+from symshape.dims import Int, sym_equal
 from symshape.ops.kernels.common import (
     accumulator,
     contiguous,
@@ -77,10 +77,17 @@ def on_contiguous_input(result: Tensor, self: Tensor, *_: Any) -> None:
 
 @kernel(
     "reflection_pad1d_backward replication_pad1d_backward",
-    "upsample_nearest1d_backward upsample_linear1d_backward upsample_bicubic2d_backward",
+    "upsample_nearest1d_backward upsample_linear1d_backward",
 )
 def backward_on_contiguous_gradient(result: Tensor, grad: Tensor, *_: Any) -> None:
     _packed_run([grad], aten.zero_.default(result), contiguous_format)
+
+
+@kernel("upsample_bicubic2d_backward")
+def bicubic_backward(result: Tensor, grad: Tensor, *_: Any) -> None:
+    if sym_equal(grad.shape, result.shape) or not result.is_contiguous():
+        unmodelled("an image that keeps its size, or is channels-last")
+    backward_on_contiguous_gradient(result, grad)
 
 
 @kernel("avg_pool3d_backward")
