@@ -79,7 +79,7 @@ class Vector:
 
 
 @attrs.frozen
-class Rule:
+class SpecRule:
     id: str
     summary: str
     drafts: Callable[[], Iterable[Draft]]
@@ -101,11 +101,11 @@ def digest(vectors: Sequence[Vector]) -> str:
 @attrs.define
 class Chapter:
     name: str
-    rules: list[Rule] = attrs.Factory(list)
+    rules: list[SpecRule] = attrs.Factory(list)
 
     def rule(self, name: str, summary: str) -> Callable[[Callable[[], Iterator[Draft]]], None]:
         """Declare a rule by decorating the function that yields its vectors."""
-        return lambda drafts: self.rules.append(Rule(f"{self.name}.{name}", summary, drafts))
+        return lambda drafts: self.rules.append(SpecRule(f"{self.name}.{name}", summary, drafts))
 
 
 def expecting(case: Json, *paths: str) -> Draft:

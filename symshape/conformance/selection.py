@@ -9,7 +9,7 @@ from symshape.base import InputError, Position, UnsupportedError, did_you_mean, 
 from symshape.conformance.chapters import RULES
 from symshape.conformance.operators.names import select_operators
 from symshape.conformance.operators.vectors import operator_rule
-from symshape.conformance.rules import NEEDS, OPERATORS, Rule, Vector, chapter_of
+from symshape.conformance.rules import NEEDS, OPERATORS, SpecRule, Vector, chapter_of
 from symshape.ops import find_op, supported_ops
 
 _SUMMARIES = {rule.id: rule.summary for rule in RULES}
@@ -33,7 +33,7 @@ def names_rule(pattern: str, rule_id: str) -> bool:
     return "/" not in pattern and (fnmatchcase(rule_id, pattern) or fnmatchcase(chapter_of(rule_id), pattern))
 
 
-def rules_named(pattern: str, where: Position | None = None) -> list[Rule]:
+def rules_named(pattern: str, where: Position | None = None) -> list[SpecRule]:
     """An operator's rule must be asked for: a bare wildcard means the spec's."""
     rule_id, is_vector, _ = pattern.partition("/")
     if is_vector:
@@ -49,7 +49,7 @@ def rules_named(pattern: str, where: Position | None = None) -> list[Rule]:
     return rules
 
 
-def _candidates(pattern: str) -> Iterable[Rule]:
+def _candidates(pattern: str) -> Iterable[SpecRule]:
     return map(operator_rule, supported_ops()) if chapter_of(pattern) == OPERATORS else RULES
 
 
@@ -98,7 +98,7 @@ def check_needs(needs: Sequence[str]) -> None:
             raise InputError("unknown-need", message)
 
 
-def _rules_of(only: Sequence[str], operators: Sequence[str]) -> list[Rule]:
+def _rules_of(only: Sequence[str], operators: Sequence[str]) -> list[SpecRule]:
     """The spec's in its order, and then the operators' in the order given."""
     if not only and not operators:
         return list(RULES)

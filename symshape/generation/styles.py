@@ -22,6 +22,7 @@ from symshape.ops import OpOverload, Tag
 from symshape.tensor import DType
 
 _TRIES = 5
+_SHAPE_NAMES = ("size", "shape", "output_size")
 _FILLED = (2, 3, 1, 2, 3, 4, 5, 7)
 _ABOVE_ONE = (2, 3, 4, 5)
 _TINY = (1, 2, 1, 2, 3)
@@ -92,6 +93,10 @@ def styles_for(op: OpOverload) -> list[Style]:
     ]
     if any(each.has_default for each in arguments):
         counted.append((4, Style([vary.without_defaults])))
+    if tensors and any(each.name in _SHAPE_NAMES and "[" in each.type for each in arguments):
+        counted.append((10, Style([vary.to_its_own_shape], SIZES, _MIDDLE_RANKS)))
+    if tensors == 1 and others and op.tags & Tag.POINTWISE:
+        counted.append((20, Style([vary.any_strides, vary.fractional], _TINY, (3,), [DType.int32])))
     return [style for count, style in counted for _ in range(count)]
 
 

@@ -141,6 +141,22 @@ def without_padding(choose: Chooser, call: Call) -> Call:
     return with_arguments(call, {name: [0] * len(call.arguments[name]) for name in names})
 
 
+def to_its_own_shape(choose: Chooser, call: Call) -> Call:
+    """The sizes asked for are those that the first tensor has already."""
+    shape = _sizes(call.tensors[0]) if call.tensors else []
+    given = {name: value for name, value in call.arguments.items() if value is not None}
+    wanted = {name: shape for name in ("size", "shape") if name in given}
+    if isinstance(output_size := given.get("output_size"), list):
+        wanted["output_size"] = shape[-len(output_size) :]
+    return with_arguments(call, wanted)
+
+
+def fractional(choose: Chooser, call: Call) -> Call:
+    """The first number is no integer, so that an integer tensor beside it must be cast."""
+    names = [each.name for each in call.op.schema.arguments if each.element_type == "Scalar"]
+    return with_arguments(call, dict.fromkeys(names[:1], 0.5))
+
+
 def any_strides(choose: Chooser, call: Call) -> Call:
     """Small strides that follow no pattern, and so often tie."""
     return _with_tensors(

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from symshape.base import RejectedError
 from symshape.conformance import decode_value
 from symshape.conformance.judge import fault_in
-from symshape.conformance.process import Implementation, StoppedError
+from symshape.conformance.process import Implementation
 from symshape.conformance.selection import select_vectors
 from symshape.generation.calls import Call
 from symshape.ops import find_op
@@ -24,17 +24,9 @@ ADAPTER = [sys.executable, str(Path(__file__).with_name("eager_adapter.py"))]
 DIFFERS = "differs"
 
 
-def eager_answers(vectors, timeout):
-    done = 0
-    while done < len(vectors):
-        with Implementation(ADAPTER, [each.question() for each in vectors[done:]], timeout) as adapter:
-            try:
-                while done < len(vectors):
-                    yield adapter.next_answer()
-                    done += 1
-            except StoppedError:
-                yield {"unsupported": "PyTorch crashed or hung"}
-                done += 1
+def eager_answers(vectors):
+    with Implementation(ADAPTER, [each.question() for each in vectors], timeout=300) as adapter:
+        return [adapter.next_answer() for _ in vectors]
 
 
 def call_of(vector):
@@ -68,13 +60,13 @@ def verdict(vector, reply):
     return f"deliberate difference: {reason}" if reason else DIFFERS
 
 
-def confirm(operators, every=1, timeout=60):
+def confirm(operators, every=1):
     """The vectors with PyTorch's answers, by verdict."""
     vectors = [
         each for each in select_vectors(operators=operators)[::every] if runs_on_cpu(find_op(each.rule))
     ]
     found = defaultdict(list)
-    for vector, reply in zip(vectors, eager_answers(vectors, timeout)):
+    for vector, reply in zip(vectors, eager_answers(vectors)):
         found[verdict(vector, reply)].append((vector, reply))
     return found
 
@@ -83,10 +75,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--op", default="core")
     parser.add_argument("--every", type=int, default=1, help="take every Nth vector")
-    parser.add_argument("--timeout", type=float, default=20)
     parser.add_argument("--show", default=DIFFERS, help="list the vectors whose verdict has this text")
     options = parser.parse_args()
-    found = confirm(options.op.split(","), options.every, options.timeout)
+    found = confirm(options.op.split(","), options.every)
     for kind, pairs in found.items():
         for vector, reply in pairs if options.show in kind else ():
             print(f"{vector.id}: {kind}\n  {call_of(vector)}\n  model: {vector.expect}\n  eager: {reply}")

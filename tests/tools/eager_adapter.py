@@ -7,14 +7,17 @@ and its answer says so.
 import json
 import math
 import mmap
+import multiprocessing
 import re
 import resource
+import signal
 import sys
 import warnings
 
 import torch
 
 MEMORY_BYTES = 1 << 30
+CPU_SECONDS_PER_CALL = 2
 MAX_ELEMENTS = 1 << 22
 MAP_NORESERVE = 0x4000
 HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter|mask")
@@ -103,10 +106,29 @@ def answer(case):
     return {"unsupported": "too large to run"}
 
 
-if __name__ == "__main__":
+def work(lines, done):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
-    for line in sys.stdin:
+    for line in lines[done.value :]:
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_PER_CALL)
         print(json.dumps(answer(json.loads(line))), flush=True)
+        done.value += 1
+
+
+def main():
+    """PyTorch crashes or hangs on some invalid calls, so they run in a worker that can be replaced."""
+    lines, context = sys.stdin.readlines(), multiprocessing.get_context("fork")
+    done = context.RawValue("q")
+    while done.value < len(lines):
+        worker = context.Process(target=work, args=(lines, done))
+        worker.start()
+        worker.join()
+        if done.value < len(lines):
+            print(json.dumps({"unsupported": "PyTorch crashed or hung"}), flush=True)
+            done.value += 1
+
+
+if __name__ == "__main__":
+    main()

@@ -7,7 +7,7 @@ from typing import Any
 from symshape.base import RejectedError, SymshapeError
 from symshape.conformance.answers import answer_call
 from symshape.conformance.chapters.cases import Dice
-from symshape.conformance.rules import Draft, Rule
+from symshape.conformance.rules import Draft, SpecRule
 from symshape.conformance.values import Json, encode_call, extents
 from symshape.dims import ShapeEnv
 from symshape.generation.calls import Call
@@ -20,8 +20,8 @@ from symshape.tensor import INT64_MAX, DType, Storage
 
 
 @cache
-def operator_rule(op: OpOverload) -> Rule:
-    return Rule(op.name, op.schema.text, partial(_drafts, op))
+def operator_rule(op: OpOverload) -> SpecRule:
+    return SpecRule(op.name, op.schema.text, partial(_drafts, op))
 
 
 def _drafts(op: OpOverload) -> Iterator[Draft]:

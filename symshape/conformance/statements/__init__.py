@@ -37,13 +37,16 @@ def state_rule(op: OpOverload) -> Statement:
     results = dict(_results(op, accepted))
     unstated = {name for facts in results.values() for name, text in facts.items() if BY_FORMULA in text}
     needs_formulas = bool(unstated) or (bool(op.schema.returns) and not results)
+    found = formulas(accepted, with_strides="strides" in unstated) if needs_formulas else []
+    for facts in () if found else results.values():
+        facts.update({aspect: text.replace(BY_FORMULA, "see the vectors") for aspect, text in facts.items()})
     return Statement(
         operator=op.name,
         schema=op.schema.text,
         tags=[str(tag.name).lower().replace("_", " ") for tag in op.tags],
         requires=requirements([each for each in observations if each.error is not None]),
         results=results,
-        formulas=formulas(accepted, with_strides="strides" in unstated) if needs_formulas else [],
+        formulas=found,
         example=_example(accepted),
     )
 

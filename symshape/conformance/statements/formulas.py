@@ -15,7 +15,7 @@ from symshape.ops import Tensor, tensors_in
 
 _MAX_FORMULAS = 3
 _MAX_TRIES = 8
-_MAX_LENGTH = 900
+_MAX_LENGTH = 1500
 
 
 def formulas(accepted: Sequence[Observation], with_strides: bool) -> list[str]:

@@ -84,7 +84,8 @@ def _strides(op: OpOverload) -> Predictions:
         yield f"new ones of {name}", lambda given, result, name=name: strides_for(result.shape, given[name])  # type: ignore[misc]
     for name in tensors:
         yield f"those of a copy of {name} (ops.memory-format)", _of(name, preserved_strides)
-    for group in _groups(op, "Tensor", "Scalar") if op.tags & (Tag.POINTWISE | Tag.COPY) else ():
+    may_be_elementwise = op.tags & (Tag.POINTWISE | Tag.COPY) or not op.tags
+    for group in reversed(_groups(op, "Tensor", "Scalar")) if may_be_elementwise else ():
         yield from _elementwise_strides(group)
     for group in reversed(_groups(op, "Tensor")):
         yield f"in the suggested format of {_listed(group)}", _suggested(group)
@@ -206,6 +207,8 @@ def conditions_of(op: OpOverload) -> dict[str, Condition]:
         if argument.type.endswith("?"):
             conditions[f"{name} is given"] = on(name, lambda value: value is not None)
             conditions[f"{name} is None"] = on(name, lambda value: value is None)
+        if argument.type.startswith(("int[", "SymInt[")):
+            conditions[f"{name} is []"] = on(name, lambda value: value == ())
         if argument.type == "bool":
             conditions[f"{name} is true"] = on(name, bool)
             conditions[f"{name} is false"] = on(name, lambda value: not value)
@@ -214,8 +217,8 @@ def conditions_of(op: OpOverload) -> dict[str, Condition]:
     for name in _named(op, "Tensor")[:2]:
         for text, test in _ABOUT_A_TENSOR.items():
             conditions[f"{name} {text}"] = on(name, test)
-    for argument in op.schema.outs[:1]:
-        conditions[f"{argument.name} has the result's sizes"] = lambda run, name=argument.name: (  # type: ignore[misc]
+    for name in [each.name for each in op.schema.arguments if each.is_written][:1]:
+        conditions[f"{name} has the result's sizes already"] = lambda run, name=name: (  # type: ignore[misc]
             run.given[name].shape == run.used[name].shape
         )
     return conditions

@@ -10,7 +10,7 @@ from symshape.conformance.operators.vectors import fixed_calls
 from symshape.dims import ShapeEnv
 from symshape.generation.calls import Call, copied, cost
 from symshape.generation.choices import Chooser
-from symshape.generation.styles import Style
+from symshape.generation.styles import Style, styles_for
 from symshape.ops import OpOverload, Tensor, leaves, tensors_in
 from symshape.ops.results import map_values
 from symshape.tensor import DType
@@ -92,5 +92,6 @@ def clarity(observation: Observation) -> tuple[int, ...]:
 
 def observe_rule(op: OpOverload) -> list[Observation]:
     choose = Chooser(Dice(f"{op.name} plain").below)
-    calls = [*filter(None, (_PLAIN.draw(choose, op) for _ in range(_PLAIN_CALLS))), *fixed_calls(op)]
+    styles = [*[_PLAIN] * _PLAIN_CALLS, *styles_for(op)]
+    calls = [*filter(None, (style.draw(choose, op) for style in styles)), *fixed_calls(op)]
     return list(filter(None, map(observe, calls)))

@@ -11,7 +11,7 @@ Law: TypeAlias = Callable[[Observation, Any], object]
 Condition: TypeAlias = Callable[[Observation], object]
 
 _MAX_CASES = 3
-_MIN_RUNS_PER_CASE = 4
+_MIN_RUNS_PER_CASE = 2
 
 
 def describe(
