@@ -145,7 +145,7 @@ def to_its_own_shape(choose: Chooser, call: Call) -> Call:
     """The sizes asked for are those that the first tensor has already."""
     shape = _sizes(call.tensors[0]) if call.tensors else []
     given = {name: value for name, value in call.arguments.items() if value is not None}
-    wanted = {name: shape for name in ("size", "shape") if name in given}
+    wanted: dict[str, Any] = {name: shape for name in ("size", "shape") if name in given}
     if isinstance(output_size := given.get("output_size"), list):
         wanted["output_size"] = shape[-len(output_size) :]
     return with_arguments(call, wanted)

@@ -22,6 +22,7 @@ FAULTS = {
     ),
     "integer.floordiv": ("c10::div_floor_integer(a, b)", "a / b"),
     "integer.mod": ("c10::div_mod(a, b)", "a % b"),
+    "integer.lowest-mod": ('function == "mod" && b == -1', "false"),
     "layout.strides-like": (
         "t.is_strides_like(to_format(flag.substr(5)))",
         "t.is_contiguous(to_format(flag.substr(5)))",

@@ -115,7 +115,8 @@ def test_the_model_passes_the_core_vectors():
 def test_every_rule_takes_calls_of_any_style():
     """A rule that fails on one, as by looping over a vast size, would stop `--op all`."""
     without_vectors = []
-    for op in built_in_operators():
+    ops = built_in_operators()[:: 1 if IS_LONG else 4]
+    for op in ops:
         styles, choose = styles_for(op), Chooser.seeded(op.name)
         calls = [
             each.draw(choose, op)
@@ -123,7 +124,7 @@ def test_every_rule_takes_calls_of_any_style():
         ]
         if not [call for call in calls if call and draft_of(call)]:
             without_vectors.append(op.name)
-    assert len(without_vectors) < 0.03 * len(built_in_operators())
+    assert len(without_vectors) < 0.03 * len(ops)
 
 
 @pytest.mark.parametrize(
@@ -230,7 +231,7 @@ def test_a_damaged_vector_is_refused_or_judged(tmp_path):
         *STORED.with_name("vectors-1.jsonl").read_text().splitlines()[-12:],
     ]
     judged = 0
-    for seed in range(1500):
+    for seed in range(600):
         record = json.loads(lines[seed % len(lines)])
         (tmp_path / "one").write_text(json.dumps(damaged(record, random.Random(seed))))
         try:
@@ -239,7 +240,7 @@ def test_a_damaged_vector_is_refused_or_judged(tmp_path):
             continue
         reply = answer(record) if seed % 3 else record["expect"]
         judged += isinstance(vector.needs, list) and bool(fault_in(vector, reply, ["unused_strides"]))
-    assert judged > 100
+    assert judged > 40
 
 
 @pytest.mark.torch

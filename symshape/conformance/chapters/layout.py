@@ -21,7 +21,7 @@ CHAPTER = Chapter("layout")
 _CHANNELS_LAST = {4: ("channels_last", (1, 3, 2, 0)), 5: ("channels_last_3d", (1, 4, 3, 2, 0))}
 _FORMAT_FLAGS = ("channels_last", "channels_last_3d", "like_channels_last", "like_channels_last_3d")
 # A flag, a layout, and values of n at which the flag is true and false.
-_DEPENDING_ON_N: list[tuple[str, list[object], list[object], tuple[int, ...]]] = [
+_DEPENDING_ON_N: list[tuple[str, Sequence[object], Sequence[object], tuple[int, ...]]] = [
     *((flag, [2, "n"], [3, 1], (3, 4, 2, 0)) for flag in ("contiguous", "dense")),
     *((flag, [2, 3], ["n", 1], (3, 4)) for flag in ("contiguous", "dense")),
     *((flag, ["n", 3], [5, 1], (0, 1, 2)) for flag in ("contiguous", "dense")),

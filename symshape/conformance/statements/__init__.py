@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import attrs
 
 from symshape.base import InputError
+from symshape.conformance.statements.conditions import conditions_of
 from symshape.conformance.statements.formulas import formulas
-from symshape.conformance.statements.laws import LAWS, LOOSE_LAWS, conditions_of
+from symshape.conformance.statements.laws import LAWS, LOOSE_LAWS
 from symshape.conformance.statements.notation import show_call, show_value
 from symshape.conformance.statements.observations import Observation, clarity, observe_rule, plainer
 from symshape.conformance.statements.requirements import requirements

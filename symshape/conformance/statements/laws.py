@@ -1,11 +1,11 @@
-"""What may be true of a result, in the words of docs/spec.md, and the conditions on which that may turn."""
+"""What may be true of a result, in the words of docs/spec.md."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, TypeAlias
 
 from symshape.conformance.statements.observations import Observation
-from symshape.conformance.statements.search import Condition, Law
+from symshape.conformance.statements.search import Law
 from symshape.dims import known, sym_equal
 from symshape.ops import OpOverload, Tag, Tensor, tensors_in
 from symshape.ops.binding import wrap_number
@@ -16,13 +16,11 @@ from symshape.ops.mechanisms.promotion import result_type, to_floating
 from symshape.ops.mechanisms.reduction import reduce
 from symshape.ops.mechanisms.view_strides import view_strides
 from symshape.tensor import (
-    Category,
     DType,
     channels_last,
     channels_last_3d,
     contiguous_format,
     contiguous_strides,
-    preserve_format,
     strides_for,
 )
 
@@ -40,14 +38,18 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _groups(op: OpOverload, *types: str) -> list[tuple[str, ...]]:
-    """Sets of operands that may be peers, the largest first."""
+    """Sets of operands that may be peers, the smallest first."""
     names = [each.name for each in op.schema.arguments if each.element_type in types and not each.is_out][:4]
-    return [group for size in range(len(names), 0, -1) for group in combinations(names, size)]
+    return [group for size in range(1, len(names) + 1) for group in combinations(names, size)]
 
 
 def _operands(given: Given, names: Sequence[str]) -> list[Any]:
     values = [given[name] if type(given[name]) is tuple else [given[name]] for name in names]
     return [item for value in values for item in value if item is not None]
+
+
+def _constant(value: Any) -> Callable[[Given, Tensor], Any]:
+    return lambda given, result: value
 
 
 def _of(name: str, read: Callable[[Any], Any]) -> Callable[[Given, Tensor], Any]:
@@ -59,18 +61,20 @@ def _of_group(names: Sequence[str], read: Callable[..., Any]) -> Callable[[Given
 
 
 def _sizes(op: OpOverload) -> Predictions:
-    yield "none: it has no dims", lambda given, result: ()
+    yield "none: it has no dims", _constant(())
     for name in _named(op, "Tensor"):
         yield f"those of {name}", _of(name, lambda tensor: tensor.shape)
     for name in _named(op, "int", "SymInt"):
         yield f"the argument {name}", _of(name, tuple)
-    for group in reversed(_groups(op, "Tensor")):
+    for group in _groups(op, "Tensor"):
         broadcast = _of_group(group, lambda *tensors: broadcast_shapes(*(each.shape for each in tensors)))
         yield f"those of {_listed(group)}, broadcast (ops.broadcast)", broadcast
-    yield (
-        "those of self, reduced over dim (ops.reduction)",
-        lambda given, result: reduce(given.get("self"), given.get("dim"), given.get("keepdim", False)).shape,  # type: ignore[arg-type]
-    )
+    if "self" in _named(op, "Tensor"):
+        yield "those of self, reduced over dim (ops.reduction)", _reduced
+
+
+def _reduced(given: Given, result: Tensor) -> Any:
+    return reduce(given["self"], given.get("dim"), given.get("keepdim", False)).shape
 
 
 def _strides(op: OpOverload) -> Predictions:
@@ -78,16 +82,16 @@ def _strides(op: OpOverload) -> Predictions:
     tensors = _named(op, "Tensor")
     for name in tensors:
         yield f"those of {name}", _of(name, lambda tensor: tensor.stride())
-    for name in set(_named(op, "int", "SymInt")) & {"stride"}:
-        yield f"the argument {name}", _of(name, tuple)
-    for name in _named(op, "MemoryFormat"):
-        yield f"new ones of {name}", lambda given, result, name=name: strides_for(result.shape, given[name])  # type: ignore[misc]
+    if "stride" in _named(op, "int", "SymInt"):
+        yield "the argument stride", _of("stride", tuple)
+    if "memory_format" in _named(op, "MemoryFormat"):
+        yield "new ones of memory_format", lambda given, new: strides_for(new.shape, given["memory_format"])
     for name in tensors:
         yield f"those of a copy of {name} (ops.memory-format)", _of(name, preserved_strides)
     may_be_elementwise = op.tags & (Tag.POINTWISE | Tag.COPY) or not op.tags
-    for group in reversed(_groups(op, "Tensor", "Scalar")) if may_be_elementwise else ():
+    for group in _groups(op, "Tensor", "Scalar") if may_be_elementwise else ():
         yield from _elementwise_strides(group)
-    for group in reversed(_groups(op, "Tensor")):
+    for group in _groups(op, "Tensor"):
         yield f"in the suggested format of {_listed(group)}", _suggested(group)
     yield "those of a view of self (ops.view)", _viewed
     yield "column-major in the last two dims", _column_major
@@ -100,16 +104,21 @@ def _elementwise_strides(names: Sequence[str]) -> Predictions:
         ]
         return elementwise(operands, DType.float32, computed_in).stride()
 
+    def promoted(given: Given, result: Tensor) -> Any:
+        return strides(given, result_type(*_operands(given, names)))
+
+    # A cast seldom shows in the strides, so where operands may differ it is the safer account.
     text = f"in the stride order of {_listed(names)}"
-    yield f"{text} (ops.stride-order)", lambda given, result: strides(given, None)
+    if len(names) > 1:
+        yield f"{text}, cast to their promoted dtype (ops.stride-order)", promoted
+    else:
+        yield f"{text} (ops.stride-order)", lambda given, result: strides(given, None)
     yield (
         f"{text}, cast to the result's dtype (ops.stride-order)",
-        lambda given, result: strides(given, result.dtype),
+        lambda given, new: strides(given, new.dtype),
     )
-    yield (
-        f"{text}, cast to their promoted dtype (ops.stride-order)",
-        lambda given, result: strides(given, result_type(*_operands(given, names))),
-    )
+    if len(names) > 1:
+        yield f"{text} (ops.stride-order)", lambda given, result: strides(given, None)
 
 
 def _suggested(names: Sequence[str]) -> Callable[[Given, Tensor], Any]:
@@ -128,7 +137,7 @@ def _column_major(given: Given, result: Tensor) -> Any:
 
 def _dtypes(op: OpOverload) -> Predictions:
     for dtype in (DType.bool, DType.int64, DType.int32, DType.uint8, DType.float32, DType.float64):
-        yield dtype.name, lambda given, result, dtype=dtype: dtype  # type: ignore[misc]
+        yield dtype.name, _constant(dtype)
     tensors = _named(op, "Tensor")
     for name in tensors:
         yield f"that of {name}", _of(name, lambda tensor: tensor.dtype)
@@ -137,7 +146,7 @@ def _dtypes(op: OpOverload) -> Predictions:
     for name in tensors:
         yield f"the real form of {name}'s", _of(name, lambda tensor: tensor.dtype.to_real())
         yield f"the complex form of {name}'s", _of(name, lambda tensor: tensor.dtype.to_complex())
-    for group in reversed(_groups(op, "Tensor", "Scalar")):
+    for group in _groups(op, "Tensor", "Scalar"):
         text = f"that of {_listed(group)}, promoted (ops.promotion)"
         yield text, _of_group(group, result_type)
         if len(group) > 1:
@@ -191,48 +200,3 @@ LOOSE_LAWS: dict[str, dict[str, Law]] = {
     "strides": {"contiguous or channels-last, as the vectors show": _has_a_format}
 }
 """What is left to say where no law gives the exact value."""
-
-
-def conditions_of(op: OpOverload) -> dict[str, Condition]:
-    def on(name: str, test: Callable[[Any], object]) -> Condition:
-        return lambda run: test(run.given[name])
-
-    conditions: dict[str, Condition] = {}
-    for argument in op.schema.arguments:
-        name = argument.name
-        if argument.element_type == "MemoryFormat":
-            conditions[f"{name} names a layout"] = on(
-                name, lambda value: value not in (None, preserve_format)
-            )
-        if argument.type.endswith("?"):
-            conditions[f"{name} is given"] = on(name, lambda value: value is not None)
-            conditions[f"{name} is None"] = on(name, lambda value: value is None)
-        if argument.type.startswith(("int[", "SymInt[")):
-            conditions[f"{name} is []"] = on(name, lambda value: value == ())
-        if argument.type == "bool":
-            conditions[f"{name} is true"] = on(name, bool)
-            conditions[f"{name} is false"] = on(name, lambda value: not value)
-        for index in range(int(argument.type[5:-1] or 0) if argument.type.startswith("bool[") else 0):
-            conditions[f"{name}[{index}] is true"] = on(name, lambda value, index=index: value[index])  # type: ignore[misc]
-    for name in _named(op, "Tensor")[:2]:
-        for text, test in _ABOUT_A_TENSOR.items():
-            conditions[f"{name} {text}"] = on(name, test)
-    for name in [each.name for each in op.schema.arguments if each.is_written][:1]:
-        conditions[f"{name} has the result's sizes already"] = lambda run, name=name: (  # type: ignore[misc]
-            run.given[name].shape == run.used[name].shape
-        )
-    return conditions
-
-
-_ABOUT_A_TENSOR: dict[str, Callable[[Tensor], object]] = {
-    "is integer or bool": lambda tensor: tensor.dtype.is_integral,
-    "is empty": lambda tensor: tensor.numel() == 0,
-    "has no dims": lambda tensor: not tensor.dim(),
-    "is contiguous": lambda tensor: tensor.is_contiguous(),
-    **{
-        f"is {dtype}": lambda tensor, dtype=dtype: tensor.dtype is dtype  # type: ignore[misc]
-        for dtype in (DType.bool, DType.uint8)
-    },
-    "is complex": lambda tensor: tensor.dtype.category is Category.COMPLEX,
-    "is float16 or bfloat16": lambda tensor: tensor.dtype in (DType.float16, DType.bfloat16),
-}

@@ -21,9 +21,9 @@ def show_value(value: Any) -> str:
 
 def show_call(call: Call) -> str:
     """Tensors are given by position, and the rest by name unless they have their defaults."""
-    given, parts = call.arguments, []
+    parts: list[str] = []
     defaults = {each.name: each.default for each in call.op.schema.arguments if each.has_default}
-    for index, (name, value) in enumerate(given.items()):
+    for index, (name, value) in enumerate(call.arguments.items()):
         is_positional = len(parts) == index < len(call.args) and not any("=" in part for part in parts)
         if name not in defaults or show_value(defaults[name]) != show_value(value):
             parts.append(

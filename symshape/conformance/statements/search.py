@@ -56,7 +56,7 @@ def _by_cases(
         return [f"otherwise {text}"] if text else None
     for condition, met in applies.items():
         is_worth_it = min(len(runs & met), len(runs - met)) >= _MIN_RUNS_PER_CASE
-        text = is_worth_it and _covering(holds, runs & met)
+        text = _covering(holds, runs & met) if is_worth_it else None
         if text and (rest := _by_cases(holds, applies, runs - met, count - 1)):
             return [f"{text} if {condition}", *rest]
     return None
