@@ -77,7 +77,7 @@ _CHANGES: dict[str, list[Change]] = {
         *(_resized(dim, lambda size: size + 1) for dim in (0, 1, -1)),
         _resized(None, lambda size: max(size - 1, 0)),
         *(_resized(dim, lambda size: 1) for dim in (None, -1)),
-        *(_resized(dim, lambda size: 0) for dim in (0, 1, None)),
+        *(_resized(dim, lambda size: 0) for dim in (0, 1, -1)),
         _reshaped(lambda sizes, dim: [0, *sizes[2:]]),
         _reshaped(lambda sizes, dim: [0]),
         _reshaped(lambda sizes, dim: [*sizes[:2], *[1] * len(sizes[2:])]),

@@ -30,6 +30,15 @@ _OFTEN_EMPTY = (1, 0, 2, 1, 0, 3)
 _LOW_RANKS = (1, 2, 0, 1, 2, 3)
 _MIDDLE_RANKS = (2, 3, 3, 4)
 _IMAGE_RANKS = (4, 4, 5)
+# Numbers that just fit a dtype, or just do not.
+_SCALAR_EDGES: dict[DType, tuple[float, ...]] = {
+    DType.uint8: (-1, 255, 256),
+    DType.int8: (-129, -128, 127, 128),
+    DType.int32: (2**31 - 1, 2**31),
+    DType.int64: (2**63 - 1,),
+    DType.float16: (65504.0, 65536.0),
+    DType.float32: (1e38, 1e39, float("inf")),
+}
 # One pair for each way in which two dtypes promote.
 _DTYPE_PAIRS = [
     (DType[first], DType[second])
@@ -114,10 +123,12 @@ def _of_dtypes(op: OpOverload, tensors: int, others: int) -> Iterator[tuple[int,
         yield 1 + min(others, 2), Style(dtypes=[dtype], ranks=_LOW_RANKS)
     for dtype in (DType.int32, DType.bool, DType.complex64):
         yield 1, Style(dtypes=[dtype], sizes=_OFTEN_EMPTY)
-        yield 2, Style([vary.any_strides], dtypes=[dtype], sizes=_TINY, ranks=_MIDDLE_RANKS)
-    if any(each.element_type == "Scalar" for each in op.schema.arguments):
-        for dtype in (DType.uint8, DType.int8, DType.int32, DType.float16, DType.float32):
-            yield 2, Style([vary.scalar_at_an_edge], dtypes=[dtype], ranks=_LOW_RANKS)
+        yield 3, Style([vary.any_strides], dtypes=[dtype], sizes=_TINY, ranks=_MIDDLE_RANKS)
+        yield 3, Style([vary.packed(vary.any_order)], dtypes=[dtype], sizes=_TINY, ranks=_IMAGE_RANKS)
+    for argument in op.schema.arguments:
+        for dtype, values in _SCALAR_EDGES.items() if argument.type in ("Scalar", "Scalar?") else ():
+            for value in values:
+                yield 1, Style([vary.with_scalar(argument.name, value)], _ABOVE_ONE, (1, 2), [dtype])
     promotes = op.tags & (Tag.POINTWISE | Tag.PROMOTES) or not op.tags
     if tensors > 1 and not promotes:
         yield 3 * tensors, Style([vary.half_precision_input])
@@ -133,6 +144,7 @@ def _of_layouts(tensors: int, integers: int) -> Iterator[tuple[int, Style]]:
     count = 2 if tensors == 1 else 3 if integers < 6 else 10
     yield 12 * (integers > 1), Style([vary.without_padding, vary.any_strides], _TINY, _MIDDLE_RANKS)
     orders = (vary.row_major, _MIDDLE_RANKS), (vary.any_order, _MIDDLE_RANKS)
+    yield 10 * (tensors == 1), Style([vary.any_strides], _FILLED, (4, 3, 5))
     for sizes in (_TINY, _OFTEN_EMPTY):
         yield 4 * count, Style([vary.any_strides], sizes, _MIDDLE_RANKS)
         yield 2 * count, Style((), sizes, _IMAGE_RANKS)
@@ -144,6 +156,9 @@ def _of_layouts(tensors: int, integers: int) -> Iterator[tuple[int, Style]]:
 def _of_broadcasting() -> Iterator[tuple[int, Style]]:
     yield 30, Style([vary.broadcast_apart], (1, 0, 2), _MIDDLE_RANKS)
     yield 14, Style([vary.broadcast_apart, vary.packed(vary.any_order)], _OFTEN_EMPTY, _MIDDLE_RANKS)
+    yield 6, Style([vary.packed(vary.channels_last_order), vary.all_alike], _FILLED, _IMAGE_RANKS)
+    yield 4, Style([vary.packed(vary.any_order), vary.all_alike], _TINY, _MIDDLE_RANKS)
+    yield 4, Style([vary.any_strides, vary.all_alike], _FILLED, _LOW_RANKS)
     mix = vary.with_dtypes(DType.int32, DType.float32)
     yield 16, Style([vary.any_strides, mix], _TINY, _MIDDLE_RANKS, [DType.float32])
 

@@ -3,7 +3,6 @@
 The changed call need not be valid. Each raises `RejectedError` if it makes a tensor that cannot exist.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -22,7 +21,6 @@ MEDIUM_SIZES = (9, 12, 16, 17, 33, 64, 100, 257, 1025)
 # Beyond these, in turn: a product of two in 32 bits, float, int32, uint32 and double go wrong.
 LARGE_SIZES = (2**16 + 1, 2**24 + 1, 2**31 - 1, 2**31, 2**32, 2**32 + 1, 2**32 + 3, 2**53 + 1)
 _EDGES = (2**31 - 1, 2**31, -(2**31) - 1, 2**32, INT64_MAX, -INT64_MAX - 1)
-_SCALAR_EDGES = (127, 128, -129, 255, 256, 2**31 - 1, 2**31, INT64_MAX, 65504.0, 1e10, 1e39, math.inf)
 _NUMBERS_AS_TENSORS = ("aten::add", "aten::sub", "aten::mul", "aten::div", "aten::floor_divide")
 
 
@@ -107,10 +105,8 @@ def half_precision_input(choose: Chooser, call: Call) -> Call:
     return _with_tensors(call, retype, written_too=True)
 
 
-def scalar_at_an_edge(choose: Chooser, call: Call) -> Call:
-    """A number that just fits some dtype, or just does not."""
-    names = [each.name for each in call.op.schema.arguments if each.type in ("Scalar", "Scalar?")]
-    return with_arguments(call, {choose.pick(names): choose.pick(_SCALAR_EDGES)}) if names else call
+def with_scalar(name: str, value: float) -> Variation:
+    return lambda choose, call: with_arguments(call, {name: value})
 
 
 def weak_operand(choose: Chooser, call: Call) -> Call:
@@ -133,6 +129,14 @@ def broadcast_apart(choose: Chooser, call: Call) -> Call:
         return Tensor([1 if choose.one_in(3) else size for size in kept], dtype=tensor.dtype)
 
     return _with_tensors(call, narrow)
+
+
+def all_alike(choose: Chooser, call: Call) -> Call:
+    """Every operand has the sizes and strides of the largest, as fast paths ask."""
+    if not call.tensors:
+        return call
+    model = max(call.tensors, key=Tensor.dim)
+    return _with_tensors(call, lambda each: Tensor(model.shape, model.stride(), dtype=each.dtype))
 
 
 def without_padding(choose: Chooser, call: Call) -> Call:
