@@ -16,9 +16,10 @@ from symshape.conformance import decode_value
 from symshape.conformance.judge import fault_in
 from symshape.conformance.process import Implementation
 from symshape.conformance.selection import select_vectors
+from symshape.generation.arguments import DrawnCall
 from symshape.generation.calls import Call
 from symshape.ops import find_op
-from tests.tools.eager_excuses import excuse, runs_on_cpu
+from tests.tools.eager_excuses import excuse, needs_another_cpu, runs_on_cpu
 
 ADAPTER = [sys.executable, str(Path(__file__).with_name("eager_adapter.py"))]
 DIFFERS = "differs"
@@ -44,7 +45,8 @@ def excuse_for(vector, reply):
     except RejectedError as rejection:
         error = rejection
     sides = {"expected": SimpleNamespace(error=error), "actual": SimpleNamespace(error=reply.get("error"))}
-    return excuse(call, SimpleNamespace(aspects=["rejection"], **sides))
+    # A vector does not say whether its call was made doubtful on purpose, so any may have been.
+    return excuse(DrawnCall(call, True, True, True), SimpleNamespace(aspects=["rejection"], **sides))
 
 
 def verdict(vector, reply):
@@ -56,6 +58,8 @@ def verdict(vector, reply):
         return "confirmed" if reply["device"] == "cpu" else "confirmed on the meta device"
     if reply["device"] == "meta":
         return "unconfirmed: too large, and the meta device differs"
+    if needs_another_cpu(call_of(vector)):
+        return "unconfirmed: needs another processor"
     reason = excuse_for(vector, reply)
     return f"deliberate difference: {reason}" if reason else DIFFERS
 
