@@ -162,10 +162,14 @@ def test_chains_agree_with_eager(chains):
 
 
 def test_chains_are_sound_on_symbols(chains):
+    """Guards may leave a chain only its own sizes, but most must be compared at others too."""
+    counts = []
     for chain in chains[: CHAINS // 5]:
         env = ss.ShapeEnv()
+        inputs = [symbolized(each, env) for each in chain.inputs]
         try:
-            check_soundness(chain.run, [symbolized(each, env) for each in chain.inputs], examples=5)
+            counts.append(len(check_soundness(chain.run, inputs, examples=5, min_valid=1)))
         except Exception as error:
             error.add_note(repr(chain))
             raise
+    assert sum(count > 1 for count in counts) > 0.7 * len(counts)

@@ -52,7 +52,7 @@ def on_symbols(call, hinted):
 def is_checked(call, hinted):
     arguments = on_symbols(call, hinted)
     try:
-        check_soundness(lambda given: call.op(**given), arguments, examples=8)
+        check_soundness(lambda given: call.op(**given), arguments, examples=8, min_valid=1)
     except ss.InputError as error:
         assert error.code == "nothing-checked"
         return False
