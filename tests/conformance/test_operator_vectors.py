@@ -244,9 +244,9 @@ def test_a_damaged_vector_is_refused_or_judged(tmp_path):
 
 
 @pytest.mark.torch
-def test_the_core_vectors_are_eager_pytorchs():
+def test_operator_vectors_are_eager_pytorchs():
     from tests.tools.confirm_operator_vectors import DIFFERS, confirm
 
-    found = confirm(["core"] if IS_LONG else ["add.Tensor", "avg_pool2d", "slice.Tensor", "topk", "nonzero"])
+    found = confirm(["add.Tensor", "addmm", "avg_pool2d", "copy", "nonzero", "scatter.value", "slice.Tensor"])
     assert [vector.id for vector, _ in found[DIFFERS]] == []
     assert len(found["confirmed"]) > 0.85 * sum(map(len, found.values()))

@@ -143,6 +143,8 @@ def scatter(self: Tensor, dim: int, index: Tensor, src: object) -> Tensor:
     if isinstance(src, Tensor):
         require_same_dtype(self=self, src=src)
         _require_index_fits(index, src, "src", None)
+    elif known(index.numel() > 0):
+        require_fits(src, self.dtype, "value")
     return fresh(self)
 
 

@@ -17,7 +17,7 @@ from symshape.ops.mechanisms.checks import (
     unmodelled,
 )
 from symshape.ops.mechanisms.outputs import allocate, fresh, view
-from symshape.ops.mechanisms.scalars import FLOATING, NUMBERS, REAL, require_kind
+from symshape.ops.mechanisms.scalars import FLOATING, NUMBERS, REAL, require_kind, with_parameters
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -64,7 +64,10 @@ def addmm(self: Tensor, mat1: Tensor, mat2: Tensor, beta: object, alpha: object)
     shape = product_shape(2, mat1=mat1, mat2=mat2)
     require_same_dtype(self=self, mat1=mat1, mat2=mat2)
     require_broadcasts_to(self.shape, shape, "self")
-    return fresh(mat1, shape)
+    result = fresh(mat1, shape)
+    # Only the kernel converts the factors, and it does not run if there is nothing to multiply.
+    multiplies = all(known(size > 0) for size in (*mat1.shape, *mat2.shape))
+    return with_parameters(result, beta, alpha) if multiplies else result
 
 
 @rule("_addmm_activation", flops=flops.contraction(1))
