@@ -77,6 +77,7 @@ def _attrs_around_rf_id(attributes: _Pairs, tid: int) -> tuple[str, str]:
     return before, after
 
 
+@lru_cache(1024)
 def _attributes_of(op: OpOverload) -> _Pairs:
     is_opaque = Tag.OPAQUE in op.tags
     return (("op_schema", op.schema.text),) + ((ESTIMATE_ATTR, "outputs"),) * is_opaque

@@ -43,7 +43,8 @@ class OperandFormatter:
 
     def format(self, role: object, declared: Iterable[Argument], values: Sequence[Any]) -> tuple[str, str]:
         """The text and the statuses. `role` identifies `declared`."""
-        parts: list[Any] = [role]
+        # One tensor reads the same whichever call it is of, and is what most calls return.
+        parts: list[Any] = [None if len(values) == 1 and type(values[0]) is Tensor else role]
         tensors: list[Tensor] = []
         key = tuple(parts) if describe(values, parts, tensors) else ()
         owners: list[object] = []
@@ -51,7 +52,7 @@ class OperandFormatter:
             owners += (tensor.impl, tensor.impl.storage)
         template = self._templates.get(key)
         if template is None:
-            template, with_ids = self._make_template(declared, values)
+            template, with_ids = self._make_template(declared, values, tensors if key else tensors_in(values))
             # An undefined or a sparse tensor has other ids than its own and its storage's.
             if key and with_ids == owners:
                 if len(self._templates) >= _MAX_TEMPLATES:
@@ -61,7 +62,7 @@ class OperandFormatter:
         return template.text % tuple(map(self._ids.__getitem__, owners)), template.statuses
 
     def _make_template(
-        self, declared: Iterable[Argument], values: Sequence[Any]
+        self, declared: Iterable[Argument], values: Sequence[Any], tensors: list[Tensor]
     ) -> tuple[FormattedOperands, list[object]]:
         """A format for `%`, and the object whose id goes in each place."""
         owners: list[object] = []
@@ -72,10 +73,10 @@ class OperandFormatter:
 
         text = format_operands(Operands.of(self._make_recorder(placeholder_for).values(declared, values)))
         template = text.replace("%", "%%").replace(str(_ID_PLACEHOLDER), "%d")
-        return FormattedOperands(template, _statuses(values)), owners
+        return FormattedOperands(template, _statuses(tensors)), owners
 
 
-def _statuses(values: Sequence[Any]) -> str:
-    statuses = [tensor.symbolic_status() for tensor in tensors_in(values)]
+def _statuses(tensors: list[Tensor]) -> str:
+    statuses = [tensor.symbolic_status() for tensor in tensors]
     is_plain = all(status is SymbolicStatus.DEFINITELY_NOT for status in statuses)
     return "" if is_plain else ",".join(status.value for status in statuses)

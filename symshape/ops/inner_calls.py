@@ -58,7 +58,7 @@ def run_with_inner_calls(op: OpOverload, bound: Sequence[Any], run: Callable[...
     if not is_plain:
         tensors = tensors_in(bound)
     declaration = all_declarations().get(op.name)
-    if declaration is None or Tag.CUSTOM in op.tags or not _applies(declaration, tensors, is_plain):
+    if declaration is None or op.tags is Tag.CUSTOM or not _applies(declaration, tensors, is_plain):
         hooks.note_estimate()
         return run(*args)
     if declaration.function is None or (declaration.left_to_rule and declaration.left_to_rule()):
