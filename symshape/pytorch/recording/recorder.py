@@ -43,7 +43,7 @@ class Recorder:
         self.origins = Origins()
         self.writer = Writer()
         self.sizes = Sizes(self.writer, self.origins, sizes)
-        self.tensors = Tensors(self.sizes.ask, device, undo)
+        self.tensors = Tensors(self.sizes, device, undo)
         self.reads = Reads(self.sizes, self.writer, assumed)
         self.labels: list[Block] = []
         self.literals: dict[int, tuple[Any, Any]] = {}
@@ -334,7 +334,7 @@ class Recorder:
             return self.tensors.size(value)
         if isinstance(value, DType | Layout | MemoryFormat | Device):
             return export_value(value)
-        return None if value is UNDEFINED else wrap(value, self.sizes.ask)
+        return None if value is UNDEFINED else wrap(value, self.sizes)
 
 
 def _for_model(operand: Any) -> Any:

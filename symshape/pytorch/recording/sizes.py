@@ -23,6 +23,7 @@ class Sizes:
         self._origins = origins
         self._guards_written = self._checks_written = 0
         self._symbol_count = 0
+        self.held: tuple[SymInt, SymBool] | None = None
         self._located: object = None
 
     def symbol(self, name: str, hint: int) -> SymInt:
@@ -44,6 +45,7 @@ class Sizes:
     def ask(self, question: Callable[[Any], Any], subject: Any, message: str = "") -> Any:
         if type(subject) is SymBool and (verdict := self.env.prove(subject)) is not None:
             return verdict
+        self.write_guards()
         self.locate()
         try:
             return question(subject)
@@ -87,6 +89,10 @@ class Sizes:
             raise error
 
     def write_guards(self, message: str = "") -> None:
+        if self.held is not None:
+            (_, is_one), self.held = self.held, None
+            self.locate()
+            bool(is_one)
         guards = self.env.guards
         while self._guards_written < len(guards):
             guard = guards[self._guards_written]

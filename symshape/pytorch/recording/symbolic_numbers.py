@@ -23,9 +23,14 @@ _SMALL = 1 << 16
 _LARGEST_SIZE = 1 << 62
 
 
-class Asker(Protocol):
-    def __call__(self, question: Callable[[Any], Any], subject: Any, message: str = "") -> Any:
+class Questions(Protocol):
+    held: tuple[SymInt, SymBool] | None
+    """A size, and the answer that it is not 1, whose guard may yet prove needless."""
+
+    def ask(self, question: Callable[[Any], Any], subject: Any, message: str = "") -> Any:
         """Answer `question(subject)`, and record the guards that it takes."""
+
+    def write_guards(self) -> None: ...
 
 
 @attrs.frozen(eq=False)
@@ -71,9 +76,9 @@ def _arithmetic(operation: str) -> Callable[[Node, Node], Node]:
     def method(self: Node, other: Node) -> Node:
         a, b = self.value, other.value
         if type(a) is Formula or type(b) is Formula:
-            return Node(Formula(operation, (a, b)), self.ask)
+            return Node(Formula(operation, (a, b)), self.questions)
         result = apply(a, b)
-        return Node(Formula(operation, (a, b)) if type(result) is SymFloat else result, self.ask)
+        return Node(Formula(operation, (a, b)) if type(result) is SymFloat else result, self.questions)
 
     return method
 
@@ -84,10 +89,10 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Node, Node], No
         if type(b) is int and b > _LARGEST_SIZE and type(a) is SymInt:
             a = 0  # the end of `x[:]`, which no size reaches
         if type(a) is not Formula and type(b) is not Formula:
-            return Node(compare(a, b), self.ask)
+            return Node(compare(a, b), self.questions)
         if (left := _as_ratio(a)) and (right := _as_ratio(b)):
-            return Node(compare(left[0] * right[1], right[0] * left[1]), self.ask)
-        return Node(compare(self.guard_float(), other.guard_float()), self.ask)
+            return Node(compare(left[0] * right[1], right[0] * left[1]), self.questions)
+        return Node(compare(self.guard_float(), other.guard_float()), self.questions)
 
     return method
 
@@ -95,7 +100,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Node, Node], No
 def _layout_flag(flag: Callable[..., Any], *memory_format: MemoryFormat) -> Callable[..., Node]:
     def method(self: Node, sizes: list[Node], strides: list[Node]) -> Node:
         geometry = (tuple(node.value for node in nodes) for nodes in (sizes, strides))
-        return Node(flag(*geometry, *memory_format), self.ask)
+        return Node(flag(*geometry, *memory_format), self.questions)
 
     return method
 
@@ -105,7 +110,7 @@ def _on_value(function: Callable[..., Any]) -> Callable[..., Node]:
 
     def method(self: Node, *others: Any) -> Node:
         values = (each.concrete() if type(each) is Node else each for each in (self, *others))
-        return Node(function(*values), self.ask)
+        return Node(function(*values), self.questions)
 
     return method
 
@@ -113,12 +118,14 @@ def _on_value(function: Callable[..., Any]) -> Callable[..., Node]:
 class Node:
     """The methods are those that PyTorch calls on its own `SymNode`."""
 
-    __slots__ = ("ask", "value")
+    __slots__ = ("questions", "size", "value")
     shape_env = constant = None
 
-    def __init__(self, value: Any, ask: Asker) -> None:
+    def __init__(self, value: Any, questions: Questions) -> None:
         self.value = value
-        self.ask = ask
+        self.questions = questions
+        self.size: SymInt | None = None
+        """If it is the condition `size == 1`, that size."""
 
     def is_int(self) -> bool:
         return type(self.value) is SymInt or type(self.value) is int
@@ -165,7 +172,7 @@ class Node:
         return sympy.S(self.value) if self.is_constant() else self.value.expr
 
     def wrap_int(self, value: Any) -> Node:
-        return Node(value, self.ask)
+        return Node(value, self.questions)
 
     wrap_bool = wrap_float = wrap_int
 
@@ -181,17 +188,17 @@ class Node:
         return f"{self.value}"
 
     def guard_bool(self, *place: object) -> bool:
-        return self.value if type(self.value) is bool else bool(self.ask(bool, self.value))
+        return self.value if type(self.value) is bool else bool(self.questions.ask(bool, self.value))
 
     def guard_int(self, *place: object) -> int:
         if type(self.value) is int:
             return self.value
-        return int(self.ask(int, self.value, f"the code needs {self.value} as a Python number"))
+        return int(self.questions.ask(int, self.value, f"the code needs {self.value} as a Python number"))
 
     def guard_float(self, *place: object) -> float:
         if type(self.value) is not Formula:
             return float(self.value if self.is_constant() else self.guard_int())
-        operands = (Node(each, self.ask).concrete() for each in self.value.operands)
+        operands = (Node(each, self.questions).concrete() for each in self.value.operands)
         return float(OPERATIONS[self.value.operation].apply(*operands))
 
     def concrete(self) -> Any:
@@ -204,24 +211,31 @@ class Node:
     evaluate = concrete
 
     def expect_true(self, *place: object) -> bool:
-        return self.value if type(self.value) is bool else bool(self.ask(expect, self.value))
+        return self.value if type(self.value) is bool else bool(self.questions.ask(expect, self.value))
 
     def statically_known_true(self, *place: object) -> bool:
         return known(self.value)
 
     def guard_or_false(self, *place: object) -> bool:
-        return self.guard_bool() if self.has_hint() else known(self.value)
+        hint = self.hint
+        if self.size is None or hint is not False:
+            return known(self.value) if hint is None else self.guard_bool()
+        # C++ asks this of each dim to see if a tensor is contiguous. If the stride is right as well, it
+        # multiplies by the size next, and would go the same way at a size of 1. `mul` then drops the guard.
+        self.questions.write_guards()
+        self.questions.held = self.size, self.value
+        return False
 
     def guard_or_true(self, *place: object) -> bool:
         return self.guard_bool() if self.has_hint() else not known(sym_not(self.value))
 
-    add, sub, mul, mod = map(_arithmetic, "+-*%")
+    add, sub, _times, mod = map(_arithmetic, "+-*%")
     floordiv = int_floordiv = _arithmetic("//")
     truediv = int_truediv = float_truediv = _arithmetic("/")
     pow = pow_by_natural = float_pow = _arithmetic("**")
     sym_and, sym_or = and_, or_ = _arithmetic("&"), _arithmetic("|")
     bitwise_and, bitwise_or, bitwise_xor = map(_on_value, (operator.and_, operator.or_, operator.xor))
-    eq, ne, lt, le, gt, ge = map(
+    _equals, ne, lt, le, gt, ge = map(
         _comparison, (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
     )
     lshift, rshift = _on_value(operator.lshift), _on_value(operator.rshift)
@@ -233,24 +247,35 @@ class Node:
     is_channels_last_strides_3d = _layout_flag(flags.is_strides_like, MemoryFormat.channels_last_3d)
     is_non_overlapping_and_dense = _layout_flag(flags.is_non_overlapping_and_dense)
 
+    def mul(self, other: Node) -> Node:
+        if (held := self.questions.held) is not None and held[0] is other.value:
+            self.questions.held = None
+        return self._times(other)
+
+    def eq(self, other: Node) -> Node:
+        result = self._equals(other)
+        if type(other.value) is int and other.value == 1 and type(result.value) is SymBool:
+            result.size = self.value
+        return result
+
     def sym_min(self, other: Node) -> Node:
         if self.is_int() and other.is_int():
-            return Node(sym_min(self.value, other.value), self.ask)
+            return Node(sym_min(self.value, other.value), self.questions)
         return self if self.le(other).guard_bool() else other
 
     def sym_max(self, other: Node) -> Node:
         if self.is_int() and other.is_int():
-            return Node(sym_max(self.value, other.value), self.ask)
+            return Node(sym_max(self.value, other.value), self.questions)
         return self if self.ge(other).guard_bool() else other
 
     def sym_not(self) -> Node:
-        return Node(sym_not(self.value), self.ask)
+        return Node(sym_not(self.value), self.questions)
 
     def sym_ite(self, then: Node, otherwise: Node) -> Node:
         return then if self.guard_bool() else otherwise
 
     def sym_sum(self, nodes: list[Node]) -> Node:
-        return Node(sum(node.value for node in nodes), self.ask)
+        return Node(sum(node.value for node in nodes), self.questions)
 
     def neg(self) -> Node:
         return self.mul(self.wrap_int(-1))
@@ -266,11 +291,11 @@ class Node:
 
     def floor(self) -> Node:
         ratio = _as_ratio(self.value)
-        return Node(ratio[0] // ratio[1] if ratio else math.floor(self.guard_float()), self.ask)
+        return Node(ratio[0] // ratio[1] if ratio else math.floor(self.guard_float()), self.questions)
 
     def ceil(self) -> Node:
         ratio = _as_ratio(self.value)
-        return Node(-(-ratio[0] // ratio[1]) if ratio else math.ceil(self.guard_float()), self.ask)
+        return Node(-(-ratio[0] // ratio[1]) if ratio else math.ceil(self.guard_float()), self.questions)
 
     def trunc(self) -> Node:
         return self.floor() if self.ge(self.wrap_int(0)).guard_bool() else self.ceil()
@@ -304,7 +329,7 @@ def initialize_size(size: Any, node: Any) -> None:
         size.__class__ = Size
 
 
-def wrap(value: Any, ask: Asker) -> Any:
+def wrap(value: Any, questions: Questions) -> Any:
     """A number of the model as PyTorch takes it."""
     kind = {SymInt: Size, SymBool: torch.SymBool, Formula: torch.SymFloat}.get(type(value))
-    return value if kind is None else kind(Node(value, ask))
+    return value if kind is None else kind(Node(value, questions))

@@ -13,7 +13,7 @@ from symshape.dims import Int, SymInt, form_of
 from symshape.ops import Tensor
 from symshape.pytorch import private
 from symshape.pytorch.recording.interception import for_real
-from symshape.pytorch.recording.symbolic_numbers import Asker, Node, wrap
+from symshape.pytorch.recording.symbolic_numbers import Questions, Node, wrap
 from symshape.pytorch.recording.values import Buffer, Contents, Value
 from symshape.pytorch.tensors import export_value, import_value
 from symshape.tensor import Storage, TensorMeta
@@ -42,9 +42,9 @@ class _Geometry(NamedTuple):
 
 
 class Tensors:
-    def __init__(self, ask: Asker, device: Device, undo: ExitStack) -> None:
+    def __init__(self, questions: Questions, device: Device, undo: ExitStack) -> None:
         self.died: list[Buffer] = []
-        self._ask = ask
+        self._questions = questions
         self._device = device
         self._undo = undo
         self._buffers: dict[int, Buffer] = {}
@@ -57,7 +57,7 @@ class Tensors:
         if not isinstance(size, SymInt):
             return size
         if size.form not in self._sizes:
-            self._sizes[size.form] = wrap(size, self._ask)
+            self._sizes[size.form] = wrap(size, self._questions)
         return self._sizes[size.form]
 
     def _geometry(self, meta: TensorMeta) -> _Geometry:
