@@ -8,7 +8,17 @@ import click
 from symshape.base import plural, shorten, write_text
 from symshape.cli import Bindings, check_paths, note, progress, warn
 from symshape.dims import format_condition
-from symshape.program import Assign, Call, Check, Note, OpaqueCall, Program, format_program, statements_in
+from symshape.program import (
+    Assign,
+    Call,
+    Check,
+    Note,
+    OpaqueCall,
+    Program,
+    Var,
+    format_program,
+    statements_in,
+)
 from symshape.pytorch import record_file
 
 _MOST_SHOWN = 8
@@ -72,28 +82,24 @@ def command(
 
 def _summarize(program: Program, output: str) -> None:
     statements = [*statements_in(program.entry().body)]
-    values = [each.value for each in statements if isinstance(each, Assign)]
-    caveats = [
-        f"{each.origin}: it holds only where {format_condition(each.condition)}"  # type: ignore[arg-type]
-        + (each.message and f", since {each.message}")
-        if isinstance(each, Check)
-        else f"{each.origin}: it assumes that {each.value.args[0]}"
-        for each in statements
-        if isinstance(each, Check) or (isinstance(each.value, Note) and each.value.kind == "assume")
-    ]
-    uncosted = {
-        each.operator.partition("(")[0]
-        for each in values
-        if isinstance(each, OpaqueCall) and each.flops is None
-    }
-    caveats += [
-        f"{name} has no rule, so its fake kernel stands in and it is uncosted" for name in sorted(uncosted)
-    ]
+    symbols = [symbol.name for symbol in program.symbols]
+    caveats = [*dict.fromkeys(filter(None, (_caveat(each, symbols) for each in statements)))]
     for caveat in caveats[:_MOST_SHOWN]:
         warn(caveat)
     if caveats[_MOST_SHOWN:]:
         warn(f"and {len(caveats) - _MOST_SHOWN:,} more, which `symprof report` lists")
     if output != "-":
-        calls = plural(sum(isinstance(each, Call | OpaqueCall) for each in values), "call")
-        symbols = ", ".join(symbol.name for symbol in program.symbols) or "no symbols"
-        note(f"wrote {output}: {calls} in {symbols}")
+        calls = sum(isinstance(getattr(each, "value", None), Call | OpaqueCall) for each in statements)
+        note(f"wrote {output}: {plural(calls, 'call')} in {', '.join(symbols) or 'no symbols'}")
+
+
+def _caveat(statement: Assign | Check, symbols: list[str]) -> str | None:
+    match statement:
+        case Check(condition, message) if not isinstance(condition, Var) and statement.reads <= {*symbols}:
+            reason = message and f", since {message}"
+            return f"{statement.origin}: it holds only where {format_condition(condition)}{reason}"
+        case Assign(value=Note("assume", (text,))):
+            return f"{statement.origin}: it assumes that {text}"
+        case Assign(value=OpaqueCall(operator, flops=None)):
+            return f"{operator.partition('(')[0]} has no rule, so it is uncosted"
+    return None

@@ -102,6 +102,10 @@ def equal(a: Expr, b: Expr) -> Condition:
             value = -constant // scale
             reached = at_least(limit, inner) if kind == "max" else at_least(inner, limit)
             return reached if value == limit else (value > limit) == (kind == "max") and equal(inner, value)
+    for side, other in ((a, b), (b, a)):
+        match as_atom(side):
+            case Atom(kind="min" | "max" as kind, args=(inner, int(limit))) if inner is other:
+                return at_least(inner, limit) if kind == "max" else at_least(limit, inner)
     factor = () if constant or as_atom(core) else common_factor(list(core.terms))
     if factor:
         factors = [*map(from_atom, factor), split_multiples(core, factor, 1)[0]]

@@ -51,6 +51,8 @@ class ShapeEnv:
         self.position: Position | None = None
         """Where new guards say they come from. By default, the calling line of Python."""
         self._declarations: dict[str, Declaration] = {}
+        self.guards_unused_strides = True
+        """Whether a rule guards a branch that changes only the strides of dims of size 1."""
         self._hints: dict[str, int] = {}
         self._hint_memo: dict[Atom, int] = {}
         self._nested: set[str] = set()
@@ -84,6 +86,10 @@ class ShapeEnv:
     def symbols(self) -> Mapping[str, SymInt]:
         with self._lock:
             return MappingProxyType({name: SymInt(symbol(name), self) for name in self._declarations})
+
+    @property
+    def symbol_count(self) -> int:
+        return len(self._declarations)
 
     def symbol(
         self, name: str, *, min: int | None = 0, max: int | None = None, hint: int | None = None

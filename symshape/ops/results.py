@@ -44,7 +44,10 @@ def _tensors_agree(a: Tensor, b: Tensor, arguments: list[Tensor], guessed: bool)
     x, y = a.impl.meta, b.impl.meta
     if (x.dtype, x.device, len(x.sizes)) != (y.dtype, y.device, len(y.sizes)):
         return False
-    if not known(sym_equal((*x.sizes, *x.strides, x.offset), (*y.sizes, *y.strides, y.offset))):
+    strides = y.strides
+    if (env := x.env or y.env) and not env.guards_unused_strides:
+        strides = tuple(a if known(size == 1) else b for size, a, b in zip(y.sizes, x.strides, y.strides))
+    if not known(sym_equal((*x.sizes, *x.strides, x.offset), (*y.sizes, *strides, y.offset))):
         return False
     if all(
         (each.impl.storage is a.impl.storage) == (each.impl.storage is b.impl.storage) for each in arguments

@@ -85,7 +85,10 @@ def record(
     require_torch("record")
     from symshape.pytorch.recording import session
 
-    return session.record_function(function, session.Options.of(sizes, device, assume, steps))
+    try:
+        return session.record_function(function, session.Options.of(sizes, device, assume, steps))
+    except Exception as error:
+        raise session.without_our_frames(error) from error.__cause__
 
 
 def symbolic(value: Value, *names: str | None) -> Value:

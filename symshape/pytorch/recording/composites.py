@@ -15,8 +15,9 @@ import torch
 
 from symshape.base import SymshapeError, UnsupportedError
 from symshape.devices import CPU, Device
-from symshape.dims import SymFloat
+from symshape.dims import SymFloat, known
 from symshape.ops import Observer, OpOverload, Tensor, leaves, observing, tensors_in
+from symshape.ops.mechanisms import backends
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Value
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # The parts of these make data-dependent symbols, which must be made only once.
 _MAKE_SYMBOLS = frozenset({"aten::repeat_interleave.self_Tensor"})
+_RESHAPES = frozenset({"aten::reshape", "aten::reshape_as", "aten::flatten"})
 _MOVE = frozenset({"aten::to", "aten::type_as"})
 
 
@@ -61,7 +63,10 @@ def run(recorder: Recorder, call: Call, args: tuple[Any, ...], kwargs: dict[str,
         call.result = modelled
         return recorder.execute(call)
     try:
-        result = operator.run(*args, **kwargs)
+        if operator.base_name in _RESHAPES and _is_new_view(modelled, call.inputs[0].tensor):
+            result = _reshaped(recorder, call, modelled)
+        else:
+            result = operator.run(*args, **kwargs)
     except RuntimeError as error:
         if isinstance(error, SymshapeError) or operator.written:
             raise
@@ -74,6 +79,19 @@ def run(recorder: Recorder, call: Call, args: tuple[Any, ...], kwargs: dict[str,
         return result
     call.result = _pair(recorder, call, modelled, result)
     return result
+
+
+def _is_new_view(result: Tensor, given: Tensor) -> bool:
+    return result is not given and result.impl.storage is given.impl.storage
+
+
+def _reshaped(recorder: Recorder, call: Call, modelled: Tensor) -> Any:
+    """As PyTorch would, without the guards that it takes on sizes of 1 to find the strides."""
+    (given,), (tensor,) = call.inputs[:1], call.tensors[:1]
+    sizes, strides = ([*map(recorder.export, each)] for each in (modelled.shape, modelled.stride()))
+    if known(given.tensor.impl.sym_is_contiguous()):
+        return recorder.operator("aten::view").run(tensor, sizes)
+    return recorder.operator("aten::_reshape_alias").run(tensor, sizes, strides)
 
 
 def _goes_by_device(call: Call) -> bool:
@@ -102,7 +120,7 @@ def _pair(recorder: Recorder, call: Call, modelled: Any, result: Any) -> Any:
 
 def _by_the_models_parts(recorder: Recorder, call: Call) -> Any:
     observer = _Parts()
-    with observing(observer):
+    with observing(observer), backends.expecting_backward(_needs_grad(call)):
         modelled = recorder.run_model(call)
     theirs = {id(value.tensor): tensor for value, tensor in zip(call.inputs, call.tensors)}
 
@@ -122,7 +140,7 @@ def _by_the_models_parts(recorder: Recorder, call: Call) -> Any:
     for part in _kernels(recorder, observer.calls[-1].parts):
         operator = recorder.operator(part.op.name)
         args, kwargs = part.op.split_arguments(export(part.args))
-        if not operator.is_pure:
+        if call.symbols:
             recorder.answered = recorder.import_call(operator, args, kwargs)
             recorder.answered.result = part.result
         answered = recorder.answered
@@ -146,12 +164,15 @@ def _kernels(recorder: Recorder, parts: list[_Part]) -> Iterator[_Part]:
             yield part
 
 
+def _needs_grad(call: Call) -> bool:
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in call.tensors)
+
+
 def _require_gradient(call: Call, result: Any) -> None:
     results = [
         each for each in leaves([result]) if isinstance(each, torch.Tensor) and each.is_floating_point()
     ]
-    needs_grad = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in call.tensors)
-    if needs_grad and results and not any(tensor.requires_grad for tensor in results):
+    if _needs_grad(call) and results and not any(tensor.requires_grad for tensor in results):
         problem = "the model does not know its parts, which autograd needs"
         raise UnsupportedError("no-rule", problem, operator=call.operator.name)
 

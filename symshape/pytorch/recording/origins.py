@@ -20,6 +20,16 @@ def is_users(frame: FrameType) -> bool:
     return package == "__main__" or package not in _NOT_THE_USERS
 
 
+def is_loading_data() -> bool:
+    """Whether a `DataLoader` or its sampler is running, rather than code of the user's that it calls."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and not is_users(frame):
+        if frame.f_globals.get("__name__", "").startswith("torch.utils.data."):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def short_path(path: str) -> str:
     """As it is imported, so that a program holds no path of the machine that recorded it."""
     folders = [os.path.join(os.path.abspath(folder), "") for folder in (os.curdir, *sys.path)]

@@ -10,6 +10,7 @@ from typing import Any
 
 from symshape.dims import SymFloat, SymInt
 from symshape.pytorch.recording.data import TooDearError
+from symshape.pytorch.recording.origins import is_loading_data
 from symshape.pytorch.recording.sizes import Sizes
 from symshape.pytorch.recording.values import Call, Value
 from symshape.pytorch.recording.writer import Writer
@@ -84,7 +85,7 @@ class Reads:
         is_float, is_size = type(modelled) is SymFloat, type(modelled) is SymInt
         if (stated := self._stated()) is not None:
             return (float if is_float else int if is_size else bool)(stated)
-        if is_size and not self._data.is_certain(call):
+        if is_size and not self._data.is_certain(call) and not is_loading_data():
             call.result = modelled
             return modelled
         try:
@@ -104,7 +105,7 @@ class Reads:
         return number
 
     def is_certain(self, value: Value) -> bool:
-        return self._data.is_certain(value.buffer.contents)
+        return is_loading_data() or self._data.is_certain(value.buffer.contents)
 
     def whole(self, value: Value, *, is_only_shown: bool = False) -> Any:
         """A real tensor with the value's elements."""
@@ -120,8 +121,9 @@ class Reads:
         return tensor
 
     def _assume(self, what: str, basis: frozenset[str]) -> None:
-        self._sizes.locate()
-        self._writer.assume(f"{what}, which rests on {' and on '.join(sorted(basis))}")
+        if not is_loading_data():  # a seed, or the order of the samples
+            self._sizes.locate()
+            self._writer.assume(f"{what}, which rests on {' and on '.join(sorted(basis))}")
 
     def _stated(self) -> Any:
         here = f"/{self._writer.origin}"

@@ -50,8 +50,6 @@ class Recorder:
         """By the id of a real tensor that `torch.tensor` is filling: our tensor for it, and itself."""
         self.implied_device: Device | None = None
         """What C++ means by the CPU, since it sees every tensor there."""
-        self.is_meta_real = False
-        """Whether a model runs with meta weights, so that `meta` stands for the recording's device."""
         self.answered: Call | None = None
         """A call on its way down, which need not be imported again, and may have its result already."""
         self._made: list[Buffer] | None = None
@@ -194,7 +192,7 @@ class Recorder:
             value = self.tensors.find(argument)
             if value.buffer.number is not None:
                 return value.buffer.number
-            if value.buffer.device.type == "meta" and self.is_meta_real:
+            if value.buffer.device.type == "meta" and self.tensors.is_meta_real:
                 value = self.materialize(argument, value)
             inputs.append(value)
             tensors.append(argument)
@@ -212,7 +210,11 @@ class Recorder:
         if kind is torch.device:
             if argument.type == "cpu":
                 return self.implied_device or CPU
-            return self.device if argument.type == "meta" and self.is_meta_real else import_value(argument)
+            return (
+                self.device
+                if argument.type == "meta" and self.tensors.is_meta_real
+                else import_value(argument)
+            )
         return OpaqueValue("Object" if kind is torch.ScriptObject else kind.__name__)
 
     def materialize(self, tensor: Any, value: Value) -> Value:

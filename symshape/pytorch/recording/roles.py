@@ -46,7 +46,7 @@ class Roles:
         for role, named in (("parameter", model.named_parameters), ("buffer", model.named_buffers)):
             for name, tensor in named(prefix):
                 if not torch.nn.parameter.is_lazy(tensor):
-                    recorder.is_meta_real |= role == "parameter" and tensor.is_meta
+                    recorder.tensors.is_meta_real |= role == "parameter" and tensor.is_meta
                     recorder.mark(tensor, role, name)
 
     def protect(self, model: Any) -> None:

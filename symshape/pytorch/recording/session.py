@@ -183,12 +183,8 @@ def _global_settings_kept() -> Iterator[None]:
 
 
 def _in_the_users_terms(error: Exception, recorder: Recorder) -> Exception:
-    """The error with the user's line, and with a traceback that leaves our frames out."""
-    frames = [
-        (frame, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith("symshape.")
-    ]
+    original = error.__traceback__
+    frames = traceback.walk_tb(original)
     origins, backward = recorder.origins, recorder.origins.failed_node
     users = [origins.position(frame, line) for frame, line in frames if is_users(frame)]
     where = backward.position if backward else users[-1] if users else None
@@ -197,7 +193,12 @@ def _in_the_users_terms(error: Exception, recorder: Recorder) -> Exception:
         error = UnsupportedError("needs-concrete-sizes", f"{problem}; fix the sizes with int(), as in int(S)")
     if isinstance(error, SymshapeError):
         error.where = where or error.where
+    return error.with_traceback(original)
+
+
+def without_our_frames(error: Exception) -> Exception:
     shown = None
-    for frame, line in reversed(frames):
-        shown = TracebackType(shown, frame, frame.f_lasti, line)
+    for frame, line in reversed([*traceback.walk_tb(error.__traceback__)]):
+        if not frame.f_globals.get("__name__", "").startswith("symshape."):
+            shown = TracebackType(shown, frame, frame.f_lasti, line)
     return error.with_traceback(shown)

@@ -16,6 +16,7 @@ from symshape.pytorch.recording.writer import Writer
 class Sizes:
     def __init__(self, writer: Writer, origins: Origins, hints: Mapping[str, int]) -> None:
         self.env = ShapeEnv()
+        self.env.guards_unused_strides = False  # the program works them out anew whenever it runs
         self.data = Data(self.env)
         self.hints = dict(hints)
         self.declared: dict[str, SymInt] = {}
@@ -67,7 +68,7 @@ class Sizes:
             self._give_hints(error, _symbols_in([numbers, args, tuple(kwargs.values())]))
             result = rule(*args, **kwargs)
         self._checks_written = len(self.env.checks)  # the rule defers them again when the program runs
-        if not call.operator.is_pure:
+        if self.env.symbol_count != self._symbol_count:
             self.note_symbols(call)
         return result
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 import operator
 import sys
@@ -21,6 +22,9 @@ from symshape.tensor import MemoryFormat, flags
 # A float whose numerator and denominator are below this scales a size without rounding.
 _SMALL = 1 << 16
 _LARGEST_SIZE = 1 << 62
+# These go on to require two sizes to be equal, which serves for two sizes of 1 too.
+_BROADCASTING = ("input_metadata.cpp", "ExpandUtils.cpp")
+_CONTIGUITY = "Contiguity.h"
 
 
 class Questions(Protocol):
@@ -216,18 +220,24 @@ class Node:
     def statically_known_true(self, *place: object) -> bool:
         return known(self.value)
 
-    def guard_or_false(self, *place: object) -> bool:
-        hint = self.hint
-        if self.size is None or hint is not False:
-            return known(self.value) if hint is None else self.guard_bool()
-        # C++ asks this of each dim to see if a tensor is contiguous. If the stride is right as well, it
-        # multiplies by the size next, and would go the same way at a size of 1. `mul` then drops the guard.
-        self.questions.write_guards()
-        self.questions.held = self.size, self.value
-        return False
+    def guard_or_false(self, file: builtins.str = "", line: int = 0) -> bool:
+        """C++ often asks whether a size is 1 where it would go the same way if it were. It says from where."""
+        if type(self.value) is bool:
+            return self.value
+        if self.size is not None and (self.size.hint or 1) != 1:
+            if file.endswith(_BROADCASTING):
+                return False
+            if file.endswith(_CONTIGUITY):
+                # If the dim's stride is right as well, `mul` comes next, and drops the guard.
+                self.questions.write_guards()
+                self.questions.held = self.size, self.value
+                return False
+        if (verdict := self.value.env.prove(self.value)) is not None:
+            return bool(verdict)
+        return self.has_hint() and self.guard_bool()
 
     def guard_or_true(self, *place: object) -> bool:
-        return self.guard_bool() if self.has_hint() else not known(sym_not(self.value))
+        return self.value if type(self.value) is bool else not self.sym_not().guard_or_false()
 
     add, sub, _times, mod = map(_arithmetic, "+-*%")
     floordiv = int_floordiv = _arithmetic("//")

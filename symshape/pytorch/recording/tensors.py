@@ -51,6 +51,11 @@ class Tensors:
         self._geometries: dict[TensorMeta, _Geometry] = {}
         self._sizes: dict[Hashable, Any] = {}
         self._outside: dict[int, Any] = {}
+        """The storages from before the recording, by address."""
+        self._protected: dict[int, Any] = {}
+        """The tensors from before the recording, by id."""
+        self.is_meta_real = False
+        """Whether a model runs with meta weights, so that `meta` stands for the recording's device."""
 
     def size(self, size: Int) -> Any:
         """One `torch.SymInt` for each expression, since C++ takes identical ones as equal unasked."""
@@ -109,7 +114,7 @@ class Tensors:
 
     def is_outside(self, tensor: Any) -> bool:
         buffer = self.buffer_of(tensor)
-        return buffer is None or buffer.is_outside
+        return buffer is None or buffer.is_outside or id(tensor) in self._protected
 
     def forget_history(self) -> None:
         """From here on, the tensors that are alive count as having been there before the recording."""
@@ -121,7 +126,7 @@ class Tensors:
 
     def find(self, tensor: Any) -> Value:
         buffer = self._buffers.get(_address(tensor)) or self._adopt(tensor)
-        if buffer.is_outside and id(tensor) not in self._outside:
+        if buffer.is_outside and id(tensor) not in self._protected:
             self._protect(tensor)
         key = _key(tensor)
         if (value := buffer.views.get(key)) is None:
@@ -148,6 +153,7 @@ class Tensors:
         has_data = _true_device(tensor).type == "cpu"
         contents = Contents(storage=storage if has_data else None)
         is_meta = _true_device(tensor).type == "meta"
+        self.is_meta_real |= is_meta
         device = self._device if is_meta else import_value(_true_device(tensor))
         buffer = self._buffers[_address(tensor)] = Buffer(contents, device, handles=1, is_outside=True)
         self._outside[_address(tensor)] = storage
@@ -157,7 +163,7 @@ class Tensors:
         """Arrange that it gets its own data and gradient back."""
         if self.has_no_data(tensor):
             return
-        self._outside[id(tensor)] = tensor
+        self._protected[id(tensor)] = tensor
         with for_real():
             if _true_device(tensor).type != "cpu":
                 # Autograd and the composites go by the device, so a CPU tensor must stand in.

@@ -41,9 +41,6 @@ class Operator:
         self.ignores_self = bool(self.tags & Tag.IGNORES_SELF)
         self.needs_autograd = self.returns_tensors or bool(self.written)
         self.takes_numbers: bool = private.takes_numbers_as_tensors(self.base_name.partition("::")[2])
-        rule = self.model and self.model.rule
-        self.is_pure = bool(rule and rule.is_pure and not rule.is_composite)
-        """Whether it is sure to make no symbol."""
         self.is_taken_apart_by_the_model = False
 
     @cached_property

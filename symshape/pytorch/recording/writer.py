@@ -288,7 +288,8 @@ class _Namer:
 
     def _assign(self, result: Any, value: Any, origin: ir.Origin | None) -> Iterator[ir.Assign]:
         if type(result) is not list:
-            yield ir.Assign(self._target(result), value, origin=origin)
+            if (target := self._target(result)) or not isinstance(value, ir.Compute):
+                yield ir.Assign(target, value, origin=origin)
         elif not any(type(each) is Value and each.is_used for each in leaves(result)):
             yield ir.Assign(None, value, origin=origin)
         else:
