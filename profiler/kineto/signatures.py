@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, repeat
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -15,7 +15,7 @@ from profiler.trace.values import UNKNOWN, dtype_of_cpp_type, unknown_tensor
 from symshape.ops import Argument, OpOverload, find_op, overload_names
 from symshape.tensor import INT64_MAX, MAX_RANK, DType
 
-_NUMBER_TYPES = ("Scalar", "Int", "Double", "Bool", "ComplexDouble")
+_NUMBER_TYPES = ("Scalar", "Int", "Double", "Bool", "ComplexDouble", "SymInt")
 _LIST_TYPES = ("ScalarList", "TensorList", "GenericList")
 _INTEGERS = ("int", "SymInt", "ScalarType", "Layout", "MemoryFormat", "DeviceIndex", "QScheme")
 _LITERALS: dict[str, tuple[type, ...]] = dict.fromkeys(_INTEGERS, (int,)) | {
@@ -25,7 +25,11 @@ _LITERALS: dict[str, tuple[type, ...]] = dict.fromkeys(_INTEGERS, (int,)) | {
     "Scalar": (bool, int, float),
 }
 _ITEMSIZES = {dtype.name: dtype.itemsize for dtype in DType}
+_Sizes = Annotated[
+    tuple[Annotated[int, msgspec.Meta(ge=0, le=INT64_MAX)], ...], msgspec.Meta(max_length=MAX_RANK)
+]
 _LIST = msgspec.json.Decoder(list[Any])
+_OTHER_DTYPE = re.compile(r"c10::\w+")
 _INTEGER = re.compile(r"-?\d{1,20}")
 
 
@@ -103,9 +107,10 @@ def _entry(kind: Any, dims: Any, strides: Any, concrete: Any) -> _Entry:
             return _Entry(kind, LOST)
         items = [_number(item) for item in concrete[1:-1].replace(",", " ").split()]
         return _Entry(kind, LOST if LOST in items else items)
-    if kind in ("Device", "String", "Generator", "Object", "Storage", "Stream", "Tuple"):
-        return _Entry("", LOST)
-    return _Entry("Tensor", _tensor(dtype_of_cpp_type(kind), dims, strides))
+    dtype = dtype_of_cpp_type(kind)
+    if dtype is None or dtype in _ITEMSIZES or _OTHER_DTYPE.fullmatch(dtype):
+        return _Entry("Tensor", _tensor(dtype, dims, strides))
+    return _Entry("", LOST)
 
 
 def _number(text: Any) -> Value:
@@ -119,9 +124,11 @@ def _number(text: Any) -> Value:
 
 
 def _sizes(dims: Any) -> tuple[int, ...] | None:
-    if type(dims) is not list or len(dims) > MAX_RANK:
+    try:
+        sizes: tuple[int, ...] = msgspec.convert(dims, _Sizes, strict=False)
+    except msgspec.ValidationError:
         return None
-    return tuple(dims) if all(type(size) is int and 0 <= size <= INT64_MAX for size in dims) else None
+    return sizes
 
 
 def _tensor(dtype: str | None, dims: Any, strides: Any) -> TensorValue:
