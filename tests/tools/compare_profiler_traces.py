@@ -1,18 +1,23 @@
 """How much of an execution trace the profiler's trace of the same run gives.
 
     python -m tests.tools.compare_profiler_traces RUN.json[.gz] ...
+    python -m tests.tools.compare_profiler_traces --record FOLDER
 
 Each needs its execution trace beside it, as `RUN.et.json[.gz]`. Calls are paired in order within each thread.
+`--record` first records both traces of each model of `tests/lift/zoo.py`, which needs torch and transformers.
 """
 
 import difflib
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 from profiler import TensorValue, read_trace, report
 from profiler.trace import leaves
 from profiler.trace.summary import signature
+
+_TRAINED = "llama bert t5 resnet lstm mixtral swin transformer convnext gpt2 conv3d deberta"
 
 
 def paired_calls(derived, recorded):
@@ -42,6 +47,16 @@ def outcome(derived, recorded):
     return "right"
 
 
+def record_models(folder):
+    from tests.lift import zoo
+    from tests.trace.profiled_workload import record_both
+
+    with mock.patch.object(zoo, "record", record_both):
+        for name in (*zoo.MODELS, *(f"{each}_train" for each in _TRAINED.split())):
+            zoo.record_model(name, 3, 17, f"{folder}/{name}")
+            yield f"{folder}/{name}.json"
+
+
 def main(paths):
     totals, faults, examples = Counter(), Counter(), {}
     for path in map(Path, paths):
@@ -67,4 +82,4 @@ def main(paths):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(record_models(sys.argv[2]) if sys.argv[1:2] == ["--record"] else sys.argv[1:])
