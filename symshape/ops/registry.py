@@ -42,6 +42,7 @@ def rule(
     mixes_devices: bool = False,
     any_layout: bool = False,
     composite: bool = False,
+    rebinds: bool = False,
 ) -> Callable[[Function], Function]:
     """Make a function the rule of each named overload, such as `"add.Tensor"`; `aten::` is implied.
 
@@ -54,6 +55,7 @@ def rule(
     sees_out: it gets the `out=` tensors too, as where the result takes their dtype.
     pure: false if the answer depends on more than the arguments' metadata, such as a storage's size.
     composite: observers see the operators that it calls, as its children.
+    rebinds: self leaves its storage for that of the result.
     """
 
     def register(function: Function) -> Function:
@@ -61,7 +63,7 @@ def rule(
         for name in names:
             full_name = _qualified(name)
             assert full_name not in _rules, f"{full_name} has two rules"
-            written = OperatorRule(function, work.tags, composite, pure, mixes_devices, any_layout)
+            written = OperatorRule(function, work.tags, composite, pure, mixes_devices, any_layout, rebinds)
             _rules[full_name] = written, casts, sees_out
         return function
 

@@ -14,6 +14,7 @@ from symshape.generation.arguments import (  # noqa: F401  (registers the recipe
     indexing,
     linear_algebra,
     networks,
+    numerics,
     sequences,
     shapes,
     training,

@@ -2,26 +2,33 @@
 
 from typing import Any
 
-from symshape.ops.mechanisms.checks import require_dtype, require_equal, require_min_rank, unmodelled
+from symshape.ops.mechanisms.checks import require_dtype, require_equal, require_min_rank
 from symshape.ops.mechanisms.outputs import allocate, fresh
+from symshape.ops.mechanisms.scalars import INEXACT
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, find_op
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape, contiguous_strides
+from symshape.tensor import Category, DType, Shape, contiguous_strides
 
-_LAPACK_DTYPES = (DType.float32, DType.float64, DType.complex64, DType.complex128)
+LAPACK_DTYPES = (DType.float32, DType.float64, DType.complex64, DType.complex128)
+NO_OTHER: frozenset[Category] = frozenset()
 
 
-def require_matrices(tensor: Tensor, name: str) -> None:
+def require_matrices(tensor: Tensor, name: str, if_empty: frozenset[Category] = INEXACT) -> None:
+    """Empty matrices never reach LAPACK, so they may also have a dtype of the kinds `if_empty`."""
     require_min_rank(tensor, 2, name)
-    if tensor.dtype not in _LAPACK_DTYPES and tensor.numel() == 0:
-        unmodelled(f"empty {tensor.dtype} matrices")
-    require_dtype(tensor, _LAPACK_DTYPES, name)
+    if tensor.dtype not in LAPACK_DTYPES and not (tensor.dtype.category in if_empty and tensor.numel() == 0):
+        require_dtype(tensor, LAPACK_DTYPES, name)
 
 
-def require_square(tensor: Tensor, name: str) -> None:
-    require_matrices(tensor, name)
+def require_equal_sides(tensor: Tensor, name: str) -> None:
+    require_min_rank(tensor, 2, name)
     require_equal(tensor.shape[-2], tensor.shape[-1], f"the rows and columns of {name}")
+
+
+def require_square(tensor: Tensor, name: str, if_empty: frozenset[Category] = INEXACT) -> None:
+    require_matrices(tensor, name, if_empty)
+    require_equal_sides(tensor, name)
 
 
 def by_columns(like: Tensor, sizes: Shape | None = None, dtype: DType | None = None) -> Tensor:

@@ -6,7 +6,14 @@ from typing import Any
 from symshape.dims import known, sym_equal, sym_not
 from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
-from symshape.ops.mechanisms.checks import require, require_min_rank, require_same_dtype, unmodelled, wrap_dim
+from symshape.ops.mechanisms.checks import (
+    require,
+    require_min_rank,
+    require_same_dtype,
+    require_shape,
+    unmodelled,
+    wrap_dim,
+)
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
 from symshape.ops.mechanisms.promotion import result_type
@@ -239,10 +246,21 @@ def prelu_kernel_backward(grad_output: Tensor, self: Tensor, weight: Tensor) -> 
     return grad_input, fresh_like(grad_input)
 
 
-@rule("rrelu", tags=Tag.POINTWISE)
+@rule("rrelu", "rrelu_", tags=Tag.POINTWISE)
 def rrelu(self: Tensor, lower: Scalar, upper: Scalar, training: bool, generator: object) -> Tensor:
     require(lower <= upper, "lower must not exceed upper, got {} and {}", lower, upper)
     require_kind(self.dtype, FLOATING)
+    return fresh(self)
+
+
+@rule("rrelu_with_noise", "rrelu_with_noise_", tags=Tag.POINTWISE)
+def rrelu_with_noise(
+    self: Tensor, noise: Tensor, lower: Scalar, upper: Scalar, training: bool, _: object
+) -> Tensor:
+    require_shape(noise, self.shape, "noise")
+    require_kind(self.dtype, FLOATING)
+    if training:
+        require_same_dtype(self=self, noise=noise)
     return fresh(self)
 
 

@@ -10,7 +10,6 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
     require_shape,
     trusted,
-    unmodelled,
 )
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.windows import (
@@ -136,6 +135,4 @@ def fractional_max_pool_backward(
 ) -> Tensor:
     require_shape(grad_output, _adapted_shape(rank, self, output_size, self.dim() - 1), "grad_output")
     adaptive_max_pool_backward(rank, grad_output, self, indices)
-    if not indices.is_contiguous():
-        unmodelled("indices that are not contiguous")
     return fresh(self)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from symshape.dims import sym_equal
 from symshape.ops.binding import scalar_dtype
 from symshape.ops.mechanisms.aliases import register_aliases
-from symshape.ops.mechanisms.checks import reject, require, require_same_dtype
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes
+from symshape.ops.mechanisms.checks import reject, require, require_dtype, require_same_dtype
 from symshape.ops.mechanisms.elementwise import elementwise, promoted
-from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.scalars import (
     FLOATING,
@@ -189,11 +191,37 @@ def promoted_dtype(type1: DType, type2: DType) -> DType:
     return promote_types(type1, type2)
 
 
+def _widest(base: Tensor | Scalar, exponent: Tensor | Scalar) -> DType:
+    return DType.complex128 if result_type(base, exponent).is_complex else DType.float64
+
+
 @composite("float_power.Tensor_Tensor", "float_power.Tensor_Scalar", tags=Tag.ARITHMETIC)
 def float_power(self: Tensor, exponent: Tensor | Scalar) -> Any:
-    dtype = DType.complex128 if result_type(self, exponent).is_complex else DType.float64
+    dtype = _widest(self, exponent)
     widened = aten.to.dtype(exponent, dtype) if isinstance(exponent, Tensor) else exponent
     return aten.pow(aten.to.dtype(self, dtype), widened)
+
+
+@composite("float_power.Scalar", tags=Tag.ARITHMETIC)
+def float_power_of_number(self: Scalar, exponent: Tensor) -> Any:
+    return aten.pow.Scalar(self, aten.to.dtype(exponent, _widest(self, exponent)))
+
+
+@composite("float_power_.Tensor", "float_power_.Scalar", tags=Tag.ARITHMETIC)
+def float_power_in_place(self: Tensor, exponent: Tensor | Scalar) -> Any:
+    require_dtype(self, _widest(self, exponent), "self")
+    return aten.pow_(self, aten.to.dtype(exponent, self.dtype) if isinstance(exponent, Tensor) else exponent)
+
+
+@rule("ldexp.Tensor", "ldexp_", casts=True, tags=Tag.ARITHMETIC)
+def ldexp(self: Tensor, other: Tensor) -> Any:
+    """A kernel takes integer exponents. For others, self is multiplied by a power of 2."""
+    if self.dtype.is_floating_point and other.dtype.is_integral:
+        fits = sym_equal(broadcast_shapes(self.shape, other.shape), self.shape)
+        return fresh_like(self) if fits else elementwise([self, other], self.dtype)
+    if self.dtype.is_integral or self.dtype is DType.float32:
+        return aten.mul.Tensor(self, aten.pow.Scalar(2.0, other))
+    return aten.mul.Tensor(self, aten.pow.Tensor_Tensor(fresh(self, ()), other))
 
 
 _POLYNOMIALS = [f"{shift}chebyshev_polynomial_{kind}" for shift in ("", "shifted_") for kind in "tuvw"]

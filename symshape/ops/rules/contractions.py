@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from symshape.dims import Int, known, product
+from symshape.dims import Int, known, product, sym_all
 from symshape.ops.mechanisms import flops
-from symshape.ops.mechanisms.broadcasting import broadcast_shapes
+from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -106,7 +106,7 @@ def kron(self: Tensor, other: Tensor) -> Tensor:
     )
 
 
-@rule("addr", tags=Tag.OTHER)
+@rule("addr", "addr_", casts=True, tags=Tag.OTHER)
 def addr(self: Tensor, vec1: Tensor, vec2: Tensor, beta: Scalar, alpha: Scalar) -> Tensor:
     require_rank(vec1, 1, "vec1")
     require_rank(vec2, 1, "vec2")
@@ -170,19 +170,35 @@ def trilinear(i1: Tensor, i2: Tensor, i3: Tensor, *rest: Any) -> Tensor:
         unroll_dim,
         code="dim-range",
     )
-    with trusted():
-        require_same_dtype(i1=i1, i2=i2, i3=i3)
-    if i1.dtype.is_integral and i1.dtype is not DType.int64:
-        unmodelled("narrow integers, which some of its sums widen")
-    sizes: dict[int, Int] = {}
-    for operand, expand in zip((i1, i2, i3), expands):
+    summed, operands = wrap_dims(sumdim, rank), (i1, i2, i3)
+    found: list[list[Int]] = [[] for _ in range(rank)]
+    for operand, expand in zip(operands, expands):
         dims = sorted(set(range(rank)) - set(wrap_dims(expand, rank)))
-        require_rank(operand, len(dims), "each operand")
+        with trusted():
+            require_rank(operand, len(dims), "each operand")
         for dim, size in zip(dims, operand.shape):
-            if sizes.setdefault(dim, size) != size:
-                unmodelled("operands that broadcast")
-    if len(sizes) < rank:
+            found[dim].append(size)
+    if not all(found):
         unmodelled("a dim that no operand has")
-    summed = wrap_dims(sumdim, rank)
+    sizes = [each[-1] for each in found]
+    if product(each.numel() for each in operands) != 0:
+        _require_summable(operands, found, summed, unroll_dim)
     result = fresh(i1, [1 if dim in summed else sizes[dim] for dim in range(rank)])
     return aten.squeeze.dims(result, summed)
+
+
+def _require_summable(
+    operands: Sequence[Tensor], found: list[list[Int]], summed: Sequence[int], unroll_dim: int
+) -> None:
+    """`found` has the operands' sizes at each dim. The last one is the result's, and the loop's length."""
+    with trusted():
+        require_same_dtype(**{f"i{index}": each for index, each in enumerate(operands, 1)})
+    if operands[0].dtype.is_integral and operands[0].dtype is not DType.int64:
+        unmodelled("narrow integers, which some of its sums widen")
+    for dim, sizes in enumerate(found):
+        if dim == unroll_dim:
+            is_long = sym_all(size >= sizes[-1] for size in sizes)
+            require(is_long, "no operand may be shorter than the last at dim {}, got {}", dim, sizes)
+        else:
+            common = broadcast_shapes(*[(size,) for size in sizes])
+            require_broadcasts_to(common, common if dim in summed else (sizes[-1],), f"dim {dim}")

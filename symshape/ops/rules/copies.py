@@ -1,5 +1,7 @@
 """Copying, converting and overwriting whole tensors."""
 
+from typing import Any
+
 from symshape.devices import Device
 from symshape.dims import known, sym_any, sym_equal
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
@@ -119,6 +121,11 @@ def to_other(
 @composite("type_as", mixes_devices=True, tags=Tag.CONVERTS)
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     return aten.to.dtype_layout(self, dtype=other.dtype, layout=other.layout, device=other.device)
+
+
+@composite("chalf", tags=Tag.CONVERTS)
+def to_complex_half(self: Tensor, memory_format: MemoryFormat | None) -> Any:
+    return aten.to.dtype(self, DType.complex32, memory_format=memory_format)
 
 
 def _is_same_data(self: Tensor, src: Tensor) -> bool:

@@ -1,6 +1,8 @@
 """Distances between rows."""
 
-from symshape.dims import Int
+from typing import Any
+
+from symshape.dims import Int, product
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
     require,
@@ -42,6 +44,16 @@ def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: Int | None) -> Tensor:
     return fresh(x1, shape)
 
 
+@composite("_euclidean_dist")
+def euclidean_distances(x1: Tensor, x2: Tensor) -> Any:
+    """One matrix product, of the points with two more columns: their squared norms, and ones."""
+    norms = [aten.sum.dim_IntList(aten.pow.Tensor_Scalar(each, 2), (-1,), True) for each in (x1, x2)]
+    ones = [aten.new_ones.default(each, each.shape) for each in norms]
+    left = aten.cat.default([aten.mul.Scalar(x1, -2), norms[0], ones[0]], -1)
+    right = aten.cat.default([x2, ones[1], norms[1]], -1)
+    return aten.sqrt_.default(aten.clamp_min_.default(aten.matmul.default(left, aten.mT.default(right)), 0))
+
+
 @rule("_pdist_forward", tags=Tag.CONTRACTS)
 def pdist_kernel(self: Tensor, p: float) -> Tensor:
     require_rank(self, 2, "self")
@@ -77,13 +89,16 @@ def pairwise_distance(x1: Tensor, x2: Tensor, p: float, eps: float, keepdim: boo
 
 @rule("_cdist_backward", tags=Tag.CONTRACTS)
 def cdist_backward(grad: Tensor, x1: Tensor, x2: Tensor, p: float, distances: Tensor) -> Tensor:
+    require_min_rank(x1, 2, "x1")
+    require_min_rank(x2, 2, "x2")
+    shape = (*broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2])
+    if product(shape) * x1.shape[-1] == 0:
+        return fresh_like(x1)
     with trusted():
-        shape = cdist(x1, x2, p, None).shape
+        cdist(x1, x2, p, None)
         require_shape(grad, shape, "grad")
         require_shape(distances, shape, "cdist")
         require_same_dtype(grad=grad, x1=x1, x2=x2, cdist=distances)
-    if grad.numel() * x1.shape[-1] == 0:
-        return fresh_like(x1)
     return fresh(x1, (*shape[:-1], x1.shape[-1]))
 
 

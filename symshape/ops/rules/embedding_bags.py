@@ -124,8 +124,9 @@ def per_sample_weights_backward(
     grad: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, offset2bag: Tensor, mode: Int, _: Int
 ) -> Tensor:
     require(mode == _SUM, "per_sample_weights needs mode 0, the sum, got {}", mode)
+    require_contiguous(indices, "indices")
     with trusted():
-        _require_bags(grad, indices, offsets, offset2bag)
+        _require_bags(grad, indices, fresh(offsets), offset2bag)
         require_same_dtype(indices=indices, offsets=offsets, offset2bag=offset2bag)
     require_rank(weight, 2, "weight")
     require_equal(grad.shape[1], weight.shape[1], "the widths of grad and weight")

@@ -6,7 +6,7 @@ from typing import Any
 from symshape.devices import Device
 from symshape.dims import Int, product, sym_max
 from symshape.ops.binding import scalar_dtype
-from symshape.ops.mechanisms.checks import reject, require, require_equal, unmodelled
+from symshape.ops.mechanisms.checks import reject, require, require_equal, require_rank, unmodelled
 from symshape.ops.mechanisms.options import create, placement
 from symshape.ops.mechanisms.outputs import allocate, fresh_like
 from symshape.ops.mechanisms.promotion import default_dtype_of, result_type
@@ -24,7 +24,7 @@ from symshape.tensor import DType, Layout, MemoryFormat, Shape, checked_sizes, c
 
 
 @rule("empty.memory_format", tags=Tag.METADATA_ONLY)
-@rule("zeros", "ones", tags=Tag.FACTORY)
+@rule("zeros", "ones", "_efficientzerotensor", tags=Tag.FACTORY)
 def empty(size: Shape, *options: Any) -> Tensor:
     return create(size, *options)
 
@@ -180,15 +180,25 @@ def _range_length(start: Scalar, end: Scalar, step: Scalar) -> Int:
     return math.ceil(min((end - start) / step, 2.0**63))
 
 
-@rule("linspace", tags=Tag.FACTORY)
+_ENDS = ("", ".Tensor_Tensor", ".Tensor_Scalar", ".Scalar_Tensor")
+
+
+def _like_number(end: Tensor | Scalar) -> Scalar:
+    if not isinstance(end, Tensor):
+        return end
+    require_rank(end, 0, "start and end")
+    return 0j if end.dtype.is_complex else 0.0
+
+
+@rule(*[f"linspace{ends}" for ends in _ENDS], mixes_devices=True, tags=Tag.FACTORY)
 def linspace(start: Scalar, end: Scalar, steps: Int, dtype: DType | None, *options: Any) -> Tensor:
-    inferred = result_type(0.0, start, end)
+    inferred = result_type(0.0, _like_number(start), _like_number(end))
     if dtype and inferred.is_complex and not dtype.is_complex:
         reject("complex ends need a complex dtype, got {}", dtype, code="dtype")
     return create((steps,), dtype or inferred, *options)
 
 
-@rule("logspace", tags=Tag.FACTORY)
+@rule(*[f"logspace{ends}" for ends in _ENDS], mixes_devices=True, tags=Tag.FACTORY)
 def logspace(start: Scalar, end: Scalar, steps: Int, base: float, *options: Any) -> Tensor:
     return linspace(start, end, steps, *options)
 

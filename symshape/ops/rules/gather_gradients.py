@@ -2,8 +2,9 @@
 
 from symshape.dims import Int
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
-from symshape.ops.mechanisms.checks import require_dtype, require_rank, trusted, unmodelled
+from symshape.ops.mechanisms.checks import require, require_dtype, require_rank, trusted, unmodelled, wrap_dim
 from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -64,6 +65,13 @@ def trace_backward(grad: Tensor, sizes: Shape) -> Tensor:
 @rule("unfold_backward", tags=Tag.OTHER)
 def unfold_backward(grad_in: Tensor, input_sizes: Shape, dim: int, size: Int, step: Int) -> Tensor:
     result = fresh(grad_in, checked_sizes(input_sizes))
-    with trusted():
+    require(step > 0, "step must be positive, got {}", step)
+    dim = wrap_dim(dim, result.dim())
+    if step >= size:
         require_broadcasts_to(grad_in.shape, aten.unfold.default(result, dim, size, step).shape, "grad_in")
+        return result
+    # The kernel for windows that overlap takes their number from grad_in.
+    with trusted():
+        require_rank(grad_in, result.dim() + 1, "grad_in")
+    require_broadcasts_to(replaced(grad_in.shape[:-1], dim, 1), replaced(result.shape, dim, 1), "grad_in")
     return result

@@ -1,17 +1,18 @@
 """Advanced indexing: `x[i, :, j]` and `x[mask]`, where the indices are tensors."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, TypeAlias
+from itertools import zip_longest
+from typing import Any, NamedTuple, TypeAlias
 
 from symshape.devices import CPU
-from symshape.dims import Int, known, product, sym_all, sym_any, sym_equal
+from symshape.dims import Int, known, product, sym_all, sym_any, sym_equal, sym_max
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import require, require_dtype, require_same_dtype
 from symshape.ops.mechanisms.elementwise import elementwise
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, view
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
-from symshape.ops.registry import rule
+from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import MASK_DTYPES, DType, Shape, has_contiguous_strides
@@ -140,6 +141,46 @@ def _selected_count(masks: Sequence[Tensor], given: Int) -> Int:
     possible = (given == 1) | sym_any(given <= mask.numel() for mask in masks)
     require(possible, "{} values are more than a mask can select", given, code="size-mismatch")
     return given
+
+
+def _clamped(self: Tensor, indices: Indices) -> Indices:
+    require(
+        len(indices) <= self.dim(),
+        "shape {} is too short for {} indices",
+        self.shape,
+        len(indices),
+        code="rank",
+    )
+    require(not any(map(_is_mask, indices)), "the indices must be int64 or int32, not masks", code="dtype")
+    return [
+        None if each is None else aten.clamp.default(each, -size, size - 1)
+        for each, size in zip(indices, self.shape)
+    ]
+
+
+@composite("_unsafe_masked_index", mixes_devices=True)
+def masked_index(self: Tensor, mask: Tensor, indices: Indices, fill: object) -> Any:
+    """Where the mask is false, an index may be out of range."""
+    clamped = _clamped(self, indices)
+    if self.numel() == 0:
+        sizes = [
+            size if index is None else sym_max(size, 1) for size, index in zip_longest(self.shape, indices)
+        ]
+        return aten._unsafe_index.Tensor(aten.new_full.default(self, sizes, fill), clamped)
+    return aten.masked_fill.Scalar(
+        aten._unsafe_index.Tensor(self, clamped), aten.logical_not.default(mask), fill
+    )
+
+
+@composite("_unsafe_masked_index_put_accumulate", mixes_devices=True)
+def masked_accumulate(self: Tensor, mask: Tensor, indices: Indices, values: Tensor) -> Any:
+    if self.numel() == 0:
+        return aten.clone.default(self)
+    clamped, kept = (
+        _clamped(self, indices),
+        aten.masked_fill.Scalar(values, aten.logical_not.default(mask), 0),
+    )
+    return aten._unsafe_index_put.default(self, clamped, kept, True)
 
 
 @rule("masked_scatter", "masked_scatter_", casts=True, tags=Tag.COPY)

@@ -1,5 +1,6 @@
 """Several tensors joined into one."""
 
+import math
 from collections.abc import Sequence
 
 from symshape.dims import Int, product, sym_equal, sym_max, sym_min
@@ -24,7 +25,7 @@ from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape
+from symshape.tensor import MAX_RANK, DType, Shape
 
 
 def _require_some(tensors: Sequence[Tensor]) -> None:
@@ -133,7 +134,7 @@ def chunk_cat(tensors: Sequence[Tensor], dim: int, num_chunks: Int) -> Tensor:
     first = tensors[0]
     if all(each.dim() == first.dim() for each in tensors):
         dim = wrap_dim(dim, first.dim())
-    length: Int = 0
+    parts = []
     for each in tensors:
         require(
             0 <= dim < each.dim(), "dim {} is out of range for shape {}", dim, each.shape, code="dim-range"
@@ -141,10 +142,20 @@ def chunk_cat(tensors: Sequence[Tensor], dim: int, num_chunks: Int) -> Tensor:
         require(each.numel() > 0, "no tensor may be empty, got shape {}", each.shape)
         require_shape(each, (*first.shape[:dim], *each.shape[dim:]), "each tensor")
         require_same_dtype(first=first, other=each)
+        chunk = (each.shape[dim] + num_chunks - 1) // num_chunks
+        padding = chunk * num_chunks - each.shape[dim]
         if not each.is_contiguous():
-            unmodelled("tensors that are not contiguous")
-        length += (each.shape[dim] + num_chunks - 1) // num_chunks * product(each.shape[dim + 1 :])
-    return fresh(first, (*first.shape[:dim], num_chunks, length))
+            padded = (
+                each
+                if padding == 0
+                else aten.constant_pad_nd.default(each, [0, 0] * (each.dim() - dim - 1) + [0, padding])
+            )
+            parts.append(aten.reshape.default(padded, (*first.shape[:dim], num_chunks, -1)))
+        else:
+            parts.append(
+                fresh(each, (*first.shape[:dim], num_chunks, chunk * product(each.shape[dim + 1 :])))
+            )
+    return aten.cat.default(parts, dim + 1)
 
 
 @composite("cartesian_prod")
@@ -154,6 +165,17 @@ def cartesian_prod(tensors: Sequence[Tensor]) -> Tensor:
     if len(tensors) == 1:
         return tensors[0]
     return aten.stack.default([aten.flatten.using_ints(grid) for grid in aten.meshgrid.default(tensors)], 1)
+
+
+@rule("combinations", tags=Tag.COPY)
+def combinations(self: Tensor, r: int, with_replacement: bool) -> Tensor:
+    require_rank(self, 1, "self")
+    require(r >= 0, "r must not be negative, got {}", r)
+    if r > MAX_RANK:
+        unmodelled("more elements than a grid has dims")
+    step = 1 if with_replacement else -1
+    count = product(self.shape[0] + step * index for index in range(r)) // math.factorial(r)
+    return fresh(self, (count, r) if r else (0,))
 
 
 @rule("pad_sequence", tags=Tag.COPY)

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from symshape.dims import Int, sym_equal
+from symshape.dims import sym_equal
+from symshape.ops.mechanisms import flops_of_lapack as lapack
 from symshape.ops.mechanisms.aliases import register_aliases
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import (
@@ -16,6 +17,7 @@ from symshape.ops.mechanisms.checks import (
     unmodelled,
 )
 from symshape.ops.mechanisms.matrices import (
+    NO_OTHER,
     by_columns,
     register_checked,
     require_matrices,
@@ -23,20 +25,20 @@ from symshape.ops.mechanisms.matrices import (
     status_codes,
 )
 from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.scalars import ANY, INEXACT, require_kind
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
-from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape
+from symshape.tensor import Category, DType, Shape
 
 
-@rule("linalg_inv_ex", tags=Tag.CONTRACTS)
+@rule("linalg_inv_ex", flops=lapack.inverse)
 def inverse(a: Tensor, check_errors: bool) -> tuple[Tensor, Tensor]:
-    require_square(a, "A")
+    require_square(a, "A", NO_OTHER)
     return by_columns(a), status_codes(a)
 
 
-@rule("_linalg_det", tags=Tag.CONTRACTS)
+@rule("_linalg_det", flops=lapack.lu)
 def determinant_kernel(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     require_square(a, "A")
     return fresh(a, a.shape[:-2]), by_columns(a), fresh(a, a.shape[:-1], DType.int32)
@@ -47,8 +49,9 @@ def determinant(a: Tensor) -> Any:
     return aten._linalg_det.default(a)[0]
 
 
-@rule("_linalg_slogdet", tags=Tag.CONTRACTS)
+@rule("_linalg_slogdet", flops=lapack.lu)
 def log_determinant_kernel(a: Tensor) -> tuple[Tensor, ...]:
+    require_matrices(a, "A", NO_OTHER)
     sign, *factors = determinant_kernel(a)
     return sign, fresh(sign, dtype=a.dtype.to_real()), *factors
 
@@ -68,9 +71,9 @@ def log_determinant(self: Tensor) -> Any:
     )
 
 
-def _solution_shape(a: Tensor, b: Tensor, left: bool) -> Shape:
+def _solution_shape(a: Tensor, b: Tensor, left: bool, if_empty: frozenset[Category] = INEXACT) -> Shape:
     """Of X in AX = B, or in XA = B."""
-    require_square(a, "A")
+    require_square(a, "A", if_empty)
     require_min_rank(b, 2, "B")
     require_same_dtype(A=a, B=b)
     require_equal(
@@ -79,7 +82,7 @@ def _solution_shape(a: Tensor, b: Tensor, left: bool) -> Shape:
     return (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:])
 
 
-@rule("_linalg_solve_ex", tags=Tag.CONTRACTS)
+@rule("_linalg_solve_ex", flops=lapack.solve)
 def solve_kernel(a: Tensor, b: Tensor, left: bool, check_errors: bool) -> tuple[Tensor, ...]:
     _, *factors = determinant_kernel(a)
     if b.dim() == 1 or sym_equal(b.shape, a.shape[:-1]):
@@ -100,14 +103,14 @@ register_checked("linalg_inv")
 register_checked("linalg_solve")
 
 
-@rule("linalg_solve_triangular", tags=Tag.CONTRACTS)
+@rule("linalg_solve_triangular", flops=lapack.substitution(0, triangles=1))
 def solve_triangular(self: Tensor, b: Tensor, upper: bool, left: bool, unitriangular: bool) -> Tensor:
     if self.dtype is not b.dtype:
         unmodelled("operands of two dtypes")
     return by_columns(b, _solution_shape(self, b, left))
 
 
-@rule("linalg_lu_solve", tags=Tag.CONTRACTS)
+@rule("linalg_lu_solve", flops=lapack.substitution(0, triangles=2))
 def lu_solve(factors: Tensor, pivots: Tensor, b: Tensor, left: bool, adjoint: bool) -> Tensor:
     shape = _solution_shape(factors, b, left)
     require_dtype(pivots, DType.int32, "pivots")
@@ -115,46 +118,34 @@ def lu_solve(factors: Tensor, pivots: Tensor, b: Tensor, left: bool, adjoint: bo
     return (by_columns if left else fresh)(b, shape)
 
 
-@rule("cholesky_solve", tags=Tag.CONTRACTS)
+@rule("cholesky_solve", flops=lapack.substitution(1, triangles=2))
 def cholesky_solve(self: Tensor, factor: Tensor, upper: bool) -> Tensor:
-    return by_columns(self, _solution_shape(factor, self, left=True))
+    return by_columns(self, _solution_shape(factor, self, True, ANY))
 
 
-@rule("cholesky_inverse", tags=Tag.CONTRACTS)
+@rule("cholesky_inverse", flops=lapack.inverse_from_factor)
 def cholesky_inverse(self: Tensor, upper: bool) -> Tensor:
-    return inverse(self, False)[0]
+    require_square(self, "self", ANY)
+    return by_columns(self)
 
 
-@rule("linalg_matrix_power", "matrix_power", tags=Tag.CONTRACTS)
-def matrix_power(self: Tensor, n: Int) -> Tensor:
-    require_min_rank(self, 2, "self")
-    require_equal(self.shape[-2], self.shape[-1], "the rows and columns of self")
-    result = inverse(self, True)[0] if n < 0 else fresh(self)
-    return result if n == -1 else fresh(self)
+@composite("lu_solve")
+def legacy_lu_solve(self: Tensor, factors: Tensor, pivots: Tensor) -> Any:
+    return aten.linalg_lu_solve.default(factors, pivots, self)
 
 
-@rule("linalg_pinv.atol_rtol_tensor", "linalg_pinv.atol_rtol_float", tags=Tag.CONTRACTS)
-def pseudo_inverse(
-    self: Tensor, atol: Tensor | float | None, rtol: Tensor | float | None, hermitian: bool
-) -> Tensor:
-    _require_thresholds(self, hermitian, atol, rtol)
-    return fresh(self, (*self.shape[:-2], self.shape[-1], self.shape[-2]))
+@rule("triangular_solve", flops=lapack.substitution(1, triangles=1))
+def legacy_solve_triangular(self: Tensor, a: Tensor, *flags: bool) -> tuple[Tensor, Tensor]:
+    """It also returns a copy of A for each right-hand side."""
+    shape = _solution_shape(a, self, True, ANY)
+    return by_columns(self, shape), by_columns(a, (*shape[:-2], *a.shape[-2:]))
 
 
-@rule("linalg_matrix_rank.atol_rtol_tensor", "linalg_matrix_rank.atol_rtol_float", tags=Tag.CONTRACTS)
-def matrix_rank(
-    self: Tensor, atol: Tensor | float | None, rtol: Tensor | float | None, hermitian: bool
-) -> Tensor:
-    _require_thresholds(self, hermitian, atol, rtol)
-    return fresh(self, self.shape[:-2], DType.int64)
-
-
-def _require_thresholds(self: Tensor, hermitian: bool, *thresholds: Tensor | float | None) -> None:
-    if self.numel() == 0:
-        unmodelled("empty matrices")
-    (require_square if hermitian else require_matrices)(self, "self")
-    if any(isinstance(each, Tensor) and (each.dim() or each.dtype.is_complex) for each in thresholds):
-        unmodelled("a tolerance that is not one real number")
+@rule("linalg_ldl_solve", flops=lapack.substitution(0, triangles=2))
+def ldl_solve(factors: Tensor, pivots: Tensor, b: Tensor, hermitian: bool) -> Tensor:
+    require_kind(pivots.dtype, frozenset({Category.INTEGER}), "pivots")
+    require_shape(pivots, factors.shape[:-1], "pivots")
+    return by_columns(b, _solution_shape(factors, b, left=True))
 
 
 register_aliases(det="linalg_det", slogdet="linalg_slogdet", inverse="linalg_inv")

@@ -1,21 +1,28 @@
 """Matrix products of narrow operands, whose results are wider."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from symshape.dims import sym_all
 from symshape.ops.mechanisms import backends, flops
 from symshape.ops.mechanisms.checks import (
     require,
     require_dtype,
     require_equal,
+    require_one_element,
     require_rank,
     require_same_dtype,
+    require_shape,
+    unmodelled,
 )
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.registry import rule
 from symshape.ops.rules.matrix_products import addmm, baddbmm, bmm, mm, product_shape
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType
+from symshape.tensor import DType, Shape
 
 _CUBLAS_ALIGNMENT = 16
+_WHOLE_TENSOR, _EACH_ROW = 0, 1
 _SCALE_DTYPES = (DType.float32, DType.float8_e8m0fnu, DType.float8_e4m3fn)
 
 
@@ -60,6 +67,41 @@ def scaled_mm(
         message = "self must be stored by rows and mat2 by columns, got strides {} and {}"
         require(is_ordered, message, self.stride(), mat2.stride(), code="memory-format")
     return fresh(self, shape, out_dtype)
+
+
+@rule("_scaled_mm_v2", flops=flops.contraction(0))
+def scaled_mm_by_recipe(self: Tensor, mat2: Tensor, *rest: Any) -> Tensor:
+    """Each operand has lists of scales, recipes and swizzles. A card's recipes for blocks are not checked."""
+    *lists, bias, out_dtype, contraction_dim, use_fast_accum = rest
+    if contraction_dim:
+        unmodelled("a contraction over other dims")
+    rows, columns = product_shape(2, self=self, mat2=mat2)
+    if not backends.multiplies_with_cublas(self):
+        require(lists[1] == lists[4], "the two recipes must be equal, got {} and {}", lists[1], lists[4])
+        _require_plain_scale("scale_a", (rows, 1), *lists[:3])
+        _require_plain_scale("scale_b", (1, columns), *lists[3:])
+    one = fresh(self, (), DType.float32)
+    return scaled_mm(self, mat2, one, one, bias, None, out_dtype, use_fast_accum)
+
+
+def _require_plain_scale(
+    name: str, by_rows: Shape, scales: Sequence[Tensor], recipe: Shape, swizzle: Shape
+) -> None:
+    is_plain = len(scales) == 1 and recipe in ((_WHOLE_TENSOR,), (_EACH_ROW,)) and not any(swizzle)
+    require(is_plain, "{} must be one scale for the whole tensor or for each row, with no swizzle", name)
+    (scale,) = scales
+    require_dtype(scale, DType.float32, name)
+    if recipe == (_WHOLE_TENSOR,):
+        require_one_element(scale, name)
+    else:
+        require_shape(scale, by_rows, name)
+        require(
+            scale.stride(1) == 1,
+            "{} must have a last stride of 1, got {}",
+            name,
+            scale.stride(),
+            code="memory-format",
+        )
 
 
 def _widened(product: Tensor, out_dtype: DType) -> Tensor:

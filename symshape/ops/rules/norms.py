@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from symshape.ops.mechanisms.checks import require, require_min_rank, unmodelled, wrap_dim
-from symshape.ops.mechanisms.matrices import require_matrices
+from symshape.ops.mechanisms.checks import require, require_min_rank, wrap_dim
+from symshape.ops.mechanisms.matrices import NO_OTHER, require_matrices
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.reduction import Dims, reduce, require_elements
@@ -48,12 +48,12 @@ def matrix_norm(
     require_length(dim, 2, "dim")
     orders = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
     require(order in orders, "ord must be one of {}, got {!r}", orders, order)
-    if order != "fro" and self.numel() == 0:
-        unmodelled("empty matrices")
     result = vector_norm(self, 2, dim, keepdim, dtype)
+    if order in (-1, -2, -math.inf):
+        require_elements(self, dim if order == -2 else dim[order == -1])
     if order not in ("nuc", 2, -2):
         return result
-    require_matrices(self, "self")
+    require_matrices(self, "self", NO_OTHER)
     if not keepdim:
         return result
     # Singular values are found with the two dims last.

@@ -11,7 +11,7 @@ from symshape.ops.mechanisms.checks import (
     trusted,
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format, view
-from symshape.ops.mechanisms.windows import require_at_least
+from symshape.ops.mechanisms.windows import require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
@@ -44,6 +44,12 @@ def constant_pad(self: Tensor, pad: Shape, value: object) -> Tensor:
     return fresh(self, _padded_shape(self, pad), memory_format=suggest_memory_format(self))
 
 
+def _require_reflectable(self: Tensor, pad: Shape, spatial: int) -> None:
+    for size, before, after in _margins(self, pad)[-spatial:]:
+        message = "reflected padding must be less than the size, got {} and {} for a size of {}"
+        require((before < size) & (after < size), message, before, after, size, code="size-mismatch")
+
+
 def _edge_pad(self: Tensor, pad: Shape, spatial: int, reflects: bool) -> Tensor:
     require(len(pad) == 2 * spatial, "padding must have {} amounts, got {}", 2 * spatial, pad)
     require_rank(self, (spatial + 1, spatial + 2), "self")
@@ -51,9 +57,8 @@ def _edge_pad(self: Tensor, pad: Shape, spatial: int, reflects: bool) -> Tensor:
     require(
         sym_all(size > 0 for size in self.shape[-spatial - 1 :]), message, self.shape, code="size-mismatch"
     )
-    for size, before, after in _margins(self, pad)[-spatial:] if reflects else ():
-        message = "reflected padding must be less than the size, got {} and {} for a size of {}"
-        require((before < size) & (after < size), message, before, after, size, code="size-mismatch")
+    if reflects:
+        _require_reflectable(self, pad, spatial)
     shape = _padded_shape(self, pad)
     message = "padding {} must leave something of shape {}"
     require(sym_any(size > 0 for size in shape[-spatial:]), message, pad, self.shape, code="size-mismatch")
@@ -72,10 +77,20 @@ def _register_edge_pad(name: str, spatial: int) -> None:
 
     @rule(f"{name}{spatial}d_backward", tags=Tag.COPY)
     def edge_pad_backward(grad_output: Tensor, self: Tensor, padding: Shape) -> Tensor:
+        require_length(padding, 2 * spatial, "padding")
+        require_rank(self, (spatial + 1, spatial + 2), "self")
         with trusted():
-            require_shape(grad_output, edge_pad(self, padding).shape, "grad_output")
+            require_rank(grad_output, self.dim(), "grad_output")
+        padded = [sum(each) for each in _margins(self, padding)[-spatial:]]
+        require_shape(grad_output, (*grad_output.shape[:-spatial], *padded), "grad_output")
+        if (name, spatial) == ("replication_pad", 3):
+            require_shape(
+                grad_output, (*grad_output.shape[:-4], *edge_pad(self, padding).shape[-4:]), "grad_output"
+            )
+        elif name == "reflection_pad" and spatial == 1:
+            _require_reflectable(self, padding, spatial)
+        if self.numel() != 0:
             require_same_dtype(grad_output=grad_output, self=self)
-            require_at_least(grad_output.shape[-spatial:], 1, "the padded sizes")
         return fresh(self, memory_format=_edge_format(self, spatial))
 
 

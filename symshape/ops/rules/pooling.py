@@ -1,6 +1,5 @@
 """Max and average pooling over sliding windows, and their backwards."""
 
-from contextlib import nullcontext
 from typing import Any
 
 from symshape.dims import Int, sym_min
@@ -29,6 +28,8 @@ from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, Shape, channels_last, channels_last_3d, strides_for
+
+_HALF_THE_KERNEL = "padding must be at most half the kernel size {}, got {}"
 
 
 def require_poolable(self: Tensor, rank: int, nonempty: int) -> None:
@@ -63,7 +64,7 @@ def _pooled_shape(
 
 
 def _pooled_size(size: Int, kernel: Int, stride: Int, padding: Int, dilation: Int, ceil_mode: bool) -> Int:
-    require(2 * padding <= kernel, "padding must be at most half the kernel size {}, got {}", kernel, padding)
+    require(2 * padding <= kernel, _HALF_THE_KERNEL, kernel, padding)
     reach = 2 * padding - window_span(kernel, dilation)
     if ceil_mode:
         # A partial window counts, unless it starts in the padding after the input.
@@ -99,13 +100,27 @@ def max_pool(rank: int, self: Tensor, *window: Any) -> Any:
     return getattr(aten, f"max_pool{rank}d_with_indices").default(self, *window)[0]
 
 
+def _given_volume(
+    grad_output: Tensor, self: Tensor, kernel_size: Shape, stride: Shape, padding: Shape, dilation: Shape
+) -> Shape:
+    """In 3-d PyTorch takes the number of windows from the gradient, and does not compare the batch sizes."""
+    require_poolable(self, 3, 4)
+    require_poolable(grad_output, 3, 3)
+    kernel_size = per_dim(kernel_size, 3, "kernel_size")
+    per_dim(stride or kernel_size, 3, "stride")
+    per_dim(dilation, 3, "dilation")
+    for kernel, amount in zip(kernel_size, per_dim(padding, 3, "padding", minimum=None)):
+        require(2 * amount <= kernel, _HALF_THE_KERNEL, kernel, amount)
+    return (*self.shape[:-3], *grad_output.shape[-3:])
+
+
 @rule_per_rank("max_pool{}d_with_indices_backward", ranks=(2, 3), tags=Tag.REDUCTION)
 def max_pool_backward(rank: int, grad_output: Tensor, self: Tensor, *rest: Any) -> Tensor:
     *window, indices = rest
-    with trusted() if rank == 3 else nullcontext():
-        shape = _pooled_shape(rank, self, *window)
-        require_shape(grad_output, shape, "grad_output")
-        require_shape(indices, shape, "indices")
+    shape = _pooled_shape(rank, self, *window) if rank == 2 else _given_volume(grad_output, self, *window[:4])
+    for name, operand in (("grad_output", grad_output), ("indices", indices)):
+        require_rank(operand, self.dim(), name)
+        require_shape(operand, (*operand.shape[:-4], *shape[-4:]), name)
     require_dtype(indices, DType.int64, "indices")
     require_same_dtype(grad_output=grad_output, self=self)
     if rank == 3 and self.dim() == 4:
@@ -155,8 +170,10 @@ def avg_pool2d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tens
 
 @rule("avg_pool3d_backward", tags=Tag.REDUCTION)
 def avg_pool3d_backward(grad_output: Tensor, self: Tensor, *window: Any) -> Tensor:
-    with trusted():
-        require_shape(grad_output, _averaged_shape(3, self, *window), "grad_output")
+    require_rank(grad_output, self.dim(), "grad_output")
+    require_shape(
+        grad_output, (*grad_output.shape[:-4], *_averaged_shape(3, self, *window)[-4:]), "grad_output"
+    )
     require_same_dtype(grad_output=grad_output, self=self)
     return fresh(self)
 

@@ -12,7 +12,6 @@ from symshape.ops.mechanisms.reduction import Dims, accumulator_dtype, reduce, r
 from symshape.ops.mechanisms.scalars import (
     FLOATING,
     INEXACT,
-    NUMBERS,
     REAL,
     REAL_NUMBERS,
     Scalar,
@@ -163,13 +162,11 @@ def histc(self: Tensor, bins: Int, low: Scalar, high: Scalar) -> Tensor:
     return fresh(self, (bins,))
 
 
-@composite("trapezoid.dx", "trapz.dx")
-def trapezoid(y: Tensor, dx: Scalar, dim: int) -> Tensor:
-    require_kind(y.dtype, NUMBERS, "y")
-    if y.size(dim) == 0:
-        return reduce(y, dim, False)
-    require(type(dx) not in (bool, complex), "dx must be a real number, got {}", dx)
-    return (y.sum(dim) - (y.select(dim, 0) + y.select(dim, -1)) * 0.5) * float(dx)
+@rule("hash_tensor", tags=Tag.REDUCTION)
+def hash_tensor(self: Tensor, dim: Dims, keepdim: bool, mode: int) -> Tensor:
+    require(mode == 0, "mode must be 0, got {}", mode)
+    require_elements(self, dim)
+    return reduce(self, dim, keepdim, DType.uint64)
 
 
 register_aliases(special_logsumexp="logsumexp")

@@ -120,6 +120,18 @@ def polygamma(n: int, self: Tensor) -> Tensor:
     return promoted(self, kinds=FLOATING, floating=True)
 
 
+@rule("polygamma_", casts=True, tags=Tag.POINTWISE)
+def polygamma_in_place(self: Tensor, n: int) -> Tensor:
+    return polygamma(n, self)
+
+
+@rule("mvlgamma", "mvlgamma_", casts=True, tags=Tag.POINTWISE)
+def multivariate_log_gamma(self: Tensor, p: int) -> Tensor:
+    require_kind(self.dtype, REAL_NUMBERS)
+    require(p >= 1, "p must be at least 1, got {}", p)
+    return fresh(self, dtype=to_floating(self.dtype))
+
+
 @composite("square", tags=Tag.POINTWISE)
 def square(self: Tensor) -> Tensor:
     return aten.pow.Tensor_Scalar(self, 2)
@@ -151,8 +163,16 @@ def conj_physical(self: Tensor) -> Tensor:
     return aten._conj_physical.default(self) if self.dtype.is_complex else self
 
 
+@rule("conj_physical_", tags=Tag.POINTWISE)
+def conj_physical_in_place(self: Tensor) -> Tensor:
+    if self.dtype.is_complex:
+        require_distinct_elements(self)
+    return self
+
+
 _SPECIAL = ("digamma", "erf", "erfc", "erfinv", "exp2", "expm1", "i0", "log1p", "logit", "polygamma", "sinc")
 register_aliases(**{f"special_{name}": name for name in _SPECIAL})
 register_aliases(special_expit="sigmoid", special_gammaln="lgamma", special_psi="digamma")
+register_aliases(special_multigammaln="mvlgamma")
 register_aliases(**{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")})
 register_aliases(absolute="abs", negative="neg", fix="trunc")

@@ -67,6 +67,12 @@ def diagonal_scatter(self: Tensor, src: Tensor, *where: int) -> Tensor:
     return _with_part_replaced(self, src, aten.diagonal.default(self, *where))
 
 
+@rule("as_strided_scatter", pure=False, tags=Tag.COPY)
+def as_strided_scatter(self: Tensor, src: Tensor, *where: Any) -> Tensor:
+    result = _with_part_replaced(self, src, src)
+    return _with_part_replaced(result, src, aten.as_strided.default(result, *where))
+
+
 def _register_backward(view_name: str) -> None:
     @rule(f"{view_name.partition('.')[0]}_backward", tags=Tag.COPY)
     def view_backward(grad_output: Tensor, input_sizes: Shape, *where: Int) -> Tensor:
