@@ -81,7 +81,9 @@ def is_built_in(op: OpOverload) -> bool:
 
 
 def built_in_operators() -> list[OpOverload]:
-    return list(filter(is_built_in, supported_ops()))
+    """Those whose calls can be drawn. A storage is no value that a case can hold."""
+    ops = filter(is_built_in, supported_ops())
+    return [op for op in ops if all(each.type != "Storage" for each in op.schema.arguments)]
 
 
 def operator_with_rule(op: str | OpOverload) -> OpOverload:

@@ -44,6 +44,8 @@ class OperatorRule:
     """Whether its result depends on nothing but its arguments' metadata, so that it may be remembered."""
     mixes_devices: bool = False
     accepts_any_layout: bool = False
+    rebinds: bool = False
+    """Whether the argument that it writes takes the storage of its result."""
 
 
 _NOTHING = (None, None, None)
@@ -145,6 +147,9 @@ class OpOverload:
         result = _evaluate(rule, bound, tensors, env, self.name)
         if not rule.is_pure:
             forbid_caching()
+        if rule.rebinds:
+            bound[0].impl.storage = result.impl.storage
+            result.impl.storage.grow_to_hold(result.impl.meta)
         if self._returns_written:
             result, changed = self._write_back(bound, result)
             if changed:

@@ -147,8 +147,9 @@ def find_op(name: str) -> OpOverload:
         raise UnsupportedError("unknown-operator", f"there is no operator {shorten(full_name)}{help_text}")
     schema = parse_schema(text)
     written, casts, sees_out = _rules.get(full_name, (None, False, False))
-    adapted = written and attrs.evolve(written, function=adapt(written.function, schema, casts, sees_out))
-    return _operators.setdefault(full_name, OpOverload(schema, adapted))
+    if written and not written.rebinds:
+        written = attrs.evolve(written, function=adapt(written.function, schema, casts, sees_out))
+    return _operators.setdefault(full_name, OpOverload(schema, written))
 
 
 def supported_ops() -> Iterator[OpOverload]:

@@ -48,9 +48,7 @@ def test_products_are_counted(parameters, call, flops):
     assert (str(report.flops), report.uncosted) == (flops, [])
 
 
-@pytest.mark.parametrize(
-    "call", ["inverse(x)", "cdist(x, x)", "linalg_svdvals(x)", "linalg_multi_dot([x, x, x])"]
-)
+@pytest.mark.parametrize("call", ["matrix_exp(x)", "cdist(x, x)", "linalg_multi_dot([x, x, x])"])
 def test_an_operator_without_a_formula_is_not_taken_to_be_free(call):
     assert report_of("x: f32[S, S]", f"return aten.{call}").uncosted
 

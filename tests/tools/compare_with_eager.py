@@ -17,9 +17,8 @@ from collections import Counter
 import torch
 
 from symshape.generation.arguments import draw_with_intent
-from symshape.generation.calls import cost
+from symshape.generation.calls import built_in_operators, cost
 from symshape.generation.choices import Chooser
-from symshape.ops import supported_ops
 from symshape.testing.operators import Judge
 from symshape.testing.torch_calls import torch_op
 from tests.tools.eager_excuses import excuse, needs_another_cpu, runs_on_cpu
@@ -124,7 +123,7 @@ def main(description=__doc__, judge=verdict, is_wanted=runs_on_cpu, examples=300
     parser.add_argument("--ops", default="", help="only the operators whose names match this")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    ops = [op for op in supported_ops() if re.search(options.ops, op.name) and is_wanted(op)]
+    ops = [op for op in built_in_operators() if re.search(options.ops, op.name) and is_wanted(op)]
     report = compare(ops, options.examples, options.seed, judge)
     if options.json:
         print(json.dumps(report))

@@ -83,10 +83,14 @@ def shared_batch_norm(d: CallDraft) -> Values:
     }
 
 
-@recipe("(int|scaled)_mm")
+@recipe("(int|scaled)_mm(_v2)?")
 def narrow_product(d: CallDraft) -> Values:
     n, k, m = d.sizes(3, 1)
     dtype = DType.int8 if d.stem == "int_mm" else DType.float8_e4m3fn
     scale = Operand([], DType.float32)
     values = d.operands(Operand([n, k], dtype), Operand([k, m], dtype, [1, k]), scale, scale, None, None)
+    if d.stem.endswith("v2"):
+        values = {"self": values["self"], "mat2": values["mat2"], "bias": None, "contraction_dim": []}
+        for side in "ab":
+            values |= {f"scale_{side}": [scale], f"recipe_{side}": [0], f"swizzle_{side}": [0]}
     return values | {"out_dtype": d.choose.pick((DType.float32, DType.bfloat16, None))}

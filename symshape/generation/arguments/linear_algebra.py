@@ -12,9 +12,14 @@ from symshape.tensor import DType
 )
 def square(d: CallDraft) -> Values:
     """Operands hold ones, which makes all but the smallest singular."""
-    order = d.size(high=1 if d.stem.endswith(("inv", "inverse", "cholesky", "factor")) else 4)
+    order = d.size(high=1 if d.stem.endswith(("inv", "inverse", "cholesky")) or "ldl" in d.stem else 4)
     norms = ("fro", "nuc") if "str" in d.schema.overload else (None, 2, -2, 1, -math.inf)
-    return {"self": [*d.shape(0, 2), order, order], "p": d.choose.pick(norms), "check_errors": False, "n": d.choose.integer(-2, 5)}
+    return {
+        "self": [*d.shape(0, 2), order, order],
+        "p": d.choose.pick(norms),
+        "check_errors": False,
+        "n": d.choose.integer(-2, 5),
+    }
 
 
 @recipe(
@@ -39,7 +44,8 @@ def rectangular(d: CallDraft) -> Values:
 def system(d: CallDraft) -> Values:
     batch, order, count = d.shape(0, 2), d.size(high=1 if d.stem == "linalg_solve" else 4), d.size(high=4)
     left = not d.argument("left") or not d.choose.one_in(3)
-    matrix = [*d.broadcastable(batch), order, order]
+    # PyTorch reads past the pivots of LDL factors that broadcast.
+    matrix = [*(batch if "ldl" in d.stem else d.broadcastable(batch)), order, order]
     sides = [*d.broadcastable(batch), *((order, count) if left else (count, order))]
     if not d.stem.startswith("linalg"):
         return d.operands(sides, matrix, Operand(matrix[:-1], DType.int32))

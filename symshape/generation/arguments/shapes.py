@@ -136,6 +136,14 @@ def as_strided(d: CallDraft) -> Values:
     return {"self": base, "size": size, "stride": stride, "storage_offset": offset, "src": size}
 
 
+@recipe("set")
+def set_within(d: CallDraft) -> Values:
+    size = d.shape(0, 3)
+    stride = draw_strides(d.choose, size) if d.choose.one_in(2) else []
+    source = Operand([d.size()], strides=[1]) if d.argument("size") else d.shape()
+    return {"self": d.shape(), "source": source, "size": size, "stride": stride}
+
+
 @recipe("(new_)?empty_strided|empty_permuted")
 def empty_strided(d: CallDraft) -> Values:
     size = d.shape()

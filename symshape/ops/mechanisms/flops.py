@@ -77,7 +77,7 @@ def convolution_backward(transposed: int) -> Formula:
     """The gradients of the input and of the weight each cost what the forward call did."""
 
     def count(call: Operands) -> Int:
-        gradients = sum(wanted is True for wanted in call.arguments[-1][:2])
+        gradients = sum(wanted is True for wanted in call.arguments[transposed + 3][:2])
         is_transposed = call.arguments[transposed] is True
         return 2 * gradients * call.tensor(1 if is_transposed else 0).numel * _filter_size(call, 2)
 

@@ -1,16 +1,20 @@
 """Make results: new tensors, views, and the memory formats that PyTorch picks for them."""
 
 from collections.abc import Iterable, Sequence
+from operator import mul
 
 from symshape.devices import Device
 from symshape.dims import Int, ShapeEnv, ambient_env, env_of, sym_max
+from symshape.ops.mechanisms.checks import reject
 from symshape.ops.mechanisms.stride_order import stride_order
 from symshape.ops.tensor import Tensor, new_tensor
 from symshape.tensor import (
+    INT64_MAX,
     DType,
     MemoryFormat,
     Shape,
     Storage,
+    TensorMeta,
     channels_last,
     channels_last_3d,
     contiguous_format,
@@ -22,7 +26,17 @@ from symshape.tensor import (
 
 def allocate(sizes: Shape, strides: Shape, dtype: DType, device: Device) -> Tensor:
     meta = make_meta(sizes, strides, 0, dtype, device)
+    require_allocatable(meta)
     return new_tensor(meta, Storage(meta))
+
+
+def require_allocatable(meta: TensorMeta) -> None:
+    """Symbols are taken to be small enough, as they are for the number of elements."""
+    if meta.env is None and 0 not in meta.sizes:
+        last = meta.offset + sum(map(mul, meta.sizes, meta.strides)) - sum(meta.strides)
+        if (last + 1) * meta.dtype.itemsize > INT64_MAX:
+            message = "{} sizes {} with strides {} need more than 2**63 - 1 bytes"
+            reject(message, meta.dtype, meta.sizes, meta.strides, code="overflow")
 
 
 def fresh(

@@ -246,14 +246,14 @@ def prelu_kernel_backward(grad_output: Tensor, self: Tensor, weight: Tensor) -> 
     return grad_input, fresh_like(grad_input)
 
 
-@rule("rrelu", "rrelu_", tags=Tag.POINTWISE)
+@rule("rrelu", "rrelu_", casts=True, tags=Tag.POINTWISE)
 def rrelu(self: Tensor, lower: Scalar, upper: Scalar, training: bool, generator: object) -> Tensor:
     require(lower <= upper, "lower must not exceed upper, got {} and {}", lower, upper)
     require_kind(self.dtype, FLOATING)
     return fresh(self)
 
 
-@rule("rrelu_with_noise", "rrelu_with_noise_", tags=Tag.POINTWISE)
+@rule("rrelu_with_noise", "rrelu_with_noise_", casts=True, tags=Tag.POINTWISE)
 def rrelu_with_noise(
     self: Tensor, noise: Tensor, lower: Scalar, upper: Scalar, training: bool, _: object
 ) -> Tensor:

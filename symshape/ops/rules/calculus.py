@@ -96,11 +96,11 @@ def _derivative(self: Tensor, spacing: Tensor | Scalar, dim: int, edge_order: in
         interior = promoted(
             aten.new_empty.default(spacing, shape, dtype=to_floating(spacing.dtype)), interior
         )
+        interior = promoted(interior, interior)
         spacing = aten.select.int(spacing, 0, 0)
     else:
         interior = promoted(aten.sub.Tensor(interior, interior), spacing, floating=True)
-    if edge_order == 1:
-        end = promoted(aten.sub.Tensor(end, end), spacing, floating=True)
-    else:
+    if edge_order == 2:
         end = promoted(promoted(spacing, floating=True), end)
+    end = promoted(aten.sub.Tensor(end, end), spacing, floating=True)
     return aten.cat.default([end, interior, end], dim)

@@ -46,7 +46,7 @@ def cholesky(self: Tensor, upper: bool, check_errors: bool) -> tuple[Tensor, Ten
 @rule("linalg_lu_factor_ex", flops=lapack.lu)
 def lu_factor(a: Tensor, pivot: bool = True, check_errors: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     require_matrices(a, "A", ANY)
-    require(pivot or not backends.always_pivots(a), "the CPU always pivots")
+    require(pivot or not backends.always_pivots(a) or a.numel() == 0, "the CPU always pivots")
     return by_columns(a), fresh(a, (*a.shape[:-2], sym_min(*a.shape[-2:])), DType.int32), status_codes(a)
 
 

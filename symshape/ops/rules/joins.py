@@ -143,18 +143,9 @@ def chunk_cat(tensors: Sequence[Tensor], dim: int, num_chunks: Int) -> Tensor:
         require_shape(each, (*first.shape[:dim], *each.shape[dim:]), "each tensor")
         require_same_dtype(first=first, other=each)
         chunk = (each.shape[dim] + num_chunks - 1) // num_chunks
-        padding = chunk * num_chunks - each.shape[dim]
-        if not each.is_contiguous():
-            padded = (
-                each
-                if padding == 0
-                else aten.constant_pad_nd.default(each, [0, 0] * (each.dim() - dim - 1) + [0, padding])
-            )
-            parts.append(aten.reshape.default(padded, (*first.shape[:dim], num_chunks, -1)))
-        else:
-            parts.append(
-                fresh(each, (*first.shape[:dim], num_chunks, chunk * product(each.shape[dim + 1 :])))
-            )
+        shape = (*first.shape[:dim], num_chunks, chunk * product(each.shape[dim + 1 :]))
+        keeps_layout = dim in (2, 3) and not each.is_contiguous() and each.shape[dim] % num_chunks == 0
+        parts.append(aten.reshape.default(each, shape) if keeps_layout else fresh(each, shape))
     return aten.cat.default(parts, dim + 1)
 
 

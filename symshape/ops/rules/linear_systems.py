@@ -17,9 +17,11 @@ from symshape.ops.mechanisms.checks import (
     unmodelled,
 )
 from symshape.ops.mechanisms.matrices import (
+    LAPACK_DTYPES,
     NO_OTHER,
     by_columns,
     register_checked,
+    require_equal_sides,
     require_matrices,
     require_square,
     status_codes,
@@ -73,9 +75,10 @@ def log_determinant(self: Tensor) -> Any:
 
 def _solution_shape(a: Tensor, b: Tensor, left: bool, if_empty: frozenset[Category] = INEXACT) -> Shape:
     """Of X in AX = B, or in XA = B."""
-    require_square(a, "A", if_empty)
+    require_equal_sides(a, "A")
     require_min_rank(b, 2, "B")
     require_same_dtype(A=a, B=b)
+    require_matrices(a if a.dtype not in LAPACK_DTYPES and a.numel() == 0 else b, "A and B", if_empty)
     require_equal(
         a.shape[-1], b.shape[-2 if left else -1], f"A's order and B's {'rows' if left else 'columns'}"
     )

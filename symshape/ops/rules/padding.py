@@ -77,9 +77,9 @@ def _register_edge_pad(name: str, spatial: int) -> None:
 
     @rule(f"{name}{spatial}d_backward", tags=Tag.COPY)
     def edge_pad_backward(grad_output: Tensor, self: Tensor, padding: Shape) -> Tensor:
-        require_length(padding, 2 * spatial, "padding")
         require_rank(self, (spatial + 1, spatial + 2), "self")
         with trusted():
+            require_length(padding, 2 * spatial, "padding")
             require_rank(grad_output, self.dim(), "grad_output")
         padded = [sum(each) for each in _margins(self, padding)[-spatial:]]
         require_shape(grad_output, (*grad_output.shape[:-spatial], *padded), "grad_output")
@@ -89,7 +89,7 @@ def _register_edge_pad(name: str, spatial: int) -> None:
             )
         elif name == "reflection_pad" and spatial == 1:
             _require_reflectable(self, padding, spatial)
-        if self.numel() != 0:
+        if self.numel() * grad_output.numel() != 0:
             require_same_dtype(grad_output=grad_output, self=self)
         return fresh(self, memory_format=_edge_format(self, spatial))
 

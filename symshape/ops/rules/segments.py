@@ -1,7 +1,15 @@
 """Reductions over consecutive runs of one dim, which are given by their lengths or their offsets."""
 
 from symshape.dims import Int
-from symshape.ops.mechanisms.checks import reject, require, require_dtype, require_rank, wrap_dim
+from symshape.ops.mechanisms.checks import (
+    reject,
+    require,
+    require_dtype,
+    require_rank,
+    require_same_dtype,
+    trusted,
+    wrap_dim,
+)
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.registry import rule
@@ -52,7 +60,13 @@ def segment_reduce_backward(
     reduce: str,
     lengths: Tensor | None,
     offsets: Tensor | None,
-    *_: object,
+    axis: Int,
+    initial: object,
 ) -> Tensor:
-    _bounds(reduce, lengths, offsets)
+    bounds = _bounds(reduce, lengths, offsets)
+    require_same_dtype(grad=grad, output=output, data=data)
+    with trusted():
+        require(0 <= axis < data.dim(), "axis must be one of {} dims, got {}", data.dim(), axis)
+        require_rank(bounds, int(axis) + 1, "lengths or offsets")
+        require_rank(output, data.dim(), "output")
     return fresh(grad, data.shape)

@@ -4,7 +4,7 @@ from typing import Any
 
 from symshape.dims import Int, sym_any
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
-from symshape.ops.mechanisms.checks import require_shape
+from symshape.ops.mechanisms.checks import require_distinct_elements, require_shape
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.namespace import aten
 from symshape.ops.registry import find_op, rule
@@ -70,7 +70,10 @@ def diagonal_scatter(self: Tensor, src: Tensor, *where: int) -> Tensor:
 @rule("as_strided_scatter", pure=False, tags=Tag.COPY)
 def as_strided_scatter(self: Tensor, src: Tensor, *where: Any) -> Tensor:
     result = _with_part_replaced(self, src, src)
-    return _with_part_replaced(result, src, aten.as_strided.default(result, *where))
+    part = aten.as_strided.default(result, *where)
+    require_shape(src, part.shape, "src")
+    require_distinct_elements(part)
+    return result
 
 
 def _register_backward(view_name: str) -> None:

@@ -4,7 +4,7 @@ from symshape.ops.mechanisms import flops
 from symshape.ops.registry import declare
 from symshape.ops.tags import Tag
 
-declare("set_", "requires_grad_", "rename_", tags=Tag.METADATA_ONLY)
+declare("requires_grad_", "rename_", tags=Tag.METADATA_ONLY)
 
 declare(
     "mkldnn_convolution", "_slow_conv2d_forward", "thnn_conv2d", "_mps_convolution", flops=flops.convolution
