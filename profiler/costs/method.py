@@ -7,7 +7,7 @@ from profiler.costs.workload import Workload
 
 _WORK = (
     "FLOPs: two for each multiply-add of a matrix product or convolution, as in FlopCounterMode.",
-    "Factorisations and solvers have their textbook counts, with the usual iterations for eigenvalues and SVD.",
+    "Factorisations and solvers have their textbook counts, with typical iterations for eigenvalues and SVD.",
     "Attention is counted apart, with no causal discount. Elementwise work is not counted.",
     "Bytes moved: each top-level call reads its operands and writes its results once. Views move nothing.",
 )

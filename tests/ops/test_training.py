@@ -36,8 +36,8 @@ def test_ctc_saves_a_column_for_each_label_and_blank():
 
 def test_a_gradient_that_pytorch_does_not_check_gets_no_answer():
     assert aten.reflection_pad1d_backward(ss.empty(2, 7), ss.empty(2, 5), [1, 1]).shape == (2, 5)
-    with pytest.raises(ss.UnsupportedError, match=r"grad_output must have shape \[2, 7\]"):
-        aten.reflection_pad1d_backward(ss.empty(1, 7), ss.empty(2, 5), [1, 1])
+    with pytest.raises(ss.UnsupportedError, match="grad_output must have 2 dims"):
+        aten.reflection_pad1d_backward(ss.empty(2, 7, 1), ss.empty(2, 5), [1, 1])
 
 
 def test_a_sparse_gradient_gets_no_answer():

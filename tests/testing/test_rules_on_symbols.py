@@ -1,6 +1,7 @@
 """Every rule's answer on symbols is its answer on numbers, wherever its guards and checks hold."""
 
 import os
+import re
 from itertools import islice
 
 import pytest
@@ -18,6 +19,7 @@ CALLS_PER_OPERATOR = 6 if IS_LONG else 1
 # A call of rank 4 or 5 can cost a hundred times as much, so the short run spares most rules one.
 LOW_RANK, ANY_RANK_EVERY = 3, 1 if IS_LONG else 25
 MAX_DRAWS = 40 * CALLS_PER_OPERATOR
+TAKES_ONLY_0D = re.compile(r"_amp_update_scale_|::(lin|log)space")
 
 
 def size_arguments(call):
@@ -82,7 +84,7 @@ def calls():
         op: list(islice(calls_of(op, LOW_RANK if index % ANY_RANK_EVERY else 8), CALLS_PER_OPERATOR + 2))
         for index, op in enumerate(built_in_operators())
     }
-    sizeless = [op for op, found in drawn.items() if not found and op.name != "aten::_amp_update_scale_"]
+    sizeless = [op for op, found in drawn.items() if not found and not TAKES_ONLY_0D.search(op.name)]
     assert not [op for op in sizeless if any(each.element_type == "Tensor" for each in op.schema.arguments)]
     return {op: found for op, found in drawn.items() if found}
 

@@ -118,6 +118,8 @@ def usual_dtypes(stem: str) -> tuple[DType, ...]:
     """The dtypes that the operator is surest to accept."""
     if re.search(r"bitwise|gcd|lcm|[lr]shift|^i?(and|x?or)$|one_hot|bincount", stem):
         return (DType.int64,)
+    if stem == "float_power":
+        return (DType.float64,)
     if re.fullmatch(r"is_(all|any)_true", stem):
         return (DType.bool,)
     if re.fullmatch(r"view_as_real|imag|fft_c2[cr]|istft|conj", stem):
