@@ -12,6 +12,7 @@ from symshape.base import InputError, SymshapeError, UndecidableError, Unsupport
 from symshape.dims import ShapeEnv, SymInt, env_of, evaluate
 from symshape.generation.calls import Call, copied, function_name, is_built_in, source
 from symshape.pytorch import require_torch
+from symshape.tensor import DType
 from symshape.testing.outcomes import Outcome, differences, observe, sizes_and_scalars
 from symshape.testing.symbols import Point, admitted_points, call_at, hints_of, symbolized_call
 from symshape.testing.tally import Tally
@@ -77,13 +78,14 @@ class Judge:
 
     def _lacks_kernel(self, call: Call, actual: Outcome, mismatch: Mismatch | None) -> bool:
         """The model answers for any dtype, but nothing is expected where eager PyTorch cannot run."""
-        from symshape.testing.torch_calls import lacks_kernel, run_on_torch, torch_op
+        from symshape.testing.torch_calls import eager_lacks_kernel, lacks_kernel
 
         if lacks_kernel(actual):
             return True
-        is_on_cpu = all(tensor.device.type == "cpu" for tensor in call.tensors)
-        asks_eager = is_on_cpu and mismatch and mismatch.expected.error is None and is_built_in(call.op)
-        return bool(asks_eager) and lacks_kernel(run_on_torch(call, torch_op(call.op), "real"))
+        is_plain = all(each.dtype in (DType.float32, DType.float64) for each in call.tensors)
+        if mismatch is None or mismatch.expected.error is not None or is_plain or not is_built_in(call.op):
+            return False
+        return eager_lacks_kernel(call)
 
     def _on_torch(self, call: Call, expected: Outcome) -> tuple[Outcome, Mismatch | None]:
         from symshape.testing.torch_calls import run_on_torch

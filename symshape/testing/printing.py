@@ -33,8 +33,9 @@ def _in_symbols(text: str, env: ShapeEnv | None) -> str:
 
 def _tensor_text(tensor: Tensor) -> str:
     for holder in (tensor, tensor.impl):
-        if (options := getattr(holder, "wrapping", None)) is not None:
-            return f"wrapped({_tensor_text(Tensor.from_impl(holder.inner))}, {options})"  # type: ignore[union-attr]
+        if wrapping := getattr(holder, "wrapping", None):
+            inner, options = wrapping
+            return f"wrapped({_tensor_text(Tensor.from_impl(inner))}, {options})"
     is_plain = type(tensor) is Tensor and type(tensor.impl) is TensorImpl and tensor.layout is Layout.strided
     if not is_plain:
         return repr(tensor)

@@ -41,13 +41,10 @@ class OperatorSweep:
     """The attributes that hold a tensor of the wrapper's own shape, and whether it has its dtype too."""
 
     def __attrs_post_init__(self) -> None:
-        probe = next(
-            (each for each in (self._wrapped(torch.ones(p)) for p in _PROBES) if each is not None), None
-        )
-        held = {} if probe is None else inner_tensors(probe)
-        self._mirrors = {
-            name: each.dtype is probe.dtype for name, each in held.items() if each.shape == probe.shape
-        }
+        instances = (self._wrapped(torch.ones(sizes)) for sizes in _PROBES)
+        probe: Any = next((each for each in instances if each is not None), None)
+        held = inner_tensors(probe).items()
+        self._mirrors = {name: each.dtype is probe.dtype for name, each in held if each.shape == probe.shape}
 
     def failure(
         self, subject: str | OpOverload | Call, examples: int, seed: int

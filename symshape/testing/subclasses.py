@@ -125,7 +125,7 @@ class _Sweep:
                     f"{_report(name, problems)}\nTo reproduce:",
                     "import symshape as ss",
                     "from symshape.testing import Call, check_subclass",
-                    f"check_subclass({name}, tensors='torch', operators=[{text}])",
+                    f"check_subclass({name}, tensors='torch', symbolic=False, operators=[{text}])",
                 ]
                 raise AssertionError("\n    ".join(lines))
             if is_strict:

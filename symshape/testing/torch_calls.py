@@ -1,6 +1,9 @@
 """Run a call on real, meta or fake torch tensors."""
 
+import faulthandler
+import os
 import re
+import signal
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -20,6 +23,7 @@ from symshape.testing.fake_answers import FakeAnswer, quietly, read_fake
 from symshape.testing.outcomes import Outcome, Seen, observe
 
 _HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter")
+_MAX_SECONDS = 10
 _NO_KERNEL = re.compile(r"not implemented for '")
 
 
@@ -68,6 +72,28 @@ def _observe(
 def lacks_kernel(outcome: Outcome) -> bool:
     """Whether PyTorch has no kernel for the dtype, which the model does not count as a rejection."""
     return isinstance(outcome.error, RuntimeError) and bool(_NO_KERNEL.search(str(outcome.error)))
+
+
+def eager_lacks_kernel(call: Call) -> bool:
+    """Eager kernels crash on some odd calls, which must not end a check of meta or fake ones. So it forks."""
+
+    def lacks() -> bool:
+        return lacks_kernel(run_on_torch(call, torch_op(call.op), "real"))
+
+    if not hasattr(os, "fork"):
+        return lacks()
+    with quietly():
+        child = os.fork()
+    if child:
+        return os.waitpid(child, 0)[1] == 0
+    try:
+        faulthandler.disable()
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_MAX_SECONDS)
+        torch.set_num_threads(1)
+        os._exit(not lacks())
+    finally:
+        os._exit(1)
 
 
 def read_torch(value: Any) -> Any:

@@ -33,8 +33,6 @@ class SizesWrapper(StridesWrapper, policy="sizes"):
 
 class DefaultImpl(TensorImpl):
     inner: TensorImpl
-    wrapping: str
-    """The further arguments of `wrapped`, as text."""
 
 
 class StridesImpl(DefaultImpl):
@@ -97,7 +95,10 @@ def wrapped(
         sizes, strides, offset, dtype=inner.dtype, device=inner.device, storage=inner.untyped_storage()
     )
     outer.inner = inner.impl
-    outer.wrapping = f"{policy.spelling!r}, in_cpp={in_cpp}, hides={hides}"
+    vars(outer)["wrapping"] = (
+        inner.impl,
+        f"{policy.spelling!r}, in_cpp={in_cpp}, hides={hides}",
+    )  # to print it
     if isinstance(outer, Tensor):
         return outer
     outer.set_custom_sizes_strides(policy)

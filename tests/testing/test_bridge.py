@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -202,6 +203,12 @@ def test_nothing_is_expected_of_a_dtype_that_eager_cannot_run():
     x = ss.Tensor([2], dtype=ss.int32)
     with pytest.raises(ss.InputError, match="cannot answer"):
         sst.check_call("aten::huber_loss", lambda *args: torch.empty(9), [x, x, 0, 1.0], tensors="meta")
+
+
+def test_a_crash_of_the_eager_kernel_is_survived(monkeypatch):
+    monkeypatch.setattr("symshape.testing.torch_calls.torch_op", lambda op: lambda x: os.kill(os.getpid(), 9))
+    with pytest.raises(AssertionError, match="in sizes"):
+        sst.check_call("aten::relu", lambda x: x[:1], [ss.Tensor([2], dtype=ss.int32)], tensors="meta")
 
 
 def test_the_bridge_needs_no_hypothesis():

@@ -63,7 +63,7 @@ def test_the_call_is_shrunk_to_the_threshold():
 
 def define(name, schema, kernel, fake):
     torch.library.define(f"checked::{name}", schema)
-    torch.library.impl(f"checked::{name}", "cpu", kernel)
+    torch.library.impl(f"checked::{name}", "default", kernel)
     torch.library.register_fake(f"checked::{name}", fake)
     return getattr(torch.ops.checked, name)
 
@@ -81,6 +81,12 @@ def test_a_fixed_size_is_a_fault_unless_the_kernel_takes_only_a_few():
     with pytest.raises(AssertionError, match=r"fixes x.size\(0\) at its example value"):
         check_custom_op(op, (torch.ones(4),), examples=5)
     check_custom_op(op, (torch.ones(4),), examples=5, ignore="specialization")
+
+
+def test_an_integer_that_becomes_a_size_must_stay_symbolic_too():
+    op = define("fill", "(SymInt n) -> Tensor", torch.zeros, lambda n: torch.empty(int(n)))
+    with pytest.raises(AssertionError, match="fixes n at its example value"):
+        check_custom_op(op, (4,), examples=5)
 
 
 def test_refusals_may_be_compared_one_way_or_strictly():

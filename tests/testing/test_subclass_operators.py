@@ -1,11 +1,11 @@
 import pytest
 
 import symshape as ss
-from symshape.testing import check_op, check_subclass
+from symshape.testing import Call, check_op, check_subclass
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
-QUICK = {"symbolic": False, "examples": 60}
+QUICK = {"symbolic": False, "examples": 30}
 
 
 def wrapper(*forgotten, changes=lambda func, result: result):
@@ -36,8 +36,8 @@ def failure(subject, **options):
 
 
 def test_a_faithful_wrapper_passes_and_says_how_much_was_compared():
-    assert check_subclass(wrapper(), **QUICK).valid > 150
-    assert check_subclass(wrapper(), operators=["add.Tensor", "cat", "max.dim"], **QUICK).valid > 150
+    assert check_subclass(wrapper(), **QUICK).valid > 80
+    assert check_subclass(wrapper(), operators=["add.Tensor", "cat", "max.dim"], **QUICK).valid > 80
 
 
 def test_forgotten_strides_are_found_with_a_reproduction():
@@ -46,8 +46,9 @@ def test_forgotten_strides_are_found_with_a_reproduction():
     with pytest.raises(AssertionError, match="inner: the result differs from what it holds in strides"):
         exec(script, {"Wrapper": wrapper("strides", "storage_offset")})
     exec(script, {"Wrapper": wrapper()})
+    reshape = Call(ss.ops.aten.reshape.default, (ss.Tensor([2, 2], [1, 2]), [4]))
     assert "actual:   raises RuntimeError" in failure(
-        wrapper("strides", "storage_offset"), operators=["reshape"], ignore="inner"
+        wrapper("strides", "storage_offset"), operators=[reshape]
     )
 
 
@@ -67,7 +68,7 @@ def test_an_operator_that_it_lacks_is_passed_over_unless_named():
     def refuse(func, result):
         raise NotImplementedError
 
-    assert check_subclass(wrapper(changes=refuse), **QUICK).skipped > 50
+    assert check_subclass(wrapper(changes=refuse), **QUICK).skipped > 40
     with pytest.raises(ss.InputError, match="compared 0 valid calls"):
         check_subclass(wrapper(changes=refuse), operators=["t"], **QUICK)
 

@@ -49,7 +49,7 @@ class _Whole(NamedTuple):
     """A storage of which only the extremes are known."""
 
     extremes: _Extremes
-    count: Int
+    length: Int
 
 
 class _Random:
@@ -159,7 +159,7 @@ class _Follower:
         if not isinstance(contents, _Whole):
             return None
         is_constant = known(contents.extremes.least == contents.extremes.greatest)
-        return contents.extremes if is_constant or known(_distinct_count(value) == contents.count) else None
+        return contents.extremes if is_constant or known(_distinct_count(value) == contents.length) else None
 
 
 def _distinct_count(tensor: Tensor) -> Int:

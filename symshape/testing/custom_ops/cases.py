@@ -129,7 +129,7 @@ def filled(case: Case, paths: Sequence[Path], values: Values) -> Case:
 
 
 def numbers(case: Case) -> dict[Slot, int]:
-    found = {}
+    found: dict[Slot, int] = {}
     for path, item in items(case):
         if isinstance(item, TensorArg):
             found |= {Slot(path, dim - len(item.sizes)): size for dim, size in enumerate(item.sizes)}

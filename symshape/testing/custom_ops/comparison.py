@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from random import Random
 
 import attrs
 
 from symshape.ops import leaves
 from symshape.pytorch.private import custom_op_definition
-from symshape.testing.custom_ops.cases import Case, numbers, skeleton, tensors
+from symshape.testing.custom_ops.cases import Case, Slot, numbers, skeleton, tensors
 from symshape.testing.custom_ops.exploration import Exploration
 from symshape.testing.custom_ops.findings import Finding
 from symshape.testing.custom_ops.kernels import Kernels
 from symshape.testing.custom_ops.refusals import Refusal, refusal_of
+from symshape.testing.outcomes import sizes_and_scalars
 from symshape.testing.tally import Tally
 
 _USUALLY_IGNORED = frozenset({"unused_strides", "empty_aliasing"})
@@ -120,26 +122,39 @@ class Comparison:
         return None
 
     def _specialization(self, exploration: Exploration) -> Finding | None:
-        """A size is fixed needlessly if it is fixed at each of several values that the kernel accepts.
-
-        It must be fixed if an integer argument, or the number of results, follows it.
-        """
+        """A size is fixed needlessly if it is fixed at each of several values that the kernel accepts."""
         for axis in exploration.axes if "specialization" not in self.ignore else ():
-            if any(slot.dim is None for slot in axis.slots):
-                continue
-            findings = []
-            for case in exploration.at_multiples(axis, _ODD_MULTIPLES):
-                fake, symbols = self.kernels.symbolic(case)
-                pinned = next(
-                    (slot for slot in axis.slots if slot in symbols and fake.pins(symbols[slot])), None
-                )
-                if pinned is None:
-                    break
-                findings.append(Finding(["specialization"], case, fake, symbols, pinned=pinned))
-            counts = {len([*leaves([each.fake.outcome.result])]) for each in findings}
-            if len(findings) == len(_ODD_MULTIPLES) and len(counts) == 1:
-                return findings[0]
+            cases = exploration.at_multiples(axis, _ODD_MULTIPLES)
+            if slots := self._may_stay_symbolic(axis.slots, cases):
+                findings = [*takewhile(bool, (self._pinning(case, slots) for case in cases))]
+                if len(findings) == len(cases):
+                    return findings[0]
         return None
+
+    def _may_stay_symbolic(self, slots: Sequence[Slot], cases: Sequence[Case]) -> Sequence[Slot]:
+        """No size can if the number of results follows it. An integer is a size only if a result has it."""
+        results = [self.kernels.real(case).result for case in cases]
+        if len({len([*leaves([result])]) for result in results}) != 1:
+            return ()
+        if all(slot.dim is not None for slot in slots):
+            return slots
+        return [
+            slot
+            for slot in slots
+            if slot.dim is None
+            and "SymInt" in self.kernels.arguments[slot.path[0]].real_type.str()
+            and all(numbers(case)[slot] in sizes_and_scalars(result) for case, result in zip(cases, results))
+        ]
+
+    def _pinning(self, case: Case, slots: Sequence[Slot]) -> Finding | None:
+        fake, symbols = self.kernels.symbolic(case, slots)
+        pinned = next((slot for slot in slots if slot in symbols and fake.pins(symbols[slot])), None)
+        is_answered = fake.outcome.error is None
+        return (
+            Finding(["specialization"], case, fake, symbols, pinned=pinned)
+            if pinned and is_answered
+            else None
+        )
 
     def _shrunk(self, finding: Finding, exploration: Exploration) -> Finding:
         if finding.pinned or finding.elsewhere:

@@ -19,7 +19,7 @@ def constants_used(run: Callable[[], object]) -> list[set[int | str]]:
         if event == "call" and code not in found and package not in _LIBRARIES:
             named = [*map(frame.f_globals.get, code.co_names), *map(frame.f_locals.get, code.co_freevars)]
             groups = [
-                [*each] if type(each) in (dict, set, frozenset) else each
+                [*each] if isinstance(each, dict | set | frozenset) else each
                 for each in (*code.co_consts, *named)
             ]
             found[code] = {each for each in leaves(groups) if type(each) in (int, str)}

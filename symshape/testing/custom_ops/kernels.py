@@ -1,6 +1,6 @@
 """Run a case through an operator's real kernel and through its fake one."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
 
@@ -19,6 +19,7 @@ from symshape.testing.custom_ops.cases import (
     filled,
     numbers,
     tensors,
+    with_numbers,
 )
 from symshape.testing.custom_ops.values import SAMPLE, fitting_values
 from symshape.testing.fake_answers import FakeAnswer, read_fake
@@ -109,11 +110,12 @@ class Kernels:
             self._concrete_mode = _fake_mode()
         return self._run_fake(case, self._concrete_mode, {})
 
-    def symbolic(self, case: Case) -> tuple[FakeAnswer, dict[Slot, Any]]:
-        """As under `torch.compile`, each size of 2 or more is a symbol. Gives those too."""
-        mode, sizes = _fake_mode(), {}
+    def symbolic(self, case: Case, integers: Collection[Slot] = ()) -> tuple[FakeAnswer, dict[Slot, Any]]:
+        """Each size of 2 or more is a symbol, as are the `integers`. Gives the symbols too."""
+        mode = _fake_mode()
+        sizes: dict[Slot, Any] = {}
         for slot, size in numbers(case).items():
-            if slot.dim is not None and size > 1:
+            if (slot.dim is not None or slot in integers) and size > 1:
                 source = ConstantSource(f"size{len(sizes)}")
                 symbol = mode.shape_env.create_symbol(size, source, DimDynamic.DYNAMIC)
                 sizes[slot] = mode.shape_env.create_symintnode(symbol, hint=size, source=source)
@@ -127,7 +129,7 @@ class Kernels:
             return FakeTensor(mode, tensor.on("meta", sizes), tensor.sample.device)
 
         with mode.shape_env.suppress_guards():
-            values = built(case, build)
+            values = built(with_numbers(case, {s: n for s, n in symbols.items() if s.dim is None}), build)
         with mode:
             return FakeAnswer(self._observe(values), mode.shape_env)
 
