@@ -37,7 +37,8 @@ print("loaded:", sorted({"sympy", "hypothesis", "torch"} & set(sys.modules)))
 """
     output = run(sys.executable, "-c", script)
     assert output.endswith("loaded: []\n")
-    assert ["Example" in text for text in output.split("Usage:")[1:]] == [True] * 15
+    helps = output.split("Usage:")[1:]
+    assert len(helps) >= 15 and all("Example" in text for text in helps)
 
 
 def test_profiler_imports_only_what_a_folder_exports():
