@@ -12,6 +12,7 @@ from profiler.replay.rules import derive
 from profiler.replay.values import number_operands, python_number, require_recorded, to_argument, to_dtype
 from profiler.trace import Dim, SymbolicValue, TensorValue, Value, leaves, tensors_in
 from profiler.trace.values import UNKNOWN, format_dims
+from symshape import ops
 from symshape.base import InputError, RejectedError, UnsupportedError, shorten
 from symshape.dims import Int, ShapeEnv, SymInt, instantiate, known, parse_expr, symbols_of
 from symshape.ops import OpOverload, Tensor
@@ -93,12 +94,11 @@ def judge_symbolically(op: OpOverload, recorded: list[Value], results: list[Valu
 
 
 def _agree_at_hints(a: Int, b: Int) -> bool:
-    return getattr(a, "hint", a) == getattr(b, "hint", b)
+    return bool(getattr(a, "hint", a) == getattr(b, "hint", b))
 
 
 def _sizes_in(derived: list[Any]) -> Iterator[SymInt]:
-    tensors = (each for each in leaves(derived) if isinstance(each, Tensor))
-    return (size for each in tensors for size in each.shape if isinstance(size, SymInt))
+    return (size for each in ops.tensors_in(derived) for size in each.shape if isinstance(size, SymInt))
 
 
 def _arguments(recorded: list[Value], sizes: Mapping[str, Int], numbers: tuple[int, ...]) -> list[Any]:

@@ -21,7 +21,7 @@ from tests.observer.subtrees import missed_nodes
 from tests.report.support import report_of
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = 60 if os.environ.get("SYMSHAPE_TEST_PROFILE") == "long" else 3
+EXAMPLES = 60 if os.environ.get("SYMSHAPE_TEST_PROFILE") == "long" else 4
 
 
 def traced(function):

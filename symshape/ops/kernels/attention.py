@@ -133,7 +133,7 @@ def encoder_layer(result: Tensor, source: Tensor, width: Int, heads: Int, *rest:
         return out
 
     def feed_forward(x: Tensor) -> Tensor:
-        return _linear(_linear(x, *rest[11:13], use_gelu), *rest[13:15])
+        return _linear(_linear(x, rest[11], rest[12], use_gelu), rest[13], rest[14])
 
     x = source
     for block, norm in ((attend, rest[7:9]), (feed_forward, rest[9:11])):

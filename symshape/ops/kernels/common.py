@@ -100,7 +100,8 @@ def into_placeholder(op: OpOverload, result: Tensor, *args: Any, **kwargs: Any) 
 def into(op: OpOverload, out: Tensor, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """Call an `out=` overload, which leaves `out` laid out as `result`."""
     after = out if sym_equal(out.shape, result.shape) else resized(out, result)
-    call(op, *args, **kwargs, **{op.schema.outs[0].name: out}, gives=after)
+    kwargs[op.schema.outs[0].name] = out
+    call(op, *args, **kwargs, gives=after)
     return after
 
 

@@ -108,16 +108,9 @@ def _forward(result: Tensor, conv: Convolution, bias: Tensor | None) -> Any:
             _group(each, dim, index, conv.groups)
             for each, dim in ((conv.input, 1), (conv.weight, 0), (bias, 0))
         )
-        settings = weight.shape[2:], or_undefined(part_bias), conv.stride, conv.padding
-        parts.append(
-            call(
-                aten.thnn_conv2d.default,
-                input,
-                weight,
-                *settings,
-                gives=_share(result, 1, conv.groups, memory_format),
-            )
-        )
+        share = _share(result, 1, conv.groups, memory_format)
+        arguments = input, weight, weight.shape[2:], or_undefined(part_bias), conv.stride, conv.padding
+        parts.append(call(aten.thnn_conv2d.default, *arguments, gives=share))
     return parts[0] if len(parts) == 1 else aten.cat.default(parts, 1)
 
 
@@ -135,7 +128,7 @@ def backward(
     return [each if each is None or each.dim() == 1 else aten.squeeze.dim(each, 2) for each in made]
 
 
-def _backward(result: Gradients, grad: Tensor, conv: Convolution) -> Gradients:
+def _backward(result: Gradients, grad: Tensor, conv: Convolution) -> Any:
     if uses_library(conv):
         memory_format = requested_format(conv)
         _packed(conv, memory_format), contiguous(grad, memory_format)

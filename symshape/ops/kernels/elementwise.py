@@ -15,7 +15,6 @@ from symshape.ops.kernels.common import (
     into,
     into_placeholder,
     kernel,
-    options,
     placeholder,
 )
 from symshape.ops.mechanisms.checks import unmodelled
@@ -168,37 +167,9 @@ def clamp_one_side(result: Tensor, self: Tensor, limit: Any, *out: Tensor) -> No
         clamp(result, self, limit, limit, *out)
 
 
-@kernel("hardtanh")
-def hardtanh(result: Tensor, self: Tensor, *limits: Any) -> Tensor:
-    return into(aten.hardtanh.out, aten.empty_like.default(self), result, self, *limits)
-
-
-@kernel("hardtanh_")
-def hardtanh_in_place(result: Tensor, self: Tensor, *limits: Any) -> None:
-    into(aten.hardtanh.out, self, result, self, *limits)
-
-
-@kernel("hardtanh.out")
-def hardtanh_into(result: Tensor, self: Tensor, low: Any, high: Any, out: Tensor) -> None:
-    limits = (low, high) if self.dtype.is_floating_point else (int(low), int(high))
-    into(aten.clamp.out, out, result, self, *limits)
-
-
 @kernel("hardtanh_backward hardswish_backward hardswish floor_divide logit")
 def not_structured(result: Tensor, *args: Any) -> Tensor:
     return iterator.allocate(result, [converted(each, result.dtype) for each in tensors_in(args)])
-
-
-@kernel("_prelu_kernel log_sigmoid_backward")
-def into_empty_like(result: Tensor, self: Tensor, *others: Tensor) -> Tensor:
-    return iterator.resize(aten.empty_like.default(self), result, [self, *others])
-
-
-@kernel("mish_backward")
-def into_resized_placeholder(result: Tensor, *operands: Tensor) -> Tensor:
-    if operands[0].dtype is not operands[1].dtype:
-        unmodelled("operands that differ in dtype")
-    return iterator.resize(placeholder(result), result, operands)
 
 
 @kernel("where.self")
@@ -268,19 +239,6 @@ def masked_fill_with_tensor(result: Tensor, self: Tensor, mask: Tensor, value: T
     call(aten.item.default, value, gives=0)
 
 
-@kernel("native_dropout")
-def dropout(result: Any, input: Tensor, p: float, train: bool | None) -> Any:
-    if input.numel() == 0 or train is False:
-        unmodelled("an empty input, or evaluation")
-    mask = aten.bernoulli_.float(aten.empty_like.default(input, **options(input, DType.bool)), 1 - p)
-    return aten.mul_.Scalar(aten.mul.Tensor(input, mask), 0.0 if p == 1 else 1 / (1 - p)), mask
-
-
-@kernel("native_dropout_backward")
-def dropout_backward(result: Tensor, grad: Tensor, mask: Tensor, scale: float) -> Any:
-    return aten.mul.Scalar(aten.mul.Tensor(grad, mask), scale)
-
-
 @kernel("masked_fill.Scalar masked_fill.Tensor")
 def masked_fill(result: Tensor, self: Tensor, mask: Tensor, value: Any) -> Any:
     source = self
@@ -293,27 +251,3 @@ def masked_fill(result: Tensor, self: Tensor, mask: Tensor, value: Any) -> Any:
 @kernel("isnan", any_device=True)
 def isnan(result: Tensor, self: Tensor) -> Any:
     return aten.ne.Tensor(self, self)
-
-
-def halves(tensor: Tensor, dim: int) -> list[Tensor]:
-    half = tensor.shape[dim] // 2
-    return [aten.narrow.default(tensor, dim % tensor.dim(), start, half) for start in (0, half)]
-
-
-@kernel("glu")
-def glu(result: Tensor, self: Tensor, dim: int) -> None:
-    halves(self, dim)
-
-
-@kernel("glu_backward")
-def glu_backward(result: Tensor, grad: Tensor, self: Tensor, dim: int) -> Any:
-    out = aten.resize_as_.default(placeholder(self), self)
-    (_, gate), (first, _) = halves(self, dim), halves(out, dim)
-    aten.mul_.Tensor(into(aten.sigmoid.out, first, first, gate), grad)
-    return out
-
-
-@kernel("_prelu_kernel_backward")
-def prelu_backward(result: tuple[Tensor, Tensor], grad: Tensor, self: Tensor, weight: Tensor) -> Any:
-    outs = [placeholder(each) for each in result]
-    return [iterator.resize(out, each, [self, weight, grad]) for out, each in zip(outs, result)]

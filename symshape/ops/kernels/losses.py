@@ -132,7 +132,7 @@ def log_sigmoid(result: Any, self: Tensor) -> Any:
 
 
 @kernel("binary_cross_entropy")
-def binary_cross_entropy(result: Tensor, self: Tensor, target: Tensor, weight: Any, reduction: int) -> Tensor:
+def binary_cross_entropy(result: Tensor, self: Tensor, target: Tensor, weight: Any, reduction: int) -> Any:
     out = aten.empty_like.default(self)
     for each in (out, self, target):
         aten.squeeze.default(each)

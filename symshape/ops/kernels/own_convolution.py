@@ -88,5 +88,6 @@ def own_backward(
         aten.zero_.default(aten.resize_.default(of_weight, weight.shape, memory_format=memory_format))
         _as_matrix(of_weight, memory_format)
         input, grad = contiguous(input, memory_format), contiguous(grad, memory_format)
-        _columns(input, grad, *settings[:3], memory_format)
+        size, stride, padding, _ = settings
+        _columns(input, grad, size, stride, padding, memory_format)
     return made

@@ -116,7 +116,7 @@ def max_pool3d(result: tuple[Tensor, Tensor], self: Tensor, *_: Any) -> Any:
 
 
 @kernel("max_pool3d_with_indices_backward")
-def max_pool3d_backward(result: Tensor, grad: Tensor, self: Tensor, *rest: Any) -> Tensor:
+def max_pool3d_backward(result: Tensor, grad: Tensor, self: Tensor, *rest: Any) -> Any:
     if self.dim() != 5:
         unmodelled("an unbatched input")
     out = aten.zero_.default(_resized(placeholder(self), self, _format(self, 3)))
@@ -132,7 +132,7 @@ def into_resized(result: Tensor, self: Tensor, *_: Any) -> Tensor:
 
 
 @kernel("_adaptive_avg_pool2d_backward")
-def adaptive_pool_backward(result: Tensor, grad: Tensor, self: Tensor) -> Tensor:
+def adaptive_pool_backward(result: Tensor, grad: Tensor, self: Tensor) -> Any:
     out = aten.zero_.default(_resized(placeholder(self), self, _format(self, 2)))
     _packed_backward([grad], out, _format(grad, 2))
     return out
@@ -195,11 +195,9 @@ def _declare_upsampling(names: str, taps: int) -> None:
         # For each spatial dim and each neighbour: where to read, and with what weight.
         for dim in range(2, self.dim()):
             shape = replaced((1,) * self.dim(), dim, result.shape[dim])
-            for _ in range(taps):
+            for weights in [aten.ones.default if taps == 1 else aten.empty.memory_format] * taps:
                 aten.empty.memory_format(shape, dtype=DType.int64, device=self.device)
-                (aten.ones.default if taps == 1 else aten.empty.memory_format)(
-                    shape, dtype=self.dtype, device=self.device
-                )
+                weights(shape, dtype=self.dtype, device=self.device)
         return None
 
 
