@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from symshape.base import SymshapeError
 from symshape.devices import CPU
 from symshape.dims import ShapeEnv
 from symshape.dims.hypothetical import run_hypothetically, settled_knowledge
@@ -110,7 +109,7 @@ def _script(
     def write() -> Script:
         try:
             return write_script(function, bound, before, result)
-        except SymshapeError:  # Not modelled, or not decidable. Watching a call must not make it fail.
+        except Exception:  # Usually not modelled or not decidable. Watching must never make a call fail.
             return ESTIMATED
 
     script, used_hints = (write(), False) if env is None else run_hypothetically(env, write)

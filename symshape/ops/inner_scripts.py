@@ -16,7 +16,7 @@ from symshape.tensor import Storage, TensorImpl, TensorMeta
 if TYPE_CHECKING:
     from symshape.ops.dispatcher import OpOverload
 
-MAX_INNER_CALLS = 50_000
+MAX_INNER_CALLS = 20_000
 
 
 class _Slot(int):

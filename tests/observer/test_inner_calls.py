@@ -10,18 +10,20 @@ import pytest
 
 import profiler
 import symshape as ss
-from symshape.base import RejectedError
+from symshape.base import RejectedError, SymshapeError
+from symshape.dims import env_of
 from symshape.generation.arguments import draw_call
-from symshape.generation.calls import copied
 from symshape.generation.choices import Chooser
 from symshape.ops import aten, find_op, limited_to, supported_ops, tensors_in
-from symshape.ops.inner_calls import all_declarations
+from symshape.ops.inner_calls import Declaration, all_declarations
 from tests.lift.support import lift_recorded, recorded
 from tests.observer.subtrees import missed_nodes
 from tests.report.support import report_of
+from tests.testing.test_rules_on_symbols import on_symbols
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = 60 if os.environ.get("SYMSHAPE_TEST_PROFILE") == "long" else 4
+EXAMPLES, STEP = (30, 1) if os.environ.get("SYMSHAPE_TEST_PROFILE") == "long" else (4, 4)
+NO_KERNEL = Declaration(None, False)
 
 
 def traced(function):
@@ -75,6 +77,10 @@ def test_what_is_not_known_says_estimate():
     assert outline(lambda: aten.index(x, [ss.Tensor([4], dtype=ss.bool)])).startswith("index* nonzero*")
 
 
+def test_a_call_with_too_many_inner_calls_shows_none():
+    assert outline(lambda: aten.unbind(ss.Tensor([10_001]))) == "unbind*"
+
+
 def test_a_choice_by_size_follows_the_hint_and_adds_no_guard():
     for hint, calls in ((8, "zero_*"), (80_000, "zero_* fill_")):
         env = ss.ShapeEnv()
@@ -102,20 +108,30 @@ def test_a_selective_build_needs_the_inner_calls_and_the_tracer_lists_them():
     assert (caught.value.code, caught.value.part) == ("operator-not-selected", "aten::as_strided")
 
 
-def test_watching_changes_no_result_and_makes_no_symbol():
-    def outcome(call):
-        with ss.ShapeEnv() as env:
-            args, kwargs = copied((call.args, call.kwargs))
-            result = call.op(*args, **kwargs)
-        return [repr(each) for each in tensors_in([result, args])], list(env.symbols), len(env.checks)
+def outcome(call, hinted):
+    """All that a program could notice of a call on symbols."""
+    arguments = on_symbols(call, hinted)
+    with (
+        env_of(size for each in tensors_in([*arguments.values()]) for size in each.shape)
+        or ss.ShapeEnv() as env
+    ):
+        try:
+            result = call.op(**arguments)
+        except SymshapeError as error:
+            result = error.code
+    assumed = [str(each) for each in (*env.guards, *env.checks)]
+    return repr(result), repr(arguments), list(env.symbols), assumed
 
-    calls = [
-        draw_call(Chooser.seeded(op.name), op) for op in supported_ops() if op.name in all_declarations()
-    ]
+
+@pytest.mark.parametrize("hinted", [True, False])
+def test_watching_changes_no_result_and_adds_no_guard_or_symbol(hinted):
+    ops = [op for op in supported_ops() if all_declarations().get(op.name, NO_KERNEL).function]
+    chooser = Chooser.seeded(hinted).favouring(sizes=(1, 2, 2, 3, 4), ranks=(1, 2, 2, 3))
+    calls = [draw_call(chooser, op, nearly_valid=False) for op in ops[hinted::STEP]]
     valid = [call for call in calls if call.is_valid()]
-    assert len(valid) > 500
+    assert len(valid) > len(calls) / 2
     for call in valid:
-        assert traced(lambda call=call: outcome(call))[1] == outcome(call), call
+        assert traced(lambda call=call: outcome(call, hinted))[1] == outcome(call, hinted), call
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from symshape.ops import hooks
 from symshape.ops.binding import UNDEFINED
 from symshape.ops.dispatcher import OpOverload
 from symshape.ops.inner_calls import Declaration, declarations, run_with_inner_calls
+from symshape.ops.inner_scripts import MAX_INNER_CALLS
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import fresh, view
 from symshape.ops.namespace import aten
@@ -157,9 +158,9 @@ def or_undefined(tensor: Tensor | None) -> Any:
 
 
 def turns(count: Int) -> range:
-    """The turns of a loop in a kernel. A symbolic number of them cannot be listed."""
-    if not isinstance(count, int):
-        unmodelled("a loop over a symbolic size")
+    """The turns of a loop in a kernel. Each makes two calls or more."""
+    if not isinstance(count, int) or count > MAX_INNER_CALLS // 2:
+        unmodelled("a loop over a symbolic size, or a very long one")
     return range(count)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from symshape.dims import Int
 from symshape.ops import hooks
-from symshape.ops.kernels.common import adds_no_calls, call, kernel, restrided
+from symshape.ops.kernels.common import adds_no_calls, call, kernel, restrided, turns
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
 
@@ -79,7 +79,7 @@ def split_with_sizes(result: list[Tensor], self: Tensor, *_: Any) -> list[Tensor
 
 @kernel("unbind.int", any_device=True)
 def unbind(result: list[Tensor], self: Tensor, dim: int) -> list[Tensor]:
-    return [aten.select.int(self, dim % self.dim(), index) for index in range(len(result))]
+    return [aten.select.int(self, dim % self.dim(), index) for index in turns(len(result))]
 
 
 @kernel("resize_as_", any_device=True)
