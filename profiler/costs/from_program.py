@@ -1,6 +1,7 @@
 """A program's workload: its calls, with the names, lines and lifetimes that its statements give."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -72,6 +73,8 @@ class _ProgramObserver(CostObserver):
     def __init__(self, bindings: Mapping[str, int], *, has_exact_lifetimes: bool) -> None:
         super().__init__(bindings, has_exact_lifetimes=has_exact_lifetimes)
         self.assumptions: dict[Assumption, None] = {}
+        self._owners: Counter[Buffer] = Counter()
+        """How many more `del`s a storage needs, since a skipped `if_needed` call gave it as its result."""
         self._unplaced: list[CostedCall] = []
         self._unobserved: set[str] = set()
         """The operators that were called unobserved since the last observed call."""
@@ -92,6 +95,8 @@ class _ProgramObserver(CostObserver):
         statement = step.statement
         if isinstance(statement.value, ir.Note):
             self._follow(statement.value.kind, step)
+        elif step.op is None and getattr(statement.value, "if_needed", False) and self.has_exact_lifetimes:
+            self._owners.update(view.buffer for view in self.views(step.result))
         elif step.op is None and not all(label.is_observed for label in step.labels):
             self._add_unobserved(step)
         elif isinstance(statement.value, ir.OpaqueCall):
@@ -138,7 +143,9 @@ class _ProgramObserver(CostObserver):
             self.assumptions[Assumption(str(step.args[0]), _place(step))] = None
         elif kind == "del":
             for view in self.views(step.args):
-                self.free(view.buffer)
+                self._owners[view.buffer] -= 1
+                if self._owners[view.buffer] < 0:
+                    self.free(view.buffer)
         elif kind == "mark":
             for view in self.views(step.args[0]):
                 view.buffer.role = step.args[1]

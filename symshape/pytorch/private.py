@@ -26,6 +26,7 @@ _PATHS = {
     "TensorBase": "torch._C:TensorBase",
     "TorchDispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
     "all_operator_names": "torch._C:_dispatch_get_all_op_names",
+    "bindings": "torch:_C",
     "combine_args": "torch.export.dynamic_shapes:_combine_args",
     "count_modes": "torch._C:_len_torch_dispatch_stack",
     "custom_op_definition": "torch._library.custom_ops:_maybe_get_opdef",

@@ -136,7 +136,7 @@ STEPS = {
     **_family("ForCausalLM", tokens, "Granite Persimmon Nemotron Glm BioGpt XGLM Mpt Helium SmolLM3"),
     **_family("LMHeadModel", tokens, "GPT2 OpenAIGPT CTRL"),
     **_family("ForCausalLM", tokens, "Mixtral Qwen2Moe Qwen3Moe Olmoe GraniteMoe Phimoe GptOss"),
-    **_family("ForCausalLM", tokens, "DeepseekV3", num_key_value_heads=4),
+    **_family("ForCausalLM", tokens, "DeepseekV3", num_key_value_heads=4, head_dim=8, qk_head_dim=16),
     **_family("ForMaskedLM", tokens, "Bert Roberta DistilBert Albert Electra Deberta DebertaV2 MPNet FNet"),
     **_family("ForMaskedLM", tokens, "ModernBert RoFormer ConvBert Ernie MegatronBert LayoutLM"),
     **_family("ForConditionalGeneration", tokens, "Bart MBart Pegasus M2M100 Blenderbot PLBart"),

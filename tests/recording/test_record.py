@@ -8,7 +8,7 @@ import pytest
 import profiler
 import symshape as ss
 from symshape.dims import format_condition
-from symshape.program import Assign, Check, Label, Note, OpaqueCall, statements_in
+from symshape.program import Check, Label, Note, OpaqueCall, statements_in
 from symshape.pytorch import record, symbolic
 
 pytestmark = pytest.mark.torch
@@ -75,6 +75,24 @@ def test_a_training_step_has_labels_modules_lines_and_names():
         "optimizer_state",
     ]
     assert guards(program) == notes(program, "assume") == []
+
+
+def test_the_default_dtype_is_followed():
+    def step(B):
+        torch.set_default_dtype(torch.bfloat16)
+        return torch.ones(B), torch.arange(B), torch.full((B,), 1.5), nn.Linear(2, 2).weight
+
+    dtypes = [each.dtype for each in ss.run_program(recorded(step, {"B": 3})).result]
+    assert dtypes == [ss.bfloat16, ss.int64, ss.bfloat16, ss.bfloat16]
+
+
+def test_a_copy_that_a_size_of_1_spares_is_spared_in_the_program():
+    def step(B):
+        x = torch.ones(B, 100)[:, 1:].contiguous()
+        return x, torch.ones(1000)
+
+    program = recorded(step, {"B": 3})
+    assert [profiler.report(program, {"B": B}).peak_memory["cpu"] for B in (1, 2)] == [4400, 4792]
 
 
 def test_nothing_large_is_allocated():
@@ -265,7 +283,7 @@ def test_a_value_that_is_too_dear_names_the_line_and_a_way_out_that_works():
     with pytest.raises(ss.UndecidableError, match=f"--assume .*{place}=VALUE"):
         record(step, {"B": 3})
     assert [shape_at(recorded(step, {"B": 3}, assume={place: each})) for each in (5, 1)] == [(1,), (2,)]
-    with pytest.raises(ss.InputError, match="no value was read at other.py:3"):
+    with pytest.raises(ss.InputError, match=r"no value was read at other\.py:3"):
         record(training, SIZES, assume={"other.py:3": 1})
 
 

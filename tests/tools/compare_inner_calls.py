@@ -109,7 +109,9 @@ def verdict(call, strict=False):
 def compare(ops, examples, seed, strict=False):
     jobs = [(op, index) for op in ops for index in range(examples)]
     counts, right, differences = Counter(), Counter(), []
-    for (op, _), (kind, details) in zip(jobs, verdicts(jobs, seed, lambda drawn: _quietly(drawn.call, strict))):
+    for (op, _), (kind, details) in zip(
+        jobs, verdicts(jobs, seed, lambda drawn: _quietly(drawn.call, strict))
+    ):
         counts[kind] += 1
         right[op.name] += kind in ("agrees", "a right estimate")
         differences += [details] * (kind == "differs")

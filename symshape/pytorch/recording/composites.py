@@ -15,7 +15,7 @@ import torch
 
 from symshape.base import SymshapeError, UnsupportedError
 from symshape.devices import CPU, Device
-from symshape.dims import SymFloat, known
+from symshape.dims import SymBool, SymFloat, known
 from symshape.ops import Observer, OpOverload, Tensor, leaves, observing, tensors_in
 from symshape.ops.mechanisms import backends
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Value
@@ -26,6 +26,19 @@ if TYPE_CHECKING:
 # The parts of these make data-dependent symbols, which must be made only once.
 _MAKE_SYMBOLS = frozenset({"aten::repeat_interleave.self_Tensor"})
 _RESHAPES = frozenset({"aten::reshape", "aten::reshape_as", "aten::flatten"})
+_CHOOSE_A_KERNEL = frozenset(
+    {
+        *(
+            "dropout",
+            "batch_norm",
+            "instance_norm",
+            "rms_norm",
+            "scaled_dot_product_attention",
+            "embedding_bag",
+        ),
+        *("lstm", "gru", "rnn_tanh", "rnn_relu", "softmax", "log_softmax"),
+    }
+)
 _MOVE = frozenset({"aten::to", "aten::type_as"})
 
 
@@ -53,6 +66,8 @@ class _Parts(Observer):
 
 def run(recorder: Recorder, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     operator = call.operator
+    if operator.name == "aten::contiguous" and _may_be_contiguous(call):
+        return _copy_if_needed(recorder, call, args[0])
     if operator.is_taken_apart_by_the_model or operator.name in _MAKE_SYMBOLS or _goes_by_device(call):
         return _by_the_models_parts(recorder, call)
     modelled = recorder.run_model(call, on_copies=bool(operator.written))
@@ -81,6 +96,18 @@ def run(recorder: Recorder, call: Call, args: tuple[Any, ...], kwargs: dict[str,
     return result
 
 
+def _may_be_contiguous(call: Call) -> bool:
+    """Whether it is at other sizes, as a transposed tensor is where a dim has a size of 1."""
+    flag = len(call.args) == 1 and not call.kwargs and call.inputs[0].tensor.impl.sym_is_contiguous()
+    return type(flag) is SymBool and flag.hint is False
+
+
+def _copy_if_needed(recorder: Recorder, call: Call, tensor: Any) -> Any:
+    result = recorder.operator("aten::clone").run(tensor, memory_format=torch.contiguous_format)
+    call.result, call.if_needed = recorder.tensors.find(result), True
+    return result
+
+
 def _is_new_view(result: Tensor, given: Tensor) -> bool:
     return result is not given and result.impl.storage is given.impl.storage
 
@@ -98,8 +125,9 @@ def _goes_by_device(call: Call) -> bool:
     devices = [value.buffer.device for value in call.inputs]
     if call.operator.base_name in _MOVE:
         devices += [each for each in (*call.args, *call.kwargs.values()) if type(each) is Device]
-        return any(device != CPU for device in devices)
-    return False
+    elif call.operator.stem not in _CHOOSE_A_KERNEL:
+        return False
+    return any(device != CPU for device in devices)
 
 
 def _pair(recorder: Recorder, call: Call, modelled: Any, result: Any) -> Any:
@@ -125,7 +153,7 @@ def _by_the_models_parts(recorder: Recorder, call: Call) -> Any:
     theirs = {id(value.tensor): tensor for value, tensor in zip(call.inputs, call.tensors)}
 
     def export(value: Any) -> Any:
-        if isinstance(value, tuple | list):
+        if type(value) in (tuple, list):
             return [export(each) for each in value]
         if not isinstance(value, Tensor):
             return 1.0 if type(value) is SymFloat else recorder.export(value)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from symshape.base import UnsupportedError
-from symshape.devices import CPU
 from symshape.ops import Tensor, leaves
 from symshape.pytorch import private
 from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW, BELOW_ONLY, for_real
@@ -105,10 +104,14 @@ def take_apart(
     """Record the calls that PyTorch makes for this one: autocast's, or those of an unknown composite."""
     recorder.begin_statement()
     label = recorder.writer.open(operator.base_name) if is_labelled and operator.needs_autograd else None
+    outer, given = recorder.implied_device, [each for each in leaves(args) if isinstance(each, torch.Tensor)]
+    if given and (buffer := recorder.tensors.buffer_of(given[0])):
+        recorder.implied_device = buffer.device
     try:
         args = recorder.with_numbers_as_tensors(operator, args)
         return operator.torch._handle.redispatch_boxed(keys - ABOVE_ONLY, *args, **kwargs)
     finally:
+        recorder.implied_device = outer
         if label is not None:
             recorder.writer.close(label)
 
@@ -139,8 +142,10 @@ def _lift(recorder: Recorder, operator: Operator, real: Any, *, is_written: bool
     twin, _ = recorder.literals.pop(id(real), (None, None))
     with for_real():
         if twin is None:
-            model = Tensor(tuple(real.shape), real.stride(), dtype=import_value(real.dtype))
-            twin = recorder.tensors.make(Value(model, Buffer(Contents(), CPU)))
+            model = Tensor(
+                tuple(real.shape), real.stride(), dtype=import_value(real.dtype), device=recorder.host
+            )
+            twin = recorder.tensors.make(Value(model, Buffer(Contents(), recorder.host)))
             real = (
                 torch.empty_strided(real.shape, real.stride(), dtype=real.dtype).copy_(real)
                 if real.storage_offset()

@@ -78,6 +78,8 @@ class Patches:
             (torch, "tensor", self._literal),
             (torch, "as_tensor", self._literal),
             (torch, "save", self._save),
+            (torch, "load", _load),
+            (tensor, "contiguous", self._contiguous),
             (torch.SymFloat, "__format__", self._format),
             (module, "_call_impl", self._call_module),
             (module, "_apply", self._convert_module),
@@ -152,6 +154,14 @@ class Patches:
         alias.__class__ = kind
         return alias
 
+    def _contiguous(self, original: Method, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        """PyTorch would first ask if the call is needed, and guard on the answer. The program asks anew."""
+        if not args and not kwargs and type(tensor) is torch.Tensor and self._tensors.has_no_data(tensor):
+            flag = self._tensors.find(tensor).tensor.impl.sym_is_contiguous()
+            if getattr(flag, "hint", None) is False:
+                return torch.ops.aten.contiguous.default(tensor)
+        return original(tensor, *args, **kwargs)
+
     def _data_ptr(self, original: Method, tensor: Any) -> int:
         """Code compares addresses to find tied weights. It must not write a file from one."""
         buffer = self._tensors.buffer_of(tensor)
@@ -221,6 +231,12 @@ class Patches:
         """A worker process could not record."""
         with mock.patch.object(loader, "num_workers", 0), mock.patch.object(loader, "timeout", 0):
             return original(loader)
+
+
+def _load(original: Method, file: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """What a file holds is real, and becomes an input of the program."""
+    with for_real():
+        return original(file, "cpu", *args, **kwargs)
 
 
 def _uncompiled(original: Method, model: Any = None, **options: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from contextlib import ExitStack
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from symshape.ops import UNDEFINED, Tag, Tensor, aten, leaves
 from symshape.program import OpaqueValue
 from symshape.pytorch import private
 from symshape.pytorch.recording import composites, opaque, passing
+from symshape.pytorch.recording.autocast import OF_CAST_PARTS, Autocast
 from symshape.pytorch.recording.data import IGNORED, written_by
 from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW_ONLY
 from symshape.pytorch.recording.origins import Origins
@@ -31,20 +33,28 @@ from symshape.tensor import DType, Layout, MemoryFormat
 _PLAIN = frozenset({int, float, bool, str, complex, type(None)})
 _SYMBOLIC = (Size, torch.SymInt, torch.SymBool, torch.SymFloat)
 _ENUMS = (torch.dtype, torch.layout, torch.memory_format)
+_requires_grad = attrgetter("requires_grad")
 _BELOW = BELOW_ONLY.raw_repr()
 _AUTOCAST = private.DispatchKeySet(private.DispatchKey.AutocastCPU).raw_repr()
 
 
 class Recorder:
     def __init__(
-        self, sizes: Mapping[str, int], device: Device, assumed: Mapping[str, Any], undo: ExitStack
+        self,
+        sizes: Mapping[str, int],
+        device: Device,
+        host: Device,
+        assumed: Mapping[str, Any],
+        undo: ExitStack,
     ) -> None:
-        self.device = device
+        """`host` is where tensors go that name no device."""
+        self.device, self.host = device, host
         self.origins = Origins()
         self.writer = Writer()
         self.sizes = Sizes(self.writer, self.origins, sizes)
-        self.tensors = Tensors(self.sizes, device, undo)
+        self.tensors = Tensors(self.sizes, device, host, undo)
         self.reads = Reads(self.sizes, self.writer, assumed)
+        self.autocast = Autocast()
         self.labels: list[Block] = []
         self.literals: dict[int, tuple[Any, Any]] = {}
         """By the id of a real tensor that `torch.tensor` is filling: our tensor for it, and itself."""
@@ -67,6 +77,10 @@ class Recorder:
         operator, bits = self._operators.get(name) or self.operator(name), keys.raw_repr()
         if bits & passing.UNUSUAL or not bits & _BELOW or name in passing.SPECIAL:
             return passing.above(self, operator, keys, args, kwargs)
+        if self.device != CPU and self.autocast.applies_to(operator, args):
+            if operator.base_name in OF_CAST_PARTS:
+                return passing.take_apart(self, operator, keys, args, kwargs, is_labelled=False)
+            return self.autocast.call(operator, args, kwargs)
         if bits & _AUTOCAST or (operator.is_composite and operator.model is None):
             return passing.take_apart(self, operator, keys, args, kwargs, is_labelled=not bits & _AUTOCAST)
         with private.DisableTorchFunction(), private.ExcludeKeys(ABOVE_ONLY):
@@ -111,7 +125,7 @@ class Recorder:
         made = self._made = []
         device = call.inputs[0].tensor.impl.meta.device if call.inputs else self.device
         try:
-            needs_grad = torch.is_grad_enabled() and any([each.requires_grad for each in call.tensors])
+            needs_grad = torch.is_grad_enabled() and any(map(_requires_grad, call.tensors))
             if is_below_autograd or not (
                 operator.may_return_view or (needs_grad and operator.needs_autograd)
             ):
@@ -128,9 +142,8 @@ class Recorder:
             self._made = self.answered = None
             self.implied_device, call.tensors = outer_device, []
         self.write(call)
-        if len(made) > 1 or (made and not made[0].owners):
-            if saved := [buffer for buffer in made if buffer.handles and not buffer.owners]:
-                writer.allocate(saved, f"saved by {operator.base_name}")
+        if made and (saved := [buffer for buffer in made if buffer.handles and not buffer.owners]):
+            writer.allocate(saved, f"saved by {operator.base_name}")
         assert writer.origin is not None
         self.origins.note_forward(writer.origin, device)
         return result
@@ -182,7 +195,18 @@ class Recorder:
             if index < len(operands) and operands[index] is None:
                 operands[index] = UNDEFINED
         keywords = {name: self.operand(each, inputs, tensors) for name, each in kwargs.items()}
-        return Call(operator, tuple(operands), keywords, inputs, tensors)
+        call = Call(operator, tuple(operands), keywords, inputs, tensors)
+        if operator.is_factory and not inputs:
+            self._state_defaults(call)
+        return call
+
+    def _state_defaults(self, call: Call) -> None:
+        """The model's defaults are always float32 and the CPU."""
+        if self.host != CPU:
+            call.kwargs.setdefault("device", self.host)
+        is_default = "dtype" not in call.kwargs and torch.get_default_dtype() is not torch.float32
+        if is_default and call.operator.model and self.run_model(call).dtype is DType.float32:
+            call.kwargs["dtype"] = import_value(torch.get_default_dtype())
 
     def operand(self, argument: Any, inputs: list[Value], tensors: list[Any]) -> Any:
         kind = type(argument)
@@ -209,7 +233,7 @@ class Recorder:
             return self._enums[argument]
         if kind is torch.device:
             if argument.type == "cpu":
-                return self.implied_device or CPU
+                return self.implied_device or self.host
             return (
                 self.device
                 if argument.type == "meta" and self.tensors.is_meta_real
@@ -269,6 +293,9 @@ class Recorder:
         call.reads = [(value.tensor.impl.meta, value.buffer.contents) for value in call.inputs]
         if call.result is not None:
             result = call.result
+        elif operator.base_name == "aten::set_":
+            problem = "a recording cannot follow it; assign to `.data` instead"
+            raise UnsupportedError("no-rule", problem, operator=operator.name)
         elif operator.model is None:
             result = opaque.run(self, call)
         else:

@@ -35,6 +35,9 @@ class Roles:
 
     def enter(self, module: Any) -> None:
         origins = self._recorder.origins
+        if origins.name_of(module) is None and origins.modules[-1] and not _has_weights(module):
+            origins.modules.append(origins.modules[-1])  # a loss or a function, made on the spot
+            return
         if origins.name_of(module) is None or (len(origins.modules) == 1 and origins.backward is None):
             self._mark_model(*origins.name_tree(module))
         origins.modules.append(origins.name_of(module) or "")
@@ -100,6 +103,10 @@ class Roles:
                 for tensor in leaves([state]):
                     if isinstance(tensor, torch.Tensor):
                         self._recorder.mark(tensor, "optimizer_state", f"{name}.{key}")
+
+
+def _has_weights(module: Any) -> bool:
+    return next(module.parameters(), None) is not None
 
 
 def _parameters(optimizer: Any) -> Iterator[Any]:

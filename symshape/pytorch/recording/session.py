@@ -12,16 +12,17 @@ import attrs
 import torch
 
 from symshape.base import InputError, SymshapeError, UnsupportedError, shorten
-from symshape.devices import Device
+from symshape.devices import CPU, Device
 from symshape.devices import device as parse_device
 from symshape.ops import Tensor
 from symshape.program import Program
 from symshape.pytorch import private
 from symshape.pytorch.recording import scripts
+from symshape.pytorch.recording.cuda import Gpu
 from symshape.pytorch.recording.interception import for_real, intercepting, is_intercepting
 from symshape.pytorch.recording.origins import is_users
 from symshape.pytorch.recording.patches import Patches
-from symshape.pytorch.recording.recorder import Recorder
+from symshape.pytorch.recording.recorder import Recorder, needs_a_gpu
 from symshape.pytorch.recording.roles import EnoughSteps, Roles
 from symshape.pytorch.recording.values import Buffer, Value
 
@@ -76,15 +77,24 @@ def record_file(path: str, name: str | None, arguments: Sequence[str], options: 
 
 
 def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
+    """Code that never asks for the GPU runs once more, with all its tensors there."""
+    program = _record_once(run, options, CPU)
+    return program or _record_once(run, options, options.device)  # type: ignore[return-value]
+
+
+def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device) -> Program | None:
     sizes, device, assumed, steps = attrs.astuple(options, recurse=False)
     if _running:
         raise InputError("already-recording", "a recording is running, and a process can hold only one")
     with ExitStack() as undo:
         undo.enter_context(_young_objects_apart())
-        recorder = Recorder(sizes, device, assumed, undo)
+        recorder = Recorder(sizes, device, host, assumed, undo)
         undo.callback(_disarm_survivors, recorder)
         undo.enter_context(_global_settings_kept())
-        Patches(recorder, Roles(recorder, steps, undo), undo).apply()
+        patches = Patches(recorder, Roles(recorder, steps, undo), undo)
+        patches.apply()
+        if device != CPU:
+            Gpu(recorder, patches, undo)
         try:
             with intercepting(recorder.above, recorder.below), recorder.sizes.env:
                 _running.append(recorder)
@@ -98,7 +108,10 @@ def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
             raise InputError("bad-argument", f"no value was read at {shorten(place)}, so none can be assumed")
         if not recorder.writer.calls:
             raise InputError("nothing-recorded", "the code made no operator call")
-        return recorder.writer.program(results)
+        if host != CPU:
+            recorder.writer.assume(f"the code names no device, so all its tensors are on {host}")
+        is_placed = host == device or any(each.type == device.type for each in recorder.tensors.devices)
+        return recorder.writer.program(results) if is_placed else None
 
 
 def _results(recorder: Recorder, run: Callable[[Recorder], Any]) -> list[Value]:
@@ -191,6 +204,8 @@ def _in_the_users_terms(error: Exception, recorder: Recorder) -> Exception:
     if isinstance(error, RuntimeError) and "symbolic sizes/strides" in str(error):
         problem = "PyTorch's C++ needs concrete sizes here, or in the derivative of this line"
         error = UnsupportedError("needs-concrete-sizes", f"{problem}; fix the sizes with int(), as in int(S)")
+    if recorder.device == CPU and "not compiled with CUDA" in str(error):
+        error = needs_a_gpu()
     if isinstance(error, SymshapeError):
         error.where = where or error.where
     return error.with_traceback(original)

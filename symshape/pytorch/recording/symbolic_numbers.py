@@ -221,7 +221,7 @@ class Node:
         return known(self.value)
 
     def guard_or_false(self, file: builtins.str = "", line: int = 0) -> bool:
-        """C++ often asks whether a size is 1 where it would go the same way if it were. It says from where."""
+        """C++ often asks if a size is 1 where it would go the same way if it were. It says from where."""
         if type(self.value) is bool:
             return self.value
         if self.size is not None and (self.size.hint or 1) != 1:

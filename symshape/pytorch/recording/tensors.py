@@ -13,7 +13,7 @@ from symshape.dims import Int, SymInt, form_of
 from symshape.ops import Tensor
 from symshape.pytorch import private
 from symshape.pytorch.recording.interception import for_real
-from symshape.pytorch.recording.symbolic_numbers import Questions, Node, wrap
+from symshape.pytorch.recording.symbolic_numbers import Node, Questions, wrap
 from symshape.pytorch.recording.values import Buffer, Contents, Value
 from symshape.pytorch.tensors import export_value, import_value
 from symshape.tensor import Storage, TensorMeta
@@ -42,10 +42,12 @@ class _Geometry(NamedTuple):
 
 
 class Tensors:
-    def __init__(self, questions: Questions, device: Device, undo: ExitStack) -> None:
+    def __init__(self, questions: Questions, device: Device, host: Device, undo: ExitStack) -> None:
         self.died: list[Buffer] = []
         self._questions = questions
-        self._device = device
+        self._device, self._host = device, host
+        self.devices: set[Device] = set()
+        """Those that have had a tensor."""
         self._undo = undo
         self._buffers: dict[int, Buffer] = {}
         self._geometries: dict[TensorMeta, _Geometry] = {}
@@ -86,6 +88,7 @@ class Tensors:
             anchor.on_release, anchor.address = self._release, _address(base)
             self._buffers[anchor.address] = buffer
             buffer.handles += 1
+            self.devices.add(buffer.device)
         return _redispatch_as_strided(_META_KERNEL, base, *arguments)
 
     def _release(self, address: int) -> None:
@@ -154,7 +157,7 @@ class Tensors:
         contents = Contents(storage=storage if has_data else None)
         is_meta = _true_device(tensor).type == "meta"
         self.is_meta_real |= is_meta
-        device = self._device if is_meta else import_value(_true_device(tensor))
+        device = self._device if is_meta else self._host if has_data else import_value(_true_device(tensor))
         buffer = self._buffers[_address(tensor)] = Buffer(contents, device, handles=1, is_outside=True)
         self._outside[_address(tensor)] = storage
         return buffer

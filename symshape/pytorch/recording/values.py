@@ -31,6 +31,7 @@ class Operator:
         self.written = [(i, each.name) for i, each in enumerate(arguments) if _is_written(each)]
         self.tensor_positions = [i for i, each in enumerate(arguments) if str(each.type) == "Tensor"]
         self.returns_tensors = any("Tensor" in str(each.type) for each in schema.returns)
+        self.is_factory = {"dtype", "device"} <= {each.name for each in arguments if each.kwarg_only}
         self.may_return_view = any(each.alias_info and not _is_written(each) for each in schema.returns)
         try:
             model = find_op(name)
@@ -108,6 +109,7 @@ class Call:
     """A `Value` for each new tensor or view, and the argument itself for one that was written."""
     estimate: tuple[Any, ...] | None = None
     """For a call without a rule: the types of its result, and its FLOPs and bytes."""
+    if_needed: bool = False
     symbols: tuple[str, ...] = ()
     """The data-dependent sizes that it made."""
     reads: list[tuple[TensorMeta, Contents]] = attrs.Factory(list)

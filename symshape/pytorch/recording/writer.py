@@ -78,7 +78,9 @@ class Writer:
                 self.define(value)
         operator = call.operator
         if opaque is None:
-            entry = self._add(ir.Call, _spelling(operator.name), call.args, call.kwargs, result=result)
+            entry = self._add(
+                ir.Call, _spelling(operator.name), call.args, call.kwargs, call.if_needed, result=result
+            )
         else:
             is_pytorchs = operator.name in overload_names(operator.base_name)
             name = operator.name if is_pytorchs else str(operator.schema)

@@ -1,0 +1,130 @@
+"""A GPU for code that asks for one. PyTorch's side of each tensor stays on the CPU."""
+
+import contextlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
+
+import torch
+
+from symshape.devices import Device
+from symshape.pytorch import private
+from symshape.pytorch.recording.patches import Method, Patches
+from symshape.pytorch.recording.recorder import Recorder
+
+# The card whose kernels the model chooses by default.
+_CARD = SimpleNamespace(
+    name="symshape sm_80", major=8, minor=0, total_memory=80 << 30, multi_processor_count=108
+)
+_ANSWERS = {
+    **dict.fromkeys(["is_available", "is_bf16_supported"], True),
+    **dict.fromkeys(["is_current_stream_capturing", "_is_in_bad_fork"], False),
+    **dict.fromkeys(["_lazy_init", "init", "set_device", "synchronize", "empty_cache", "set_rng_state"]),
+    **dict.fromkeys(["manual_seed", "manual_seed_all", "reset_peak_memory_stats", "set_stream"]),
+    **dict.fromkeys(["current_device", "_exchange_device", "_maybe_exchange_device"], 0),
+    **dict.fromkeys(
+        ["memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"], 0
+    ),
+    "device_count": 1,
+    "get_device_name": _CARD.name,
+    "get_device_capability": (_CARD.major, _CARD.minor),
+    "get_device_properties": _CARD,
+    "mem_get_info": (_CARD.total_memory, _CARD.total_memory),
+}
+# These take their device from a tensor, in C++.
+_FOLLOW_THEIR_TENSOR = ("new", "new_tensor", "new_empty", "new_zeros", "new_ones", "new_full", "type")
+
+
+class _Idle:
+    """A stream or an event. A recording has one order of calls, and no time."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def __enter__(self) -> "_Idle":
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        pass
+
+    def record_event(self, event: Any = None) -> "_Idle":
+        return _Idle()
+
+    def query(self) -> bool:
+        return True
+
+    def elapsed_time(self, other: Any) -> float:
+        return float("nan")
+
+    record = wait = synchronize = wait_stream = wait_event = __init__
+
+
+class Gpu:
+    def __init__(self, recorder: Recorder, patches: Patches, undo: ExitStack) -> None:
+        self._recorder = recorder
+        for name, answer in _ANSWERS.items():
+            undo.enter_context(mock.patch.object(torch.cuda, name, lambda *_, answer=answer, **__: answer))
+        for name in ("Stream", "Event", "stream", "current_stream", "default_stream"):
+            undo.enter_context(mock.patch.object(torch.cuda, name, _Idle))
+        undo.enter_context(mock.patch.object(torch.cuda, "get_rng_state", lambda *_: torch.get_rng_state()))
+        for name in _FOLLOW_THEIR_TENSOR:
+            patches.replace(torch.Tensor, name, self._following)
+        for owner, name, replacement in [
+            (torch.Tensor, "to", self._to),
+            (torch.Tensor, "record_stream", lambda *_: None),
+            (torch.Tensor, "get_device", self._index),
+            (torch, "tensor", self._following),
+            (torch, "as_tensor", self._following),
+            (torch, "clear_autocast_cache", self._clear_copies),
+            (private.bindings, "_group_tensors_by_device_and_dtype", _grouped),
+            (torch.amp.GradScaler, "_maybe_opt_step", self._step_anyway),
+        ]:
+            patches.replace(owner, name, replacement)
+
+    @contextlib.contextmanager
+    def _implying(self, device: Device | None) -> Iterator[None]:
+        outer, self._recorder.implied_device = self._recorder.implied_device, device
+        try:
+            yield
+        finally:
+            self._recorder.implied_device = outer
+
+    def _device_of(self, value: Any) -> Device | None:
+        buffer = self._recorder.tensors.buffer_of(value) if isinstance(value, torch.Tensor) else None
+        return buffer and buffer.device
+
+    def _following(self, original: Method, first: Any, *args: Any, **kwargs: Any) -> Any:
+        with self._implying(self._device_of(first) if kwargs.get("device") is None else None):
+            return original(first, *args, **kwargs)
+
+    def _to(self, original: Method, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        target = args[0] if args else kwargs.get("device", kwargs.get("other"))
+        is_named = isinstance(target, str | int | torch.device)
+        if type(target) is int:
+            args, kwargs = (args and (f"cuda:{target}", *args[1:])), {**kwargs}
+            kwargs |= {} if args else {"device": f"cuda:{target}"}
+        with self._implying(
+            None if is_named else self._device_of(target if torch.is_tensor(target) else tensor)
+        ):
+            return original(tensor, *args, **kwargs)
+
+    def _index(self, original: Method, tensor: Any) -> int:
+        return int(tensor.device.index) if tensor.is_cuda else -1
+
+    def _clear_copies(self, original: Method) -> None:
+        self._recorder.autocast.copies.clear()
+        original()
+
+    def _step_anyway(
+        self, original: Method, scaler: Any, optimizer: Any, state: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        self._recorder.begin_statement()
+        self._recorder.writer.assume("no gradient overflowed, so the scaler let the optimizer step")
+        return optimizer.step(*args, **kwargs)
+
+
+def _grouped(original: Method, *args: Any) -> Any:
+    """Groups of tensors for the `foreach` kernels, under the device that the code believes in."""
+    return {(group[0][0][0].device, dtype): group for (_, dtype), group in original(*args).items()}
