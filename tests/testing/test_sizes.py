@@ -109,6 +109,16 @@ def test_out_of_budget_it_says_what_is_left_and_does_not_pass():
 
 
 @needs_torch
+def test_code_that_fails_only_on_symbols_is_covered_with_numbers():
+    def picky(B, S):
+        if S == 1 and type(S) is not int:
+            raise TypeError
+        return torch.ones(B, S)
+
+    assert [*map(str, check_sizes(picky, {"B": (2, 64), "S": (1, 99)}))] == ["S == 1", "S != 1"]
+
+
+@needs_torch
 def test_what_rests_on_values_is_listed():
     regions = check_sizes(lambda S: torch.ones(9)[torch.rand(S).long()], {"S": (2, 50)})
     assert "that the indices are in range" in str(regions)

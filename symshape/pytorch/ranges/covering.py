@@ -1,7 +1,7 @@
 """Record code at the smallest sizes that are not covered yet, until none are left or it fails."""
 
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -96,13 +96,15 @@ class _Covering:
             search.regions.append([each.condition for each in self.regions[-1].conditions])
 
     def _region_at(self, point: Point) -> Region:
-        """A symbol is at least 1, so a size of 0 is passed as a number."""
-        try:
-            return self._recorded(point, [name for name, size in point.items() if size])
-        except (SizesError, InputError):
-            raise
-        except Exception as error:
-            obstacle = _place_of(error)
+        """A size of 0 is passed as a number. If the code fails, so is one of 1, and then every size."""
+        obstacle = None
+        for symbols in dict.fromkeys(tuple(name for name in point if point[name] >= low) for low in (1, 2)):
+            try:
+                return self._recorded(point, symbols, obstacle)
+            except (SizesError, InputError):
+                raise
+            except Exception as error:
+                obstacle = _place_of(error)
         # Plain numbers tell a fault of the code from one that only symbols bring about.
         try:
             return self._recorded(point, [], obstacle)
@@ -116,7 +118,7 @@ class _Covering:
             where = _place_of(error)
             raise self._failure(point, text.removeprefix(f"{where}: "), where) from error
 
-    def _recorded(self, point: Point, symbols: list[str], obstacle: Position | None = None) -> Region:
+    def _recorded(self, point: Point, symbols: Collection[str], obstacle: Position | None) -> Region:
         numbers = {name: size for name, size in point.items() if name not in symbols}
         options = Options.of({name: point[name] for name in symbols}, self.device, None, None)
         program = record_function(partial(self.function, **numbers), options)
