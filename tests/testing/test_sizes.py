@@ -119,6 +119,15 @@ def test_code_that_fails_only_on_symbols_is_covered_with_numbers():
 
 
 @needs_torch
+@pytest.mark.parametrize("length", [int, lambda S: 1 + torch.arange(S).max()], ids=["fixed", "value"])
+def test_the_far_end_is_tried_where_the_guards_do_not_lead_there(length):
+    def model(B, S):
+        return torch.ones(B, 2) @ torch.ones(3 if length(S) > 700 else 2)
+
+    assert failure(model, WIDE, max_recordings=5).sizes == {"B": 1, "S": 701}
+
+
+@needs_torch
 def test_what_rests_on_values_is_listed():
     regions = check_sizes(lambda S: torch.ones(9)[torch.rand(S).long()], {"S": (2, 50)})
     assert "that the indices are in range" in str(regions)

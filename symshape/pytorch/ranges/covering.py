@@ -1,6 +1,7 @@
 """Record code at the smallest sizes that are not covered yet, until none are left or it fails."""
 
 import traceback
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -9,10 +10,12 @@ import attrs
 
 from symshape.base import (
     InputError,
+    LimitError,
     Position,
     RejectedError,
     SymshapeError,
     UndecidableError,
+    UnsupportedError,
     plural,
     shorten,
 )
@@ -80,6 +83,7 @@ class _Covering:
     device: str
     name: str
     regions: list[Region] = attrs.Factory(list)
+    _has_read_values: bool = False
 
     def run(self, max_recordings: int) -> Regions:
         search = Search(self.ranges)
@@ -88,12 +92,40 @@ class _Covering:
                 point = search.smallest_uncovered()
             except UndecidableError as error:
                 raise self._not_covered(error.message) from None
+            is_spent = point is not None and len(self.regions) == max_recordings
+            if is_spent or (point is None and self._has_read_values):
+                self._try_the_largest()
             if point is None:
                 return Regions(self.regions)
-            if len(self.regions) == max_recordings:
+            if is_spent:
                 raise self._not_covered(f"the smallest sizes left are {format_sizes(point)}")
             self.regions.append(self._region_at(point))
             search.regions.append([each.condition for each in self.regions[-1].conditions])
+
+    def _try_the_largest(self) -> None:
+        """Where the regions are not the whole story, look at the far end, and halve back from a failure."""
+        point = {name: high for name, (_, high) in self.ranges.items()}
+        if not self._failure_at(point):
+            return
+        for name, (low, high) in self.ranges.items():
+            fails = partial(self._fails_with, point, name)
+            point[name] = low + bisect_left(range(low, high), True, key=fails)
+        self.regions = []
+        if error := self._failure_at(point):
+            error.args = (f"{error}\nThese sizes were found by halving, so smaller ones may fail too.",)
+            raise error
+
+    def _fails_with(self, point: Point, name: str, size: int) -> bool:
+        return self._failure_at(point | {name: size}) is not None
+
+    def _failure_at(self, point: Point) -> SizesError | None:
+        try:
+            self._region_at(point)
+        except SizesError as error:
+            return error
+        except (UndecidableError, UnsupportedError, LimitError):
+            pass  # such as a value that is too dear to compute at these sizes
+        return None
 
     def _region_at(self, point: Point) -> Region:
         """A size of 0 is passed as a number. If the code fails, so is one of 1, and then every size."""
@@ -136,6 +168,7 @@ class _Covering:
             for each in statements
             if isinstance(each, Assign) and isinstance(each.value, Note) and each.value.kind == "assume"
         ]
+        self._has_read_values |= bool(assumptions)
         assumptions += [f"{where} that the indices are in range" for where in unknown]
         return Region(conditions, point, tuple(dict.fromkeys(assumptions)))
 
