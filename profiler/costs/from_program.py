@@ -9,7 +9,7 @@ import attrs
 
 from profiler.costs.observer import CostObserver
 from profiler.costs.placement import placed
-from profiler.costs.workload import Assumption, CostedCall, Workload
+from profiler.costs.workload import Assumption, Buffer, CostedCall, Workload
 from symshape import program as ir
 from symshape.base import InputError, Position
 from symshape.ops import Cost, observing

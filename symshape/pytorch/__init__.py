@@ -9,6 +9,8 @@ from symshape.base import InputError, SymshapeError
 from symshape.dims import ShapeEnv
 from symshape.program import Program
 
+__all__ = ["capture", "from_torch", "record", "record_file", "symbolic", "to_torch"]
+
 Value = TypeVar("Value")
 TorchKind: TypeAlias = Literal["real", "meta", "fake"]
 

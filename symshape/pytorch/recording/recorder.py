@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from symshape.base import SymshapeError, UnsupportedError
+from symshape.base import InputError, SymshapeError, UnsupportedError
 from symshape.devices import CPU, Device
 from symshape.dims import SymInt
 from symshape.ops import UNDEFINED, Tag, Tensor, aten, leaves
@@ -234,6 +234,8 @@ class Recorder:
         if kind is torch.device:
             if argument.type == "cpu":
                 return self.implied_device or self.host
+            if argument.type == "cuda" and self.device == CPU:
+                raise needs_a_gpu()
             return (
                 self.device
                 if argument.type == "meta" and self.tensors.is_meta_real
@@ -364,6 +366,10 @@ class Recorder:
         if isinstance(value, DType | Layout | MemoryFormat | Device):
             return export_value(value)
         return None if value is UNDEFINED else wrap(value, self.sizes)
+
+
+def needs_a_gpu() -> InputError:
+    return InputError("bad-device", "the code asks for a GPU; record it with --device cuda")
 
 
 def _for_model(operand: Any) -> Any:
