@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from symshape.base import LimitError
 from symshape.dims import Int
 from symshape.ops.mechanisms.checks import (
     require,
@@ -19,7 +20,7 @@ from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape
+from symshape.tensor import MAX_RANK, Shape
 
 Limits: TypeAlias = tuple[float, ...] | None
 
@@ -70,7 +71,10 @@ def histogramdd(self: Tensor, bins: Shape, limits: Limits, weight: Tensor | None
 
 @composite("histogramdd.int_bins")
 def histogramdd_with_one_count(self: Tensor, bins: Int, *options: Any) -> Any:
-    return aten.histogramdd.default(self, [bins] * int(self.size(-1)), *options)
+    rank = int(self.size(-1))
+    if rank > MAX_RANK:
+        raise LimitError(f"a tensor may have {MAX_RANK} dims, but the histogram would have {rank:,}")
+    return aten.histogramdd.default(self, [bins] * rank, *options)
 
 
 @composite("histogramdd.TensorList_bins")
