@@ -21,11 +21,12 @@ _GIB = 1 << 30
 
 def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> None:
     given = f" at {assignments(report.bindings)}" if report.bindings else ""
-    echo(f"{report.source}: {plural(report.calls, 'top-level call')}{given}")
+    echo(f"{report.source}: {plural(report.calls, 'top-level call')}{given}{_rank(report)}")
     for text in report.notes:
         echo(f"note: {text}")
     echo()
     _echo_totals(report)
+    _echo_collectives(report, limit)
     fitted = fit.sizes if fit else {}
     peaks = report.at_peak(fitted)
     for device in fit.devices if fit else report.budgeted_devices():
@@ -96,6 +97,26 @@ def _echo_totals(report: Report) -> None:
         columns.append(["formula", *(_formula(each.figure) for each in totals)])
     header, *rows = zip(*columns)
     echo_table(header, rows)
+
+
+def _rank(report: Report) -> str:
+    world = report.workload.world
+    rank = "one rank" if world.rank is None else f"rank {world.rank}"
+    return f", on {rank} of {world.size:,}" if world.size else ""
+
+
+def _echo_collectives(report: Report, limit: int | None) -> None:
+    rows = [
+        [
+            *(each.kind, shorten(each.group) or "not recorded", each.group_size or "?", each.calls),
+            _partly(each.nbytes, each.lacks_bytes),
+        ]
+        for each in report.collectives
+    ]
+    if rows:
+        echo()
+        echo_table(["collective", "group", "ranks", "calls", "bytes"], rows[:limit])
+        echo_omitted(len(rows), limit)
 
 
 def _formula(figure: Int) -> str:

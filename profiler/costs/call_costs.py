@@ -2,6 +2,7 @@
 
 import attrs
 
+from profiler.costs.collectives import only_communicates
 from profiler.costs.flops import Flops, UnknownWorkError, flops_of, is_attention, stated_cost
 from profiler.costs.traffic import bytes_moved, moves_nothing, transfers_of
 from profiler.costs.workload import CostedCall, UncostableError
@@ -31,7 +32,8 @@ def cost_of(call: CostedCall) -> CallCost:
     cost = CallCost()
     try:
         stated = stated_cost(call)
-        if stated.flops is not None or stated.bytes is not None or not moves_nothing(call):
+        is_free = moves_nothing(call) or only_communicates(call)
+        if stated.flops is not None or stated.bytes is not None or not is_free:
             _count(cost, call, stated)
         gap = call.gap
     except UncostableError as error:

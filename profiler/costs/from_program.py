@@ -10,6 +10,7 @@ import attrs
 from profiler.costs.observer import CostObserver
 from profiler.costs.placement import placed
 from profiler.costs.workload import Assumption, Buffer, CostedCall, Workload
+from profiler.costs.world import declared_world
 from symshape import program as ir
 from symshape.base import InputError, Position
 from symshape.ops import Cost, observing
@@ -51,6 +52,7 @@ def workload_of_program(program: ir.Program, bindings: Mapping[str, int], entry:
         has_exact_lifetimes=is_exact,
         has_data_flow=lifetimes != "unknown",
         declared={symbol.name: symbol for symbol in program.symbols},
+        world=declared_world(program.entry(entry).attributes, Position(program.source)),
     )
 
 

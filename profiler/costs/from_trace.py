@@ -9,6 +9,7 @@ import attrs
 from profiler.costs.allocations import Allocations
 from profiler.costs.measurements import measurements_of, notes_on
 from profiler.costs.workload import Buffer, CostedCall, Geometry, Label, View, Workload
+from profiler.costs.world import communication_facts, world_of_trace
 from profiler.replay.values import number_operands, recorded_schema
 from profiler.trace import LIST_CAP, Dim, Node, TensorValue, Trace, Value, tensors_in
 from profiler.trace.model import ERROR_ATTR
@@ -38,7 +39,9 @@ def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
         (makers[user].saved if user in makers else inputs).append(buffer)
     calls, measured = [call for _, call in found], measurements_of(trace, owners, root)
     notes = tuple(notes_on(trace, measured))
-    workload = Workload(trace.source, sizes.env, bindings, root, calls, inputs, notes)
+    workload = Workload(
+        trace.source, sizes.env, bindings, root, calls, inputs, notes, world=world_of_trace(trace)
+    )
     return attrs.evolve(workload, has_data_flow=trace.has_data_flow, measured=measured)
 
 
@@ -183,6 +186,7 @@ class _Reader:
                 call.children.append(_new_call(child, call.label, call.place))
                 self.fill(child, call.children[-1])
             elif not (child.name in _MODE_SCOPES and self.allocations.are_fake):
+                call.communication += tuple(communication_facts(child))
                 self._fill_children(child, call)
 
     def _convert(self, value: Value, statuses: Iterator[SymbolicStatus], find_buffer: _BufferFinder) -> Any:

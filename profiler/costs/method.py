@@ -33,6 +33,9 @@ _ROOFLINE = (
     "Causal attention counts half. It is a lower bound, though a cache or Winograd's method can beat it.",
     "In real traces, kernels took 1.4 to 2.8 times as long on large tensors, and 7 to 420 times on small.",
 )
+COLLECTIVES = (
+    "All figures are one rank's. A collective counts the bytes of that rank's input, and no bytes moved.",
+)
 
 
 def describe_method(workload: Workload, devices: Iterable[str], *, has_roofline: bool) -> list[str]:

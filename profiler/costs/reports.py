@@ -11,6 +11,7 @@ import msgspec
 
 from profiler.costs.call_costs import CallCost, cost_of
 from profiler.costs.categories import Purpose, purposes
+from profiler.costs.collectives import CollectiveTotal, add_up, collectives_in
 from profiler.costs.data_dependence import makers_of_sizes
 from profiler.costs.fitting import Fit, largest_fit
 from profiler.costs.from_function import workload_of_function
@@ -19,7 +20,7 @@ from profiler.costs.from_trace import workload_of_trace
 from profiler.costs.hardware import Hardware, find_hardware
 from profiler.costs.maxima import value_at
 from profiler.costs.memory import Lifetime, Timeline
-from profiler.costs.method import describe_method
+from profiler.costs.method import COLLECTIVES, describe_method
 from profiler.costs.modules import enclosing_modules, layer_patterns, merged_names
 from profiler.costs.page import render_page
 from profiler.costs.peak import Peak, peak_on
@@ -88,8 +89,14 @@ class Report(Costs):
         return dict(sorted(levels))
 
     @cached_property
+    def collectives(self) -> list[CollectiveTotal]:
+        """What this rank communicates, by kind and group."""
+        return add_up(each for call in self.members for each in collectives_in(call, self.workload.world))
+
+    @cached_property
     def method(self) -> list[str]:
-        return describe_method(self.workload, self.peak_memory, has_roofline=self.hardware is not None)
+        method = describe_method(self.workload, self.peak_memory, has_roofline=self.hardware is not None)
+        return [*method, *(COLLECTIVES if self.collectives else ())]
 
     @cached_property
     def operators(self) -> dict[str, Costs]:
@@ -205,6 +212,8 @@ class Report(Costs):
             "notes": list(self.notes),
             "method": " ".join(self.method),
         }
+        if (world := self.workload.world).size:
+            document |= {"rank": world.rank, "world_size": world.size}
         if self.measured_peak_memory:
             document["measured_peak_memory"] = self.measured_peak_memory
         if self.device_time_us is not None:
@@ -227,6 +236,7 @@ class Report(Costs):
             groups["shapes"] = self.shapes
         return {
             **self.figures(encode),
+            "collectives": [each.to_dict(encode) for each in self.collectives],
             "input_memory": {device: encode(nbytes) for device, nbytes in self.input_memory.items()},
             "at_peak": {device: peak.to_dict(encode) for device, peak in peaks.items()},
             **{key: {name: each.figures(encode) for name, each in by.items()} for key, by in groups.items()},

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from profiler.costs.world import World
 from symshape.dims import Int, ShapeEnv, known, product, sym_max
 from symshape.ops import Cost, Schema
 from symshape.program import Symbol
@@ -155,6 +156,8 @@ class CostedCall:
     module: str = ""
     stated_cost: Cost | None = None
     """What a program says that it costs."""
+    communication: tuple[tuple[str, Any], ...] = ()
+    """What the labels inside a trace's collective say of it."""
 
     @cached_property
     def name(self) -> str:
@@ -230,3 +233,4 @@ class Workload:
     measured: Measurements = attrs.Factory(Measurements)
     declared: Mapping[str, Symbol] = attrs.Factory(dict)
     """The symbols that a program declares."""
+    world: World = attrs.Factory(World)

@@ -74,4 +74,11 @@ def _facts(profile: Profile, tree: Tree, builder: NodeBuilder) -> dict[str, Any]
         "has_estimates": builder.has_estimates,
         "has_memory_totals": tree.has_totals,
         **{key: distributed[key] for key in ("rank", "world_size") if type(distributed.get(key)) is int},
+        **_groups(distributed.get("pg_config")),
     }
+
+
+def _groups(listed: Any) -> dict[str, Any]:
+    groups = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    ranks = {str(each.get("pg_name")): each["ranks"] for each in groups if each.get("ranks")}
+    return {"groups": ranks} if ranks else {}
