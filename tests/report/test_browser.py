@@ -7,7 +7,7 @@ import pytest
 
 import profiler
 from symshape.dims import evaluate, holds, parse_condition, parse_expr
-from symshape.program import read_program
+from symshape.program import parse_program, read_program
 from tests.report.browser import CHROMIUM, chromium
 from tests.report.support import EXAMPLES, LABELS, RECORDED, labelled_report, report_of
 from tests.trace.support import TRACES, odd
@@ -337,3 +337,15 @@ def test_one_box_fills_every_size_from_data(show):
     )
     page.get_by_label("Every size from data").fill("10")
     assert page.inner_text(PEAK) == str(4 * 99 + 3 * 80)
+
+
+def test_collectives_are_listed_by_group_at_the_typed_sizes(show):
+    reduce = "opaque('_c10d_functional::all_reduce', x, 'sum', '{}', estimate=f32[B, 250])"
+    body = "".join(f"    {reduce.format(group)}\n" for group in ("dp", "dp", "<b>tp"))
+    text = "B = symbol(hint=1)\n@attributes(world_size=4, groups={'dp': [0, 2]})\ndef main(x: f32[B, 250]):\n"
+    page = show(profiler.report(parse_program(text + body)))
+    type_in(page, B=7)
+    assert rows(page, "#collectives > div") == [
+        ["all_reduce", "dp", "2", "2", "14 kB"],
+        ["all_reduce", "<b>tp", "not recorded", "1", "7 kB"],
+    ]

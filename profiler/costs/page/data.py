@@ -104,6 +104,7 @@ class _Packer:
             "totals": self._group("", report),
             "peaks": [[device, self._formula(peak)] for device, peak in report.peak_memory.items()],
             "transfers": [[*route, self._formula(nbytes)] for route, nbytes in report.transfers.items()],
+            "collectives": [each.to_dict(self._formula) for each in report.collectives],
             "groups": {key: [self._group(*each) for each in by.items()] for key, by in groups.items()},
             "nodes": nodes,
             "calls": list(self._calls(node_numbers)),

@@ -83,7 +83,7 @@ function refresh() {
   find("#problems").replaceChildren(...problems.slice(0, 3).map((parts) => element("p", {}, ...parts)));
   for (const part of document.querySelectorAll(".figures")) part.hidden = problems.length > 0;
   if (problems.length) return;
-  for (const show of [showTotals, showMemory, showMeasuredMemory, showFitting, showWork, showRoofline, showTree]) show();
+  for (const show of [showTotals, showMemory, showMeasuredMemory, showFitting, showWork, showCollectives, showRoofline, showTree]) show();
 }
 
 function start() {

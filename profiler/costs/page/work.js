@@ -63,3 +63,13 @@ function groupDetails(group) {
   const lines = formulas.filter(([, text]) => symbolsOf(text).length).map(([title, text]) => element("p", {}, `${title}: `, code(text)));
   return [subTable(columns, rows), element("div", { class: "formulas faint" }, ...lines)];
 }
+
+const collectivesTable = new Table(find("#collectives > div"), "bytes");
+
+function showCollectives() {
+  find("#collectives").hidden = !data.collectives.length;
+  const rows = data.collectives.map((each) => ({ ...each, size: each.bytes === null ? 0n : valueOf(each.bytes), lacks: each.bytes === null }));
+  const recorded = (title, key) => textColumn(title, (row) => row[key], (row) => row[key] ?? faint("not recorded"));
+  const columns = [textColumn("kind", (row) => row.kind), recorded("group", "group"), recorded("ranks", "group_size")];
+  collectivesTable.draw([...columns, countColumn("calls", "calls"), figureColumn("bytes", "size", "B", "lacks")], rows);
+}
