@@ -130,6 +130,8 @@ def _buffers_in_use(call: CostedCall, scratch: list[Buffer] | None) -> Iterator[
         yield from _buffers_in_use(child, own_scratch)
         for view in child.inputs:
             unread.pop(view.buffer, None)
+            if child.name == "contiguous" and view.buffer in own_scratch:  # The copy takes its place.
+                own_scratch.remove(view.buffer)
         unread.update(dict.fromkeys(view.buffer for view in child.outputs))
     results = [view.buffer for view in call.outputs]
     if scratch is not None and call.name.startswith(("empty", "new_empty", "resize_")):

@@ -11,6 +11,7 @@ from symshape.ops.kernels.common import (
     copy,
     depends_on_values,
     expanded,
+    fill,
     kernel,
     placeholder,
     resized,
@@ -20,6 +21,7 @@ from symshape.ops.kernels.common import (
 )
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.mechanisms.promotion import result_type
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
@@ -235,3 +237,15 @@ def scatter_reduce(
     if not include_self:
         call(aten.scatter_.value, result, dim, index, 0, gives=result)
     _walk_index(result, index)
+
+
+@kernel("isin.Tensor_Tensor")
+def isin(result: Tensor, elements: Tensor, candidates: Tensor, unique: bool, invert: bool) -> None:
+    """A few candidates are tried one by one. Many are sorted."""
+    count = elements.numel()
+    if not isinstance(count, int) or count == 0 or candidates.numel() >= int(10 * count**0.145):
+        unmodelled("a symbolic size, or a search by sorting")
+    dtype = result_type(elements, candidates)
+    fill(result, invert)
+    aten.to.dtype(elements, dtype)
+    aten.view.default(aten.to.dtype(candidates, dtype), (-1,))

@@ -34,8 +34,11 @@ def _has_blocks(conv: Convolution) -> bool:
 
 
 def _copies(conv: Convolution, *tensors: Tensor) -> list[Tensor]:
-    """An image with fewer channels than a block is read as it is."""
-    return [_in_blocks(each) for each in tensors if _has_blocks(conv) and each.shape[1] >= _BLOCK]
+    """An input of three channels, such as an image, is read as it is."""
+    is_image = conv.input.shape[1] == 3
+    return [
+        _in_blocks(each) for each in tensors if _has_blocks(conv) and not (each is conv.input and is_image)
+    ]
 
 
 def _spreads_channels_last(conv: Convolution) -> bool:

@@ -36,7 +36,7 @@ def _declare(name: str) -> None:
         layers = Layers(name, input, states_in(state), *settings)
         if not layers.uses_onednn():
             turns(input.shape[layers.batch_first])
-        with backends.expecting_backward(False):
+        with backends.expecting_backward(layers.train):
             return layers.run()
 
 
@@ -49,12 +49,12 @@ def onednn_layer(
     result: Any, input: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor, *rest: Any
 ) -> Any:
     depends_on_autograd()
-    made = [empty(each) for each in result if each is not None]
+    made = [empty(each) for each in result[:3]]
     if rest[-4]:
         aten.add.Tensor(b_ih, b_hh)
     else:
         zeros(input, w_ih.shape[:1])
-    return made
+    return made if result[3] is None else [*made, empty(result[3])]
 
 
 @kernel("mkldnn_rnn_layer_backward")
