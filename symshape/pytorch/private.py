@@ -31,6 +31,7 @@ _PATHS = {
     "count_modes": "torch._C:_len_torch_dispatch_stack",
     "custom_op_definition": "torch._library.custom_ops:_maybe_get_opdef",
     "custom_operators": "torch._library.simple_registry:singleton",
+    "device_constructors": "torch.utils._device:_device_constructors",
     "device_context": "torch:_GLOBAL_DEVICE_CONTEXT",
     "disabled_torch_function": "torch._C:_disabled_torch_function_impl",
     "dispatch_key_for_device": "torch._C:_dispatch_key_for_device",

@@ -1,8 +1,8 @@
 """Real values, computed only when the code asks for one, by running just the calls that lead to it."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -51,7 +51,7 @@ class Data:
     def answer(self, call: Call) -> tuple[Any, frozenset[str]]:
         """What a call that returns a number really gives, and what that rests on."""
         with for_real(), torch.no_grad():
-            if self._can_be_sampled(call):
+            if call.operator.name == "aten::is_nonzero" and self._can_be_sampled(call):
                 return self._sample(call, {}), frozenset({f"a sample of {_RANDOM}"})
             self._compute(list(self._needs(call)))
             return self._run(call, [self._tensor(*read) for read in call.reads]), self._basis(call)
@@ -126,7 +126,7 @@ class Data:
                 stack += [(call, True), *((need, False) for need in self._needs(call))]
         order.reverse()
         entered.clear()
-        with self._seeded():
+        with self._seeded() if any(call.operator.is_random for call in order) else nullcontext():
             while order:  # so that what is done with can be freed
                 self._execute(order.pop())
 
@@ -192,7 +192,8 @@ class Data:
         try:
             args = real(call.args)
             kwargs = {name: name != "pin_memory" and real(each) for name, each in call.kwargs.items()}
-            return call.operator.run(*args, **kwargs)
+            with private.DisableAutocast():
+                return call.operator.run(*args, **kwargs)
         except (RuntimeError, IndexError) as error:
             reason = str(error).partition("\n")[0]
             raise TooDearError(
@@ -252,8 +253,7 @@ class Data:
         state = torch.get_rng_state()
         torch.default_generator.manual_seed(self._runs)
         try:
-            with private.DisableAutocast():
-                yield
+            yield
         finally:
             torch.set_rng_state(state)
 
@@ -262,7 +262,7 @@ def _own_basis(call: Call) -> set[str]:
     operands = leaves((call.args, tuple(call.kwargs.values())))
     is_symbolic = any(type(each) in (SymInt, Formula) for each in operands)
     basis = {_HINTS} if is_symbolic or any(meta.env for meta, _ in call.reads) else set()
-    return basis | ({_RANDOM} if torch.Tag.nondeterministic_seeded in call.operator.torch.tags else set())
+    return basis | ({_RANDOM} if call.operator.is_random else set())
 
 
 def _basis_of(contents: Contents) -> frozenset[str]:
@@ -273,8 +273,13 @@ def _numbers_of(meta: TensorMeta) -> tuple[Int, ...]:
     return (*meta.sizes, *meta.strides, meta.offset)
 
 
-def written_by(call: Call) -> list[Value]:
-    given = (
-        call.args[i] if i < len(call.args) else call.kwargs.get(name) for i, name in call.operator.written
-    )
-    return [each for each in leaves(given) if type(each) is Value]
+def written_by(call: Call) -> Collection[Value]:
+    if call.written is None:
+        given = [
+            call.args[i] if i < len(call.args) else call.kwargs.get(name) for i, name in call.operator.written
+        ]
+        is_single = len(given) == 1 and type(given[0]) is Value
+        call.written = (
+            given if is_single else dict.fromkeys(each for each in leaves(given) if type(each) is Value)
+        )
+    return call.written

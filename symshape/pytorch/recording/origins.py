@@ -3,7 +3,7 @@
 import os
 import sys
 from bisect import bisect_right
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary, ref
 
@@ -45,8 +45,9 @@ class Origins:
         """Inside a backward node: the frame that began the pass, and where the node's forward call was."""
         self.failed_node: Origin | None = None
         """Where the forward call of a backward node was, if an error came from PyTorch's code for it."""
-        self._files: dict[CodeType, str] = {}
-        self._origins: dict[tuple[str, int, str], Origin] = {}
+        self._files: dict[str, str] = {}
+        """The short path of each file that has run, or nothing if it is not the user's."""
+        self._origins: dict[tuple[Any, ...], Origin] = {}
         self._names: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
         self._parents: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
         self._prefixes: set[str] = set()
@@ -57,8 +58,8 @@ class Origins:
         frame: FrameType | None = sys._getframe(1)
         files = self._files
         while frame is not None:
-            if (file := files.get(frame.f_code)) is None:
-                file = files[frame.f_code] = short_path(frame.f_code.co_filename) if is_users(frame) else ""
+            if (file := files.get(path := frame.f_code.co_filename)) is None:
+                file = files[path] = short_path(path) if is_users(frame) else ""
             if file:
                 break
             frame = frame.f_back
@@ -73,10 +74,19 @@ class Origins:
             if frame is self.backward[0] and not module:
                 return self.backward[1]
             module = module or self.backward[1].module
-        key = (self._files[frame.f_code], frame.f_lineno, module) if frame else ("<python>", 1, module)
-        if key not in self._origins:
-            self._origins[key] = Origin(*key)
-        return self._origins[key]
+        if frame is None:
+            return Origin("<python>", None, module)
+        code = frame.f_code  # its line is slow to find
+        key = (
+            code.co_filename,
+            code.co_firstlineno,
+            code.co_name,
+            frame.f_lasti,
+            module,
+        )
+        if (origin := self._origins.get(key)) is None:
+            origin = self._origins[key] = Origin(self._files[code.co_filename], frame.f_lineno, module)
+        return origin
 
     def note_forward(self, origin: Origin, device: Device) -> None:
         """Ascribe the backward nodes that were made since the last call to this one."""

@@ -124,8 +124,8 @@ def _build_literal(recorder: Recorder, operator: Operator, args: Args, kwargs: K
         source and operator.base_name == "aten::to"
     )
     with for_real():
-        on_cpu = private.tree_map(lambda each: "cpu" if type(each) is torch.device else each, (args, kwargs))
-        real = operator.run(*on_cpu[0], **on_cpu[1])
+        on_cpu = ["cpu" if type(each) is torch.device else each for each in args]
+        real = operator.run(*on_cpu, **kwargs | ({"device": "cpu"} if "device" in kwargs else {}))
         if is_modelled:
             call = recorder.import_call(operator, (source[0] if source else args[0], *args[1:]), kwargs)
             twin = recorder.execute(call)

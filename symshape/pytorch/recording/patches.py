@@ -61,6 +61,7 @@ class Patches:
         self._undo.enter_context(mock.patch.object(torch.Tensor, name, property(get)))
 
     def apply(self) -> None:
+        private.device_constructors()  # it remembers `torch.tensor`, and must not remember ours
         tensor, storage, module = torch.Tensor, torch.UntypedStorage, torch.nn.Module
         for owner, name, replacement in [
             (tensor, "item", self._item),

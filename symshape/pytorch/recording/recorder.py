@@ -13,7 +13,7 @@ import torch
 from symshape.base import InputError, SymshapeError, UnsupportedError
 from symshape.devices import CPU, Device
 from symshape.dims import SymInt
-from symshape.ops import UNDEFINED, Tag, Tensor, aten, leaves
+from symshape.ops import UNDEFINED, Tensor, aten, leaves
 from symshape.program import OpaqueValue
 from symshape.pytorch import private
 from symshape.pytorch.recording import composites, opaque, passing
@@ -31,7 +31,8 @@ from symshape.pytorch.tensors import export_value, import_value
 from symshape.tensor import DType, Layout, MemoryFormat
 
 _PLAIN = frozenset({int, float, bool, str, complex, type(None)})
-_SYMBOLIC = (Size, torch.SymInt, torch.SymBool, torch.SymFloat)
+_SYMBOLIC = frozenset({Size, torch.SymInt, torch.SymBool, torch.SymFloat})
+_NUMBERS = frozenset({int, float, bool, complex, *_SYMBOLIC})
 _ENUMS = (torch.dtype, torch.layout, torch.memory_format)
 _requires_grad = attrgetter("requires_grad")
 _BELOW = BELOW_ONLY.raw_repr()
@@ -125,10 +126,7 @@ class Recorder:
         made = self._made = []
         device = call.inputs[0].tensor.impl.meta.device if call.inputs else self.device
         try:
-            needs_grad = torch.is_grad_enabled() and any(map(_requires_grad, call.tensors))
-            if is_below_autograd or not (
-                operator.may_return_view or (needs_grad and operator.needs_autograd)
-            ):
+            if is_below_autograd or not self._concerns_autograd(call):
                 result = self.execute(call)
                 if operator.written and not is_below_autograd:
                     self._count_writes(call)
@@ -147,6 +145,15 @@ class Recorder:
         assert writer.origin is not None
         self.origins.note_forward(writer.origin, device)
         return result
+
+    def _concerns_autograd(self, call: Call) -> bool:
+        """Autograd follows a view even without gradients, for later writes. Its own formulas need none."""
+        operator = call.operator
+        if not torch.is_grad_enabled():
+            return operator.may_return_view and self.origins.backward is None
+        return operator.may_return_view or (
+            operator.needs_autograd and any(map(_requires_grad, call.tensors))
+        )
 
     def _count_writes(self, call: Call) -> None:
         """Autograd's versions, by which it notices that a saved tensor was changed."""
@@ -167,7 +174,7 @@ class Recorder:
     def with_numbers_as_tensors(self, operator: Operator, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """A tensor that C++ made of a number reaches Python as the number, which it may not pass back."""
         for index in operator.tensor_positions:
-            if index < len(args) and isinstance(args[index], (int, float, complex, *_SYMBOLIC)):
+            if index < len(args) and type(args[index]) in _NUMBERS:
                 number = self.operand(args[index], [], [])
                 dtype = aten.result_type.Scalar_Scalar(*[_for_model(number)] * 2)
                 value = Value(Tensor([], dtype=dtype), Buffer(Contents(), CPU, number=number))
@@ -181,7 +188,10 @@ class Recorder:
         for value in results:
             if type(value) is Value and not value.stem:
                 storage, owners = value.tensor.impl.storage, value.buffer.owners
-                if all(each.tensor.impl.storage is not storage for each in (*call.inputs, *owners)):
+                for other in (*call.inputs, *owners):
+                    if other.tensor.impl.storage is storage:
+                        break
+                else:
                     owners.append(value)
         self.writer.call(call, call.result, call.estimate)
         if call.symbols:
@@ -194,7 +204,7 @@ class Recorder:
         for index in operator.tensor_positions:
             if index < len(operands) and operands[index] is None:
                 operands[index] = UNDEFINED
-        keywords = {name: self.operand(each, inputs, tensors) for name, each in kwargs.items()}
+        keywords = kwargs and {name: self.operand(each, inputs, tensors) for name, each in kwargs.items()}
         call = Call(operator, tuple(operands), keywords, inputs, tensors)
         if operator.is_factory and not inputs:
             self._state_defaults(call)
@@ -212,7 +222,9 @@ class Recorder:
         kind = type(argument)
         if kind in _PLAIN:
             return argument
-        if isinstance(argument, torch.Tensor):
+        if kind in _SYMBOLIC:
+            return argument.node.value
+        if issubclass(kind, torch.Tensor):
             value = self.tensors.find(argument)
             if value.buffer.number is not None:
                 return value.buffer.number
@@ -225,8 +237,6 @@ class Recorder:
             return tuple(
                 [each if type(each) is int else self.operand(each, inputs, tensors) for each in argument]
             )
-        if kind in _SYMBOLIC:
-            return argument.node.value
         if kind in _ENUMS:
             if argument not in self._enums:
                 self._enums[argument] = import_value(argument)
@@ -284,7 +294,7 @@ class Recorder:
         """The model's result. Where it cannot decide on a data-dependent size, that size is computed."""
         assert call.operator.model is not None
         args = [each.tensor if type(each) is Value else _for_model(each) for each in call.args]
-        kwargs = {name: _for_model(each) for name, each in call.kwargs.items()}
+        kwargs = call.kwargs and {name: _for_model(each) for name, each in call.kwargs.items()}
         if on_copies:
             args, kwargs = private.tree_map(_copied, (args, kwargs))
         return self.sizes.run(call, call.operator.model, args, kwargs)
@@ -307,7 +317,7 @@ class Recorder:
                 if error.code != "no-rule" or operator.is_composite:
                     raise
                 result = opaque.run(self, call)
-        if operator.tags & Tag.READS_VALUES and not operator.returns_tensors:
+        if operator.reads_a_number:
             return self.export(self.reads.answer(call, result))
         call.result, answer = self._pair(call, result)
         if operator.written:
@@ -354,7 +364,7 @@ class Recorder:
                     if view is value:
                         del views[key]
                 self.tensors.replace(tensor, value)
-        if not call.operator.tags & Tag.METADATA_ONLY:
+        if call.operator.writes_data:
             for value in written:
                 value.buffer.contents = Contents(call)
                 call.writes.append((value.tensor.impl.meta, value.buffer.contents))

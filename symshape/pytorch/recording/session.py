@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 import torch
 
-from symshape.base import InputError, SymshapeError, UnsupportedError, shorten
+from symshape.base import InputError, SymshapeError, UnsupportedError, collector_paused, shorten
 from symshape.devices import CPU, Device
 from symshape.devices import device as parse_device
 from symshape.ops import Tensor
@@ -26,6 +26,8 @@ from symshape.pytorch.recording.recorder import Recorder, needs_a_gpu
 from symshape.pytorch.recording.roles import EnoughSteps, Roles
 from symshape.pytorch.recording.values import Buffer, Value
 
+# Short-lived cycles are still freed, but the growing program is not walked again and again.
+_COLLECTOR_THRESHOLDS = (20_000, 1 << 30, 1 << 30)
 _running: list[Recorder] = []
 
 
@@ -111,7 +113,8 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
         if host != CPU:
             recorder.writer.assume(f"the code names no device, so all its tensors are on {host}")
         is_placed = host == device or any(each.type == device.type for each in recorder.tensors.devices)
-        return recorder.writer.program(results) if is_placed else None
+        with collector_paused():
+            return recorder.writer.program(results) if is_placed else None
 
 
 def _results(recorder: Recorder, run: Callable[[Recorder], Any]) -> list[Value]:
@@ -160,10 +163,13 @@ def symbolic(value: Any, names: tuple[str | None, ...]) -> Any:
 def _young_objects_apart() -> Iterator[None]:
     """Spares the collector PyTorch's own million objects, and lets us search only those made since."""
     was_frozen = gc.get_freeze_count()
+    thresholds = gc.get_threshold()
     gc.freeze()
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         if not was_frozen:
             gc.unfreeze()
 

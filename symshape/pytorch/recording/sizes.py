@@ -25,6 +25,7 @@ class Sizes:
         self._guards_written = self._checks_written = 0
         self._symbol_count = 0
         self.held: tuple[SymInt, SymBool] | None = None
+        self._hints_of_sizes: dict[object, int | None] = {}
         self._located: object = None
 
     def symbol(self, name: str, hint: int) -> SymInt:
@@ -35,6 +36,11 @@ class Sizes:
             self._writer.symbols.append(Symbol(name, min=1, hint=hint))
             self._symbol_count += 1
         return self.declared[name]
+
+    def hint(self, size: SymInt) -> int | None:
+        if (hint := self._hints_of_sizes.get(size.form)) is None:
+            hint = self._hints_of_sizes[size.form] = size.hint
+        return hint
 
     def locate(self) -> None:
         """What happens next comes from the line that is running."""

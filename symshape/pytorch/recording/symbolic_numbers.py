@@ -36,6 +36,8 @@ class Questions(Protocol):
 
     def write_guards(self) -> None: ...
 
+    def hint(self, size: SymInt) -> int | None: ...
+
 
 @attrs.frozen(eq=False)
 class Formula:
@@ -224,7 +226,7 @@ class Node:
         """C++ often asks if a size is 1 where it would go the same way if it were. It says from where."""
         if type(self.value) is bool:
             return self.value
-        if self.size is not None and (self.size.hint or 1) != 1:
+        if self.size is not None and self.questions.hint(self.size) not in (None, 1):
             if file.endswith(_BROADCASTING):
                 return False
             if file.endswith(_CONTIGUITY):
@@ -263,6 +265,8 @@ class Node:
         return self._times(other)
 
     def eq(self, other: Node) -> Node:
+        if self.value is other.value and type(self.value) is SymInt:
+            return Node(True, self.questions)
         result = self._equals(other)
         if type(other.value) is int and other.value == 1 and type(result.value) is SymBool:
             result.size = self.value

@@ -77,9 +77,10 @@ class Tensors:
 
     def make(self, value: Value, base: Any = None) -> Any:
         """PyTorch's tensor for a value, on the storage of `base` if it can share that."""
-        key, dtype, arguments = self._geometry(value.tensor.impl.meta)
+        meta = value.tensor.impl.meta
+        key, dtype, arguments = self._geometries.get(meta) or self._geometry(meta)
         buffer = value.buffer
-        if key not in buffer.views or not buffer.views[key].stem:
+        if not buffer.views.setdefault(key, value).stem:
             buffer.views[key] = value
         if base is None or base.dtype is not dtype or buffer.is_outside:
             anchor = _NoData.from_address(0)
@@ -195,8 +196,15 @@ def _number(size: Any) -> Int:
     return size.node.value  # type: ignore[no-any-return]
 
 
+def _form(size: Any) -> Hashable:
+    try:
+        return size.node.value.form  # type: ignore[no-any-return]
+    except AttributeError:
+        return _number(size)
+
+
 def _key(tensor: Any) -> Hashable:
     numbers = (*tensor.size(), *tensor.stride(), tensor.storage_offset())
     if tensor._has_symbolic_sizes_strides:
-        return (tensor.dtype, *[each if type(each) is int else form_of(_number(each)) for each in numbers])
+        return (tensor.dtype, *[each if type(each) is int else _form(each) for each in numbers])
     return (tensor.dtype, *numbers)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from functools import cached_property
 from typing import Any
 
 import attrs
+import torch
 
 from symshape.base import UnsupportedError
 from symshape.devices import Device
@@ -39,6 +40,9 @@ class Operator:
             model = None
         self.model: OpOverload | None = model if model and model.rule else None
         self.tags = self.model.tags if self.model else Tag.NONE
+        self.reads_a_number = bool(self.tags & Tag.READS_VALUES) and not self.returns_tensors
+        self.writes_data = bool(self.written) and not self.tags & Tag.METADATA_ONLY
+        self.is_random = torch.Tag.nondeterministic_seeded in self.torch.tags
         self.ignores_self = bool(self.tags & Tag.IGNORES_SELF)
         self.needs_autograd = self.returns_tensors or bool(self.written)
         self.takes_numbers: bool = private.takes_numbers_as_tensors(self.base_name.partition("::")[2])
@@ -109,6 +113,7 @@ class Call:
     """A `Value` for each new tensor or view, and the argument itself for one that was written."""
     estimate: tuple[Any, ...] | None = None
     """For a call without a rule: the types of its result, and its FLOPs and bytes."""
+    written: Collection[Value] | None = None
     if_needed: bool = False
     symbols: tuple[str, ...] = ()
     """The data-dependent sizes that it made."""

@@ -18,6 +18,7 @@ from symshape.tensor import Storage
 
 MAX_CALLS = 150_000
 _NAMES_PER_DEL = 8
+_TO_NAME = frozenset({Value, tuple, list, dict, SymInt, Formula})
 
 
 @attrs.define(eq=False)
@@ -258,9 +259,9 @@ class _Namer:
         if kind is Value:
             return self._variables[operand]
         if kind is tuple or kind is list:
-            return tuple([self.operand(each) for each in operand])
+            return tuple([self.operand(each) if type(each) in _TO_NAME else each for each in operand])
         if kind is dict:
-            return {name: self.operand(each) for name, each in operand.items()}
+            return operand and {name: self.operand(each) for name, each in operand.items()}
         if kind is SymInt:
             return self._expression(operand.form)
         if kind is Formula:
