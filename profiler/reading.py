@@ -4,9 +4,10 @@ import re
 
 from profiler.kineto import parse_profiler_trace
 from profiler.trace import Trace
+from profiler.trace.chakra import chakra_format_of
 from profiler.trace.container import read_content, unwrap
 from profiler.trace.read import parse_execution_trace
-from symshape.base import PathLike, source_name
+from symshape.base import InputError, PathLike, Position, source_name
 
 _CHROME_EVENT = re.compile(rb'"traceEvents"|"ph"\s*:')
 
@@ -21,13 +22,24 @@ def read_trace(path: PathLike) -> Trace:
 
 def parse_trace(data: bytes, source: str = "<trace>") -> Trace:
     """As `read_trace`, for content that has already been fetched."""
+    _refuse_chakra(data, source)
     text = unwrap(data, source)
     is_profile = not (b'"schema"' in text[:4096] and b'"nodes"' in text[:4096]) and _CHROME_EVENT.search(text)
     return (parse_profiler_trace if is_profile else parse_execution_trace)(text, source)
 
 
+def _refuse_chakra(data: bytes, source: str) -> None:
+    if name := chakra_format_of(data):
+        advice = "give the execution trace or the program that it was made from"
+        raise InputError(
+            "chakra-format", f"it is in {name}, which is for simulators; {advice}", Position(source)
+        )
+
+
 def looks_like_trace(data: bytes) -> bool:
     """Whether content is for the trace reader to read or to turn down, among inputs of several kinds."""
+    if chakra_format_of(data):
+        return True
     start = data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if start.startswith((b"{", b"[")):
         return b'"nodes"' in start or _CHROME_EVENT.search(data.replace(b"\0", b"")) is not None

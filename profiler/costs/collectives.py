@@ -10,7 +10,7 @@ import attrs
 
 from profiler.costs.maxima import total
 from profiler.costs.workload import CostedCall, UncostableError, views_in
-from profiler.costs.world import World
+from profiler.costs.world import MAX_RANKS, World
 from symshape.dims import Int
 
 _C10D = ("c10d", "_c10d_functional", "c10d_functional", "_c10d_functional_autograd", "_dtensor")
@@ -105,6 +105,7 @@ def _describe(call: CostedCall, kind: str, world: World) -> Collective:
     if nbytes is None:
         nbytes = 0 if kind == "barrier" else recorded.get("nbytes")
     size = recorded.get("group_size") or _evident_group_size(call, kind)
+    size = size if isinstance(size, int) and 0 < size <= MAX_RANKS else None
     group = _named_group(call) or recorded.get("group") or world.only_group(size)
     return Collective(call, kind, group, len(world.members(group) or ()) or size, nbytes)
 
@@ -122,7 +123,7 @@ def _named_group(call: CostedCall) -> str:
     return name if kind == "ProcessGroup" else ""
 
 
-def _evident_group_size(call: CostedCall, kind: str) -> int | None:
+def _evident_group_size(call: CostedCall, kind: str) -> object:
     """As the arguments show it."""
     size = argument(call, "group_size")
     if kind == "all_to_all":
@@ -131,7 +132,7 @@ def _evident_group_size(call: CostedCall, kind: str) -> int | None:
     elif size is None and kind in ("all_gather", "reduce_scatter") and call.overload.startswith("c10d::"):
         sides = [each for each in (_bytes_of(call, 0), _bytes_of(call, 1)) if isinstance(each, int) and each]
         size = max(sides) // min(sides) if len(sides) == 2 and max(sides) % min(sides) == 0 else None
-    return size if isinstance(size, int) and size > 0 else None
+    return size
 
 
 def _bytes_of(call: CostedCall, position: int) -> Int | None:
