@@ -145,7 +145,7 @@ def test_every_send_has_its_receive(export, statements, added):
 @pytest.mark.torch
 def test_a_call_of_unknown_cost_keeps_its_place_and_says_so(export):
     found = export(
-        'def main(x: f32[8]):\n    y = opaque("my::op", x, returns=f32[8])\n    return aten.neg(y)', 1
+        'def main(x: f32[8]):\n    y = opaque("my::op", x, estimate=f32[8])\n    return aten.neg(y)', 1
     )
     assert [(node.type, hasattr(node, "uncosted"), node.deps) for node in found.nodes] == [
         (COMPUTE, True, set()),
