@@ -56,7 +56,7 @@ class Exploration:
         self.axes += learn_axes(
             base, self.accepts, {slot for slots in patterns.slots(base).values() for slot in slots}
         )
-        constants = constants_used(lambda: (kernels.run_real(base), kernels.fake(base)))
+        constants = constants_used(lambda: (kernels.run_real(base), kernels.run_fake(base)))
         thresholds = sorted(
             {n for each in constants for n in each if type(n) is int and 8 < n <= _MAX_ELEMENTS}
         )

@@ -49,6 +49,7 @@ class Kernels:
         self.names: list[str] = [each.name for each in self.arguments]
         self.positional = sum(not each.kwarg_only for each in self.arguments)
         self._outcomes: dict[Case, Outcome] = {}
+        self._answers: dict[Case, FakeAnswer] = {}
         self._concrete_mode = _fake_mode()
 
     def case_of(self, args: Sequence[Any], kwargs: Mapping[str, Any] | None) -> Case:
@@ -105,10 +106,17 @@ class Kernels:
             return case
         return next(filter(self.accepts, islice(_refills(case), _MAX_REFILLS)), case)
 
-    def fake(self, case: Case) -> FakeAnswer:
+    def run_fake(self, case: Case) -> FakeAnswer:
         if self._concrete_mode.shape_env.var_to_range:  # each earlier symbol would slow the next call
             self._concrete_mode = _fake_mode()
-        return self._run_fake(case, self._concrete_mode, {})
+        return self._observe_fake(case, self._concrete_mode, {})
+
+    def fake(self, case: Case) -> FakeAnswer:
+        """Cases that differ only in their elements share an answer."""
+        key = filled(case, [*tensors(case)], SAMPLE)
+        if key not in self._answers:
+            self._answers[key] = self.run_fake(case)
+        return self._answers[key]
 
     def symbolic(self, case: Case, integers: Collection[Slot] = ()) -> tuple[FakeAnswer, dict[Slot, Any]]:
         """Each size of 2 or more is a symbol, as are the `integers`. Gives the symbols too."""
@@ -120,9 +128,9 @@ class Kernels:
                 symbol = mode.shape_env.create_symbol(size, source, DimDynamic.DYNAMIC)
                 sizes[slot] = mode.shape_env.create_symintnode(symbol, hint=size, source=source)
         symbols = {slot: size.node.expr for slot, size in sizes.items()}
-        return self._run_fake(case, mode, sizes), symbols
+        return self._observe_fake(case, mode, sizes), symbols
 
-    def _run_fake(self, case: Case, mode: Any, symbols: Mapping[Slot, Any]) -> FakeAnswer:
+    def _observe_fake(self, case: Case, mode: Any, symbols: Mapping[Slot, Any]) -> FakeAnswer:
         def build(path: Path, tensor: TensorArg) -> Any:
             rank = len(tensor.sizes)
             sizes = [symbols.get(Slot(path, dim - rank), size) for dim, size in enumerate(tensor.sizes)]
