@@ -45,6 +45,7 @@ def _answers(ctx: click.Context, param: click.Parameter, items: tuple[str, ...])
 )
 @click.option("--device", default="cpu", show_default=True, help="cpu, or cuda to answer as a GPU does.")
 @click.option("--steps", type=click.IntRange(min=1), help="Stop after this many optimizer steps.")
+@click.option("--ranks", type=click.IntRange(min=1), help="Run as one of this many ranks, as torchrun would.")
 @click.option(
     "--assume",
     metavar="FILE:LINE=VALUE",
@@ -59,6 +60,7 @@ def command(
     sizes: dict[str, int] | None,
     device: str,
     steps: int | None,
+    ranks: int | None,
     assume: dict[str, Any],
     output: str,
 ) -> None:
@@ -75,7 +77,9 @@ def command(
     check_paths(target, target.rpartition(":")[0], output=output)
     prints = contextlib.redirect_stdout(sys.stderr) if output == "-" else contextlib.nullcontext()
     with progress(f"Recording {target}"), prints:
-        program = record_file(target, arguments, sizes, device=device, assume=assume, steps=steps)
+        program = record_file(
+            target, arguments, sizes, device=device, assume=assume, steps=steps, ranks=ranks
+        )
     write_text(output, format_program(program))
     _summarize(program, output)
 

@@ -76,19 +76,20 @@ def record(
     device: str = "cpu",
     assume: Mapping[str, bool | int | float] | None = None,
     steps: int | None = None,
+    ranks: int | None = None,
 ) -> Program:
     """Run PyTorch code on the model, and give what it does as a program that needs no torch.
 
     The function gets each of `sizes` as a keyword argument: a symbol, at least 1, with the value as its
     hint. No tensor that it makes holds data, and no tensor from before is changed. `assume` states what
     reading a tensor's value gives at a line, as in `{"train.py:12": False}`. `steps` ends the recording
-    after that many optimizer steps.
+    after that many optimizer steps. `ranks` runs the code as one of that many, as `torchrun` would.
     """
     require_torch("record")
     from symshape.pytorch.recording import session
 
     try:
-        return session.record_function(function, session.Options.of(sizes, device, assume, steps))
+        return session.record_function(function, session.Options.of(sizes, device, assume, steps, ranks))
     except Exception as error:
         raise session.without_our_frames(error) from error.__cause__
 
@@ -114,10 +115,11 @@ def record_file(
     device: str = "cpu",
     assume: Mapping[str, bool | int | float] | None = None,
     steps: int | None = None,
+    ranks: int | None = None,
 ) -> Program:
     """As `record`, for `FILE:FUNCTION`, or for a script, which runs as `__main__` with `arguments`."""
     require_torch("record")
     from symshape.pytorch.recording import scripts, session
 
-    options = session.Options.of(sizes, device, assume, steps)
+    options = session.Options.of(sizes, device, assume, steps, ranks)
     return session.record_file(*scripts.split_target(target), arguments, options)

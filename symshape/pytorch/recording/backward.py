@@ -28,7 +28,7 @@ class Pass:
     def run(self, engine: Callable[..., Any], outputs: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
         recorder, origins = self._recorder, self._recorder.origins
         before = origins.backward, origins.modules, recorder.implied_device
-        hooks = [hook for node in _nodes_behind(outputs) for hook in self._hook(node)]
+        hooks = [hook for node in nodes_behind(outputs) for hook in self._hook(node)]
         origins.modules = [""]
         try:
             return engine(outputs, *args, **kwargs)
@@ -83,7 +83,7 @@ def _is_fitting(operator: Operator) -> bool:
     return operator.base_name in _FITTING
 
 
-def _nodes_behind(outputs: Sequence[Any]) -> Iterator[Any]:
+def nodes_behind(outputs: Sequence[Any]) -> Iterator[Any]:
     stack = [each.grad_fn if isinstance(each, torch.Tensor) else each.node for each in outputs]
     seen = {None}
     while stack:

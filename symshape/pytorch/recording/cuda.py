@@ -92,8 +92,7 @@ class Gpu:
             self._recorder.implied_device = outer
 
     def _device_of(self, value: Any) -> Device | None:
-        buffer = self._recorder.tensors.buffer_of(value) if isinstance(value, torch.Tensor) else None
-        return buffer and buffer.device
+        return self._recorder.tensors.device_of(value) if isinstance(value, torch.Tensor) else None
 
     def _following(self, original: Method, first: Any, *args: Any, **kwargs: Any) -> Any:
         with self._implying(self._device_of(first) if kwargs.get("device") is None else None):

@@ -24,6 +24,7 @@ MAX_COMPUTED_ELEMENTS = 1 << 25
 """How many elements the calls behind one value may write."""
 _SAMPLE = 1 << 12
 _HINTS, _RANDOM, _UNSET = "the sizes of the recording", "random data", "zeros in place of unset data"
+_ALONE = "this rank's data in place of the others'"
 _UNSET_FACTORIES = ("aten::empty", "aten::new_empty")
 ON_HINTS = frozenset({_HINTS})
 IGNORED = Contents()
@@ -173,6 +174,8 @@ class Data:
         return (*real.stride(), real.storage_offset()) == tuple(map(self._size, (*meta.strides, meta.offset)))
 
     def _run(self, call: Call, tensors: list[Any]) -> Any:
+        if call.operator.is_collective:
+            return self._exchange(call, tensors)
         remaining = iter(tensors)
 
         def real(operand: Any) -> Any:
@@ -199,6 +202,18 @@ class Data:
             raise TooDearError(
                 "not-computed", f"{call.operator.name} failed on real data: {reason}"
             ) from None
+
+    def _exchange(self, call: Call, tensors: list[Any]) -> list[Any]:
+        """What arrives in a collective is what this rank sent, cut or repeated to fit."""
+        real, written = dict(zip(call.inputs, tensors)), written_by(call)
+        sent = [tensor.flatten() for value, tensor in real.items() if value not in written]
+        results = [each for each in leaves([call.result]) if type(each) is Value]
+        made = {each: self._tensor(each.tensor.impl.meta, Contents()) for each in results if each not in real}
+        if sent and (elements := torch.cat(sent)).numel():
+            for tensor in (*made.values(), *map(real.__getitem__, written)):
+                places = torch.arange(tensor.numel(), device="cpu") % elements.numel()
+                tensor.copy_(elements[places].view(tensor.shape))
+        return [(real | made)[each] for each in results]
 
     def _size(self, size: Int) -> int:
         if not isinstance(size, SymInt):
@@ -262,6 +277,7 @@ def _own_basis(call: Call) -> set[str]:
     operands = leaves((call.args, tuple(call.kwargs.values())))
     is_symbolic = any(type(each) in (SymInt, Formula) for each in operands)
     basis = {_HINTS} if is_symbolic or any(meta.env for meta, _ in call.reads) else set()
+    basis |= {_ALONE} if call.operator.is_collective else set()
     return basis | ({_RANDOM} if call.operator.is_random else set())
 
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from symshape.base import UnsupportedError
+from symshape.devices import CPU
 from symshape.ops import Tensor, leaves
 from symshape.pytorch import private
+from symshape.pytorch.recording import collectives
+from symshape.pytorch.recording.autocast import OF_CAST_PARTS
 from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW, BELOW_ONLY, for_real
 from symshape.pytorch.recording.values import Buffer, Contents, Operator, Value
 from symshape.pytorch.tensors import import_value
@@ -27,7 +31,15 @@ _NOT_STRIDED = _bits("Sparse", "SparseCsr", "NestedTensor", "MkldnnCPU")
 UNUSUAL = _PYTHON | _NOT_STRIDED | _bits("FuncTorchDynamicLayerFrontMode")
 
 _ENTER, _EXIT = "profiler::_record_function_enter_new", "profiler::_record_function_exit._RecordFunction"
-SPECIAL = frozenset({_ENTER, _EXIT, "aten::lift_fresh"})
+_RETURN_WORK = collectives.operators_with_work()
+# PyTorch's own kernels for these are Python that only makes other calls.
+_IN_PYTHON = frozenset(
+    {
+        *(f"fsdp::{name}" for name in ("all_gather_copy_in", "split_with_sizes_copy", "chunk_cat", "copy_")),
+        "_c10d_functional::_wrap_tensor_autograd",
+    }
+)
+SPECIAL = frozenset({_ENTER, _EXIT, "aten::lift_fresh", *_RETURN_WORK, *_IN_PYTHON})
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -52,15 +64,41 @@ def above(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs:
         return _lift(recorder, operator, args[0], is_written=True)
     if not keys.has(BELOW):
         return _build_literal(recorder, operator, args, kwargs)
+    if recorder.device != CPU and recorder.autocast.applies_to(operator, args):
+        if operator.base_name in OF_CAST_PARTS:
+            return take_apart(recorder, operator, keys, args, kwargs, is_labelled=False)
+        return recorder.autocast.call(operator, args, kwargs)
     # What reaches the model from a subclass, a mode or a functorch transform counts as top-level.
-    with private.DisableTorchFunction(), private.ExcludeKeys(ABOVE_ONLY):
+    names_a_device = any(type(each) is torch.device for each in (*args, *kwargs.values()))
+    with (
+        _implying_device_of(recorder, () if names_a_device else args),
+        private.DisableTorchFunction(),
+        private.ExcludeKeys(ABOVE_ONLY),
+    ):
         return operator.run(*args, **kwargs)
+
+
+@contextmanager
+def _implying_device_of(recorder: Recorder, args: Args) -> Iterator[None]:
+    """Within the block, what C++ puts on the CPU goes where the first tensor is."""
+    outer, given = recorder.implied_device, [each for each in leaves(args) if isinstance(each, torch.Tensor)]
+    if given and (device := recorder.tensors.device_of(given[0])):
+        recorder.implied_device = device
+    try:
+        yield
+    finally:
+        recorder.implied_device = outer
 
 
 def below(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs: Keywords) -> Any:
     if operator.name == "aten::lift_fresh" and not _is_fake(args):
         return _lift(recorder, operator, args[0], is_written=False)
-    if operator.name in SPECIAL or _is_fake(args):
+    if operator.name in _RETURN_WORK and not keys.raw_repr() & _PYTHON:
+        return collectives.with_work(recorder.kernel(operator, args, kwargs), args[0])
+    if operator.name in _IN_PYTHON and not keys.raw_repr() & _PYTHON:
+        key = "CPU" if private.has_kernel(operator.name, "CPU") else "CompositeExplicitAutograd"
+        return operator.torch._op_dk(private.parse_dispatch_key(key), *args, **kwargs)
+    if operator.name in (_ENTER, _EXIT) or _is_fake(args):
         with private.ExcludeKeys(ABOVE_ONLY | BELOW_ONLY):
             return operator.run(*args, **kwargs)
     if not keys.raw_repr() & _PYTHON:
@@ -104,14 +142,11 @@ def take_apart(
     """Record the calls that PyTorch makes for this one: autocast's, or those of an unknown composite."""
     recorder.begin_statement()
     label = recorder.writer.open(operator.base_name) if is_labelled and operator.needs_autograd else None
-    outer, given = recorder.implied_device, [each for each in leaves(args) if isinstance(each, torch.Tensor)]
-    if given and (buffer := recorder.tensors.buffer_of(given[0])):
-        recorder.implied_device = buffer.device
     try:
-        args = recorder.with_numbers_as_tensors(operator, args)
-        return operator.torch._handle.redispatch_boxed(keys - ABOVE_ONLY, *args, **kwargs)
+        with _implying_device_of(recorder, args):
+            args = recorder.with_numbers_as_tensors(operator, args)
+            return operator.torch._handle.redispatch_boxed(keys - ABOVE_ONLY, *args, **kwargs)
     finally:
-        recorder.implied_device = outer
         if label is not None:
             recorder.writer.close(label)
 

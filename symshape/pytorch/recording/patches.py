@@ -52,11 +52,11 @@ class Patches:
         )
 
     def replace_property(self, name: str, of_device: Callable[[Any], Any]) -> None:
-        original, buffer_of = getattr(private.TensorBase, name).__get__, self._tensors.buffer_of
+        original, device_of = getattr(private.TensorBase, name).__get__, self._tensors.device_of
 
         def get(tensor: Any) -> Any:
-            buffer = buffer_of(tensor)
-            return original(tensor) if buffer is None or buffer.device == CPU else of_device(buffer.device)
+            device = device_of(tensor)
+            return original(tensor) if device is None or device == CPU else of_device(device)
 
         self._undo.enter_context(mock.patch.object(torch.Tensor, name, property(get)))
 
@@ -70,6 +70,7 @@ class Patches:
             (tensor, "__repr__", self._repr),
             (tensor, "__deepcopy__", self._deepcopy),
             (tensor, "_make_subclass", self._make_subclass),
+            (tensor, "_make_wrapper_subclass", _wrapper_on_cpu),
             (tensor, "as_subclass", self._as_subclass),
             (tensor, "data_ptr", self._data_ptr),
             (storage, "data_ptr", self._storage_data_ptr),
@@ -238,6 +239,11 @@ def _load(original: Method, file: Any, map_location: Any = None, *args: Any, **k
     """What a file holds is real, and becomes an input of the program."""
     with for_real():
         return original(file, "cpu", *args, **kwargs)
+
+
+def _wrapper_on_cpu(original: Method, *args: Any, **kwargs: Any) -> Any:
+    """PyTorch's side of every tensor is there, and autograd aborts on a device that it was built without."""
+    return original(*args, **kwargs | {"device": "cpu"}) if "device" in kwargs else original(*args, **kwargs)
 
 
 def _uncompiled(original: Method, model: Any = None, **options: Any) -> Any:

@@ -14,9 +14,8 @@ from symshape.base import InputError, SymshapeError, UnsupportedError
 from symshape.devices import CPU, Device
 from symshape.dims import SymInt
 from symshape.ops import UNDEFINED, Tensor, aten, leaves
-from symshape.program import OpaqueValue
 from symshape.pytorch import private
-from symshape.pytorch.recording import composites, opaque, passing
+from symshape.pytorch.recording import collectives, composites, opaque, passing
 from symshape.pytorch.recording.autocast import OF_CAST_PARTS, Autocast
 from symshape.pytorch.recording.data import IGNORED, written_by
 from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW_ONLY
@@ -251,7 +250,7 @@ class Recorder:
                 if argument.type == "meta" and self.tensors.is_meta_real
                 else import_value(argument)
             )
-        return OpaqueValue("Object" if kind is torch.ScriptObject else kind.__name__)
+        return collectives.opaque_operand(argument)
 
     def materialize(self, tensor: Any, value: Value) -> Value:
         """Put a tensor that was made on the meta device where the recording runs."""

@@ -19,6 +19,7 @@ from symshape.program import Program
 from symshape.pytorch import private
 from symshape.pytorch.recording import scripts
 from symshape.pytorch.recording.cuda import Gpu
+from symshape.pytorch.recording.distributed import MAX_RANKS, TORCHRUN_SETS, World, needs_ranks
 from symshape.pytorch.recording.interception import for_real, intercepting, is_intercepting
 from symshape.pytorch.recording.origins import is_users
 from symshape.pytorch.recording.patches import Patches
@@ -37,6 +38,7 @@ class Options:
     device: Device
     assumed: Mapping[str, Any]
     steps: int | None
+    ranks: int | None
 
     @classmethod
     def of(
@@ -45,16 +47,21 @@ class Options:
         device: str,
         assumed: Mapping[str, Any] | None,
         steps: int | None,
+        ranks: int | None = None,
     ) -> "Options":
         for name, size in (sizes or {}).items():
             if type(size) is not int or size < 1:
                 raise InputError(
                     "bad-symbol", f"the size {name} must be an integer of at least 1, got {size!r}"
                 )
+        if ranks is not None and (type(ranks) is not int or not 1 <= ranks <= MAX_RANKS):
+            raise InputError(
+                "bad-argument", f"ranks must be an integer from 1 to {MAX_RANKS:,}, got {ranks!r}"
+            )
         target = parse_device(device).resolved()
         if target.type not in ("cpu", "cuda"):
             raise InputError("bad-device", f"a recording runs as on cpu or cuda, not {device}")
-        return cls(dict(sizes or {}), target, dict(assumed or {}), steps)
+        return cls(dict(sizes or {}), target, dict(assumed or {}), steps, ranks)
 
 
 def record_function(function: Callable[..., Any], options: Options) -> Program:
@@ -85,7 +92,7 @@ def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
 
 
 def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device) -> Program | None:
-    sizes, device, assumed, steps = attrs.astuple(options, recurse=False)
+    sizes, device, assumed, steps, ranks = attrs.astuple(options, recurse=False)
     if _running:
         raise InputError("already-recording", "a recording is running, and a process can hold only one")
     with ExitStack() as undo:
@@ -97,6 +104,7 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
         patches.apply()
         if device != CPU:
             Gpu(recorder, patches, undo)
+        world = World(recorder, patches, ranks, undo) if torch.distributed.is_available() else None
         try:
             with intercepting(recorder.above, recorder.below), recorder.sizes.env:
                 _running.append(recorder)
@@ -114,7 +122,9 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
             recorder.writer.assume(f"the code names no device, so all its tensors are on {host}")
         is_placed = host == device or any(each.type == device.type for each in recorder.tensors.devices)
         with collector_paused():
-            return recorder.writer.program(results) if is_placed else None
+            return (
+                recorder.writer.program(results, world.attributes() if world else {}) if is_placed else None
+            )
 
 
 def _results(recorder: Recorder, run: Callable[[Recorder], Any]) -> list[Value]:
@@ -212,6 +222,8 @@ def _in_the_users_terms(error: Exception, recorder: Recorder) -> Exception:
         error = UnsupportedError("needs-concrete-sizes", f"{problem}; fix the sizes with int(), as in int(S)")
     if recorder.device == CPU and "not compiled with CUDA" in str(error):
         error = needs_a_gpu()
+    if type(error) is KeyError and str(error).strip("'") in TORCHRUN_SETS:
+        error = needs_ranks()
     if isinstance(error, SymshapeError):
         error.where = where or error.where
     return error.with_traceback(original)

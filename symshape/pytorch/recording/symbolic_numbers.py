@@ -13,7 +13,7 @@ import attrs
 import torch
 import torch.fx.experimental.sym_node  # gives `torch.SymInt` its arithmetic
 
-from symshape.dims import Int, SymBool, SymFloat, SymInt, expect, known, sym_max, sym_min, sym_not
+from symshape.dims import Int, SymBool, SymFloat, SymInt, expect, form_of, known, sym_max, sym_min, sym_not
 from symshape.dims.symfloat import format_symbolic
 from symshape.program.operations import OPERATIONS
 from symshape.pytorch.recording.origins import is_users
@@ -322,6 +322,8 @@ class Size(torch.SymInt):  # type: ignore[misc]
     """What a `torch.SymInt` around a `Node` becomes, to pass for an `int` with the user's code."""
 
     def __hash__(self) -> int:
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("torch.distributed."):
+            return hash(form_of(self.node.value))  # DTensor's caches need not know the number
         return hash(int(self))
 
     def __format__(self, spec: str) -> str:

@@ -107,6 +107,17 @@ class Tensors:
     def buffer_of(self, tensor: Any) -> Buffer | None:
         return self._buffers.get(_address(tensor)) if private.has_storage(tensor) else None
 
+    def device_of(self, tensor: Any) -> Device | None:
+        """A subclass that wraps tensors is where the first of them is."""
+        if (buffer := self.buffer_of(tensor)) is not None:
+            return buffer.device
+        try:
+            parts = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
+        except AttributeError:  # no wrapper, or one that is still being made
+            return None
+        inner = [each for each in parts if isinstance(each, torch.Tensor)]
+        return self.device_of(inner[0]) if inner else None
+
     def buffer_at(self, storage: Any) -> Buffer | None:
         return self._buffers.get(storage._cdata)
 

@@ -13,6 +13,7 @@ from symshape.base import UnsupportedError
 from symshape.devices import Device
 from symshape.ops import OpOverload, Tag, Tensor, find_op
 from symshape.pytorch import private
+from symshape.pytorch.recording.collectives import fills_its_first_argument
 from symshape.tensor import TensorMeta
 
 
@@ -30,6 +31,8 @@ class Operator:
         )
         arguments = schema.arguments
         self.written = [(i, each.name) for i, each in enumerate(arguments) if _is_written(each)]
+        if fills_its_first_argument(name):
+            self.written = [(0, arguments[0].name)]
         self.tensor_positions = [i for i, each in enumerate(arguments) if str(each.type) == "Tensor"]
         self.returns_tensors = any("Tensor" in str(each.type) for each in schema.returns)
         self.is_factory = {"dtype", "device"} <= {each.name for each in arguments if each.kwarg_only}
@@ -44,6 +47,7 @@ class Operator:
         self.writes_data = bool(self.written) and not self.tags & Tag.METADATA_ONLY
         self.is_random = torch.Tag.nondeterministic_seeded in self.torch.tags
         self.ignores_self = bool(self.tags & Tag.IGNORES_SELF)
+        self.is_collective = bool(self.tags & Tag.COLLECTIVE)
         self.needs_autograd = self.returns_tensors or bool(self.written)
         self.takes_numbers: bool = private.takes_numbers_as_tensors(self.base_name.partition("::")[2])
         self.is_taken_apart_by_the_model = False

@@ -209,7 +209,7 @@ class Writer:
         self._open[-1].body += inner.body[start:]
         del inner.body[start:]
 
-    def program(self, results: Sequence[Value]) -> ir.Program:
+    def program(self, results: Sequence[Value], attributes: dict[str, Any]) -> ir.Program:
         for value in results:
             self.define(value)
         namer = _Namer({symbol.name for symbol in self.symbols})
@@ -217,7 +217,7 @@ class Writer:
         body = [*namer.statements(self._open[0].body)]
         returned = namer.operand(results)
         result = returned[0] if len(returned) == 1 else returned or None
-        main = ir.Function("main", parameters, body, result, attributes={"lifetimes": "exact"})
+        main = ir.Function("main", parameters, body, result, attributes={"lifetimes": "exact", **attributes})
         return ir.Program(self.symbols, [main])
 
     def _input_types(self) -> Iterator[tuple[Value, ir.TensorType]]:
