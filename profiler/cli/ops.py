@@ -6,6 +6,7 @@ import click
 
 from profiler.cli.reading import open_trace_or_text
 from profiler.selective import SelectiveBuilder, operators_of_program, operators_of_trace
+from profiler.selective.build_info import is_build_info
 from profiler.selective.sources import TRACE_CAVEAT
 from profiler.selective.tracer import MODEL_CAVEAT, is_phantom
 from profiler.trace import Trace
@@ -31,6 +32,7 @@ _PROGRAM_LINE = re.compile(r"^(?:def\s+\w+\s*\(|\w+[ \t]*=|import\s|from\s+\w)",
 @click.argument("paths", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="OPS.yaml", help="Write the list here.  [default: standard output]")
 @click.option("--check", "existing", metavar="LIST", help="Exit 1 if LIST lacks what the inputs need.")
+@click.option("--plain", is_flag=True, help="Write names alone, for a build that is not based on tracing.")
 @set_option
 @entry_option
 @json_option
@@ -38,13 +40,15 @@ def command(
     paths: tuple[str, ...],
     output: str | None,
     existing: str | None,
+    plain: bool,
     bindings: dict[str, int],
     entry: str | None,
     as_json: bool,
 ) -> None:
     """Merge programs, traces and operator lists into one list for a selective build.
 
-    Each input is known by its content. Their order does not matter.
+    Each input is known by its content. Their order does not matter. ExecuTorch's lists are merged and
+    checked, but a list that is made from a program or a trace is for PyTorch's own build alone.
 
     \b
     Examples:
@@ -59,7 +63,7 @@ def command(
     missing = SelectiveBuilder.from_yaml_path(existing).missing(needed) if existing else {}
     _advise(needed, inputs)
     if output or not (existing or as_json):
-        _write(needed, output or "-")
+        _write(needed, output or "-", is_plain=plain)
     if as_json:
         phantoms = sorted(filter(is_phantom, needed.operators))
         echo_json({"list": needed.to_dict(), "phantoms": phantoms, "missing": missing})
@@ -100,11 +104,21 @@ def _read(path: str) -> SelectiveBuilder | Program | Trace:
     return SelectiveBuilder.from_yaml_str(found, source)
 
 
-def _write(needed: SelectiveBuilder, output: str) -> None:
-    text = needed.to_yaml()
+def _write(needed: SelectiveBuilder, output: str, *, is_plain: bool) -> None:
+    text = needed.to_plain_yaml() if is_plain else needed.to_yaml()
     # Lists within the limits may add up to one that is past them.
     SelectiveBuilder.from_yaml_str(text, "the merged list")
     write_text(output, text)
+    if not is_plain and not needed.et_kernel_metadata:
+        _warn_of_a_failing_build(needed)
+
+
+def _warn_of_a_failing_build(listed: SelectiveBuilder) -> None:
+    if listed.debug_info is not None and not any(map(is_build_info, listed.debug_info)):
+        warn("PyTorch's gen_oplist.py fails on a top-level debug_info that is not its JSON; delete that key")
+    if count := sum(entry.include_all_overloads for entry in listed.operators.values()):
+        advice = "PyTorch's gen_oplist.py needs --allow-include-all-overloads"
+        note(f"note: the list keeps all overloads of {plural(count, 'operator')}, so {advice}")
 
 
 def _advise(merged: SelectiveBuilder, inputs: dict[str, SelectiveBuilder]) -> None:
@@ -125,5 +139,8 @@ def _echo_check(needed: SelectiveBuilder, missing: dict[str, str], source: str) 
     for name, reason in missing.items():
         users = needed.operators[name].debug_info if name in needed.operators else None
         echo(f"{name}: {reason}" + (f" (needed by {', '.join(users)})" if users else ""))
-    verdict = f"lacks {len(missing):,} of" if missing else "has all"
-    echo(f"{source} {verdict} the {plural(len(needed.operators), 'operator')} needed")
+    operators = missing.keys() & needed.operators.keys()
+    verdict = f"lacks {len(operators):,} of" if operators else "has all"
+    others = len(missing) - len(operators)
+    rest = f", {'and' if operators else 'but'} lacks {plural(others, 'other setting')}" if others else ""
+    echo(f"{source} {verdict} the {plural(len(needed.operators), 'operator')} needed{rest}")

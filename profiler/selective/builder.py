@@ -7,16 +7,16 @@ from typing import Any
 import attrs
 
 from profiler.selective import fields
+from profiler.selective.build_info import with_build_info_first
 from profiler.selective.operator import (
     SelectiveBuildOperator,
-    canonical_debug_info,
     merge_debug_info,
     merge_operator_dicts,
     read_debug_info,
     strip_operator_overload_name,
 )
 from profiler.selective.yaml_text import MAX_BYTES, format_yaml, parsed_yaml
-from symshape.base import PathLike, read_text, source_name
+from symshape.base import InputError, PathLike, read_text, source_name
 from symshape.ops import limited_to
 
 _FLAGS = ("include_all_non_op_selectives", "include_all_operators")
@@ -40,7 +40,7 @@ class SelectiveBuilder:
     include_all_operators: bool = False
     include_all_non_op_selectives: bool = False
     """Whether every kernel dtype, custom class and build feature is kept, listed or not."""
-    debug_info: tuple[str, ...] | None = attrs.field(default=None, converter=canonical_debug_info)
+    debug_info: tuple[str, ...] | None = attrs.field(default=None, converter=with_build_info_first)
     kernel_metadata: dict[str, frozenset[str]] = attrs.field(factory=dict, converter=_table)
     """The dtypes to keep, by kernel tag."""
     et_kernel_metadata: dict[str, frozenset[str]] = attrs.field(factory=dict, converter=_table)
@@ -96,6 +96,12 @@ class SelectiveBuilder:
     def to_yaml(self) -> str:
         return format_yaml(self.to_dict())
 
+    def to_plain_yaml(self) -> str:
+        """The legacy form, which has names alone. It keeps all of their overloads, and every dtype."""
+        if self.include_all_operators:
+            raise InputError("no-plain-form", "a plain list of names cannot say include_all_operators")
+        return format_yaml(sorted({strip_operator_overload_name(name) for name in self.operators}))
+
     def __or__(self, other: "SelectiveBuilder") -> "SelectiveBuilder":
         values = {key: getattr(self, key) | getattr(other, key) for key in (*_FLAGS, *_SETS)}
         values |= {key: _merge_tables(getattr(self, key), getattr(other, key)) for key in _TABLES}
@@ -133,12 +139,39 @@ class SelectiveBuilder:
         return limited_to(self.is_operator_selected)
 
     def missing(self, needed: "SelectiveBuilder") -> dict[str, str]:
-        """The operators of `needed` that this list does not provide, each with the reason."""
+        """What `needed` keeps and this list does not, each with the reason.
+
+        An operator goes by its name, and all else by its place in the list, as in `custom_classes > NAME`.
+        """
         if self.include_all_operators:
-            return {}
+            return dict(self._missing_executorch_kernels(needed))
         reasons = {name: self._shortfall(entry) for name, entry in sorted(needed.operators.items())}
         everything = {"*": "not listed with include_all_operators"} if needed.include_all_operators else {}
-        return everything | {name: reason for name, reason in reasons.items() if reason}
+        operators = {name: reason for name, reason in reasons.items() if reason}
+        others = [*self._missing_non_operators(needed), *self._missing_executorch_kernels(needed)]
+        return everything | operators | dict(others)
+
+    def _missing_non_operators(self, needed: "SelectiveBuilder") -> Iterator[tuple[str, str]]:
+        if self.include_all_non_op_selectives:
+            return
+        if needed.include_all_non_op_selectives:
+            kept = "only some kernel dtypes" if any(self.kernel_metadata.values()) else "no kernel dtype"
+            yield "include_all_non_op_selectives", f"not set, so the list keeps {kept}, and any may be needed"
+        for tag, dtypes in needed.kernel_metadata.items():
+            if lacking := dtypes.difference(self.kernel_metadata.get(tag, ())):
+                yield f"kernel_metadata > {tag}", f"not listed for {', '.join(sorted(lacking))}"
+        for key in _SETS:
+            for name in sorted(getattr(needed, key) - getattr(self, key)):
+                yield f"{key} > {name}", "not listed"
+
+    def _missing_executorch_kernels(self, needed: "SelectiveBuilder") -> Iterator[tuple[str, str]]:
+        """The key `default` keeps a kernel for every dtype. ExecuTorch ignores the version before a `/`."""
+        unlisted = ["default"] * self.include_all_operators
+        for name, keys in needed.et_kernel_metadata.items():
+            kept = {key.rpartition("/")[2] for key in self.et_kernel_metadata.get(name, unlisted)}
+            lacking = sorted(key for key in keys if kept.isdisjoint({"default", key.rpartition("/")[2]}))
+            if lacking:
+                yield f"et_kernel_metadata > {name}", f"not listed for {', '.join(lacking)}"
 
     def _shortfall(self, needed: SelectiveBuildOperator) -> str | None:
         name = needed.name

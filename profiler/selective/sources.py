@@ -1,19 +1,26 @@
 """The operator list that a trace or a program needs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import attrs
 
 from profiler.selective.builder import SelectiveBuilder
 from profiler.selective.operator import SelectiveBuildOperator
-from profiler.selective.tracer import ModelTracer, list_of_calls, needed_by
+from profiler.selective.tracer import MODEL_CAVEAT, ModelTracer, list_of_calls, needed_by
 from profiler.trace import BACKWARD_SCOPE, Trace
 from profiler.trace.model import ANY_SCHEMA
-from symshape.program import Assign, Call, Program, Step, run_program, statements_in
+from symshape.ops import DEFAULT_UNOBSERVED
+from symshape.program import Assign, Call, Label, Program, Step, run_program, statements_in
 
 TRACE_CAVEAT = (
     "an execution trace is recorded with the unobserved list in force, so a list made from one"
     " lacks aten::size and the other unobserved operators"
+)
+# Python gets their answers without the dispatcher, so a recording cannot see which an exported model calls.
+_UNOBSERVED_OVERLOADS = (
+    *DEFAULT_UNOBSERVED,
+    "aten::size.int",
+    "profiler::_record_function_exit._RecordFunction",
 )
 
 
@@ -41,8 +48,11 @@ def operators_of_program(
 ) -> SelectiveBuilder:
     """Run it under the model tracer. As in PyTorch, a call that is written but does not run is a root too."""
     ran: set[int] = set()
+    is_training = False
 
     def note_step(step: Step) -> None:
+        nonlocal is_training
+        is_training = is_training or _is_in_backward_pass(step.labels)
         if step.op is not None or not all(label.is_observed for label in step.labels):
             ran.add(id(step.statement))
 
@@ -54,10 +64,17 @@ def operators_of_program(
         for statement in statements_in(function.body)
         if isinstance(statement, Assign) and isinstance(statement.value, Call) and id(statement) not in ran
     }
-    listed = tracer.operator_list(program.source)
+    is_recorded = program.entry(entry).attributes.get("lifetimes") == "exact"
+    roots = [*tracer.root_operators, *(_UNOBSERVED_OVERLOADS if is_recorded else ())]
+    is_root = dict.fromkeys(tracer.traced_operators, False) | dict.fromkeys(roots, True)
+    listed = list_of_calls(is_root, program.source, MODEL_CAVEAT, is_training=is_training)
     for written in unrun:
         # Only its arguments would tell which overload a bare name means.
         name, is_bare = written.removesuffix(".default"), "." not in written
-        operator = SelectiveBuildOperator(name, True, False, is_bare, needed_by(program.source))
+        operator = SelectiveBuildOperator(name, True, is_training, is_bare, needed_by(program.source))
         listed |= SelectiveBuilder(operators={name: operator})
     return listed
+
+
+def _is_in_backward_pass(labels: Iterable[Label]) -> bool:
+    return any(label.attributes.get("scope") == BACKWARD_SCOPE for label in labels)

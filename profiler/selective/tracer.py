@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
+from profiler.selective.build_info import NO_MODEL_HASHES
 from profiler.selective.builder import SelectiveBuilder
 from profiler.selective.operator import SelectiveBuildOperator, strip_operator_overload_name
 from symshape.ops import DEFAULT_UNOBSERVED, Observer, OpOverload, observing, using_unobserved
@@ -25,7 +26,9 @@ def list_of_calls(
         for name in sorted(is_root)
     }
     # Which dtypes the kernels need is not known, so the build must keep them all.
-    return SelectiveBuilder(operators=operators, include_all_non_op_selectives=True, debug_info=[caveat])
+    return SelectiveBuilder(
+        operators=operators, include_all_non_op_selectives=True, debug_info=[NO_MODEL_HASHES, caveat]
+    )
 
 
 class _Recorder(Observer):
