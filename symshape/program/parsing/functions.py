@@ -128,7 +128,7 @@ class FunctionReader(Calls):
         return name
 
     def _statements(self, nodes: Sequence[ast.stmt]) -> None:
-        for node in nodes:
+        for node in self.source.statements(nodes):
             if self._return is not None:
                 raise self.source.error(node, "bad-program", "this would never run: it follows the return")
             with self.source.blaming(node):

@@ -7,20 +7,34 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from symshape.base import InputError, LimitError, Position, SymshapeError, did_you_mean, plural, shorten
+from symshape.program.parsing.pieces import find_pieces
 
 Located = ast.stmt | ast.expr | ast.keyword | ast.arg
 
 
+class BadPieces(Exception):
+    """The text must be parsed whole: it has a syntax error, or was cut in a wrong place."""
+
+
 class Source:
-    def __init__(self, text: str, name: str) -> None:
+    def __init__(self, text: str, name: str, *, in_pieces: bool = False) -> None:
         self.name = name
         self._text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
         self._lines = self._text.split("\n")
+        self._pieces = {piece.start + 1: piece for piece in find_pieces(self._lines)} if in_pieces else {}
+        """Those that are not parsed yet, by the number of their first line."""
 
     def syntax_tree(self) -> ast.Module:
+        """A `pass` stands for each piece, until `statements` comes to it."""
         if unreadable := re.search("[\0\ud800-\udfff]", self._text):
             where = Position(self.name, self._text.count("\n", 0, unreadable.start()) + 1)
             raise InputError("syntax", f"{unreadable[0]!r} cannot be part of a program's text", where)
+        if self._pieces:
+            outline = self._lines.copy()
+            for piece in self._pieces.values():
+                indent = outline[piece.start].removesuffix(outline[piece.start].lstrip(" \t"))
+                outline[piece.start : piece.stop] = [indent + "pass"] + [""] * (len(piece) - 1)
+            return _parse_part("\n".join(outline))
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(self._text)
@@ -34,6 +48,23 @@ class Source:
             raise LimitError("the program is too large or nested too deeply", Position(self.name)) from None
         except ValueError as error:
             raise InputError("syntax", str(error), Position(self.name)) from None
+
+    def statements(self, body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+        for node in body:
+            if piece := self._pieces.pop(node.lineno, None):
+                opening = "\n" * (piece.start - 1) + "if 1:\n"  # keeps the lines' numbers and indentation
+                match _parse_part(opening + "\n".join(self._lines[piece.start : piece.stop])).body:
+                    case [ast.If(body=statements)]:
+                        yield from statements
+                    case _:
+                        raise BadPieces
+            else:
+                yield node
+
+    def require_all_read(self) -> None:
+        """A piece that is left was no run of statements, but part of a string."""
+        if self._pieces:
+            raise BadPieces
 
     def position(self, node: Located) -> Position:
         line, column = self._lines[node.lineno - 1], node.col_offset
@@ -103,6 +134,14 @@ class Source:
             if name not in found:
                 raise self.error(call, "missing-attribute", f"{callee} needs {name}{listing(valid)}")
         return found
+
+
+def _parse_part(text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise BadPieces from None
 
 
 def listing(valid: Sequence[str]) -> str:

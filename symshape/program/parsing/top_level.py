@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from symshape.base import (
@@ -22,7 +23,7 @@ from symshape.program.names import is_reserved
 from symshape.program.parsing.constants import Constants
 from symshape.program.parsing.expressions import Context, Signature
 from symshape.program.parsing.functions import FunctionReader
-from symshape.program.parsing.source import Source, dotted_name, is_docstring
+from symshape.program.parsing.source import BadPieces, Source, dotted_name, is_docstring
 from symshape.program.structure import callees_first, require_bounded
 from symshape.program.tensors import type_of
 from symshape.program.types import TensorType
@@ -45,6 +46,8 @@ def read_program(path: PathLike, *, meta: MetaTable | None = None) -> Program:
 def parse_program(text: str, *, source: str = "<program>", meta: MetaTable | None = None) -> Program:
     """The entries of `meta` come after the text's own under each key. It is copied, never changed."""
     with collector_paused():
+        with suppress(BadPieces):
+            return _TopLevel(Source(text, source, in_pieces=True), meta or {}).program()
         return _TopLevel(Source(text, source), meta or {}).program()
 
 
@@ -105,6 +108,7 @@ class _TopLevel:
         for node in self._functions.values():
             with self._source.blaming(node):
                 functions.append(FunctionReader(context, node).read())
+        self._source.require_all_read()
         symbols = constants.symbols.values()
         program = Program(symbols, functions, constants.table, constants.config, self._source.name)
         callees_first(program)
