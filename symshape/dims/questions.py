@@ -65,14 +65,20 @@ def sym_any(conditions: Iterable[Bool]) -> Bool:
 
 def sym_equal(a: Sequence[Int], b: Sequence[Int]) -> Bool:
     """Whether two shapes are equal, as one question."""
-    return a is b or (len(a) == len(b) and sym_all([x == y for x, y in zip(a, b) if x is not y]))
+    if a is b or len(a) != len(b):
+        return a is b
+    undecided = []
+    for x, y in zip(a, b):
+        if x is not y and (same := x == y) is not True:
+            undecided.append(same)
+    return not undecided or sym_all(undecided)
 
 
 def product(values: Iterable[Int]) -> Int:
     constant = 1
     symbolic: Int | None = None
     for value in values:
-        if isinstance(value, SymInt):
+        if type(value) is not int and isinstance(value, SymInt):
             symbolic = value if symbolic is None else symbolic * value
         else:
             constant *= value
@@ -83,7 +89,7 @@ def env_of(values: Iterable[object]) -> ShapeEnv | None:
     """The one environment of the symbolic values, if there are any."""
     env = None
     for value in values:
-        if isinstance(value, SymInt | SymBool):
+        if type(value) is SymInt or type(value) is SymBool:
             if env is not None and value.env is not env:
                 raise mixed_environments(f"using {value} here")
             env = value.env

@@ -306,7 +306,7 @@ def sym_not(condition: Bool) -> Bool:
 
 def sym_max(a: Int, b: Int) -> Int:
     """`max` that adds no guard."""
-    return _extremum("max", a, b)
+    return (a if a > b else b) if type(a) is int and type(b) is int else _extremum("max", a, b)
 
 
 def sym_min(a: Int, b: Int) -> Int:

@@ -234,6 +234,12 @@ def _to_flags(count: int) -> Converter:
 def _to_list(element: Converter, repeats: int) -> Converter:
     def convert(value: Any) -> tuple[Any, ...]:
         if isinstance(value, (list, tuple)):
+            if element is _to_int:
+                for item in value:
+                    if type(item) is not int or not _INT64_MIN <= item <= INT64_MAX:
+                        break
+                else:
+                    return tuple(value)
             return tuple(map(element, value))
         if not repeats:
             raise _Mismatch
@@ -254,16 +260,18 @@ class Binder:
             convert(argument.default) if argument.has_default else _REQUIRED
             for argument, convert in zip(schema.arguments, self._converters)
         ]
+        self._fewest = max((i + 1 for i, each in enumerate(self._defaults) if each is _REQUIRED), default=0)
+        """How many arguments by position leave none missing."""
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
         if len(args) > self._positional_count:
             raise self._error(f"it takes {self._positional_count} positional arguments, got {len(args)}")
         bound = self._defaults.copy()
+        ready_types, converters = self._ready_types, self._converters
         given = [*enumerate(args), *self._by_position(kwargs, len(args))] if kwargs else enumerate(args)
         for index, value in given:
             try:
-                is_ready = type(value) is self._ready_types[index]
-                bound[index] = value if is_ready else self._converters[index](value)
+                bound[index] = value if type(value) is ready_types[index] else converters[index](value)
             except _Mismatch:
                 argument = self._schema.arguments[index]
                 is_absent = value is UNDEFINED or (value is None and argument.type == "Tensor")
@@ -272,9 +280,10 @@ class Binder:
                 bound[index] = None
             except InputError as error:
                 raise self._error(error.message) from None
-        for index in range(len(args), len(bound)):
-            if bound[index] is _REQUIRED:
-                raise self._error(f"the argument {self._schema.arguments[index].name} is missing")
+        if len(args) < self._fewest:
+            for index in range(len(args), self._fewest):
+                if bound[index] is _REQUIRED:
+                    raise self._error(f"the argument {self._schema.arguments[index].name} is missing")
         return tuple(bound)
 
     def as_observed(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import itemgetter
+from types import MethodType
 from typing import Any, TypeAlias
 
 from symshape.devices import Device
@@ -42,8 +43,13 @@ def describe(values: Iterable[Any], key: list[Any], tensors: list[Tensor]) -> bo
             key.append(value)
         elif kind is list or kind is tuple:
             key += (list, len(value))
-            if not describe(value, key, tensors):
-                return False
+            for item in value:
+                if type(item) is not int:
+                    if not describe(value, key, tensors):
+                        return False
+                    break
+            else:
+                key += value
         elif kind is SymInt or kind is SymBool:
             key += (value.env, value.form)
         elif kind in _PLAIN_VALUES:
@@ -70,30 +76,43 @@ def remember(key: Key, result: Any, tensors: Sequence[Tensor], env: ShapeEnv | N
 
 
 def _cached_result(result: Any, tensors: Sequence[Tensor], new_storages: list[Storage]) -> CachedResult:
-    if isinstance(result, Tensor):
-        return _cached_tensor(result, tensors, new_storages)
-    if isinstance(result, (list, tuple)):
+    if type(result) is not Tensor:
+        if isinstance(result, Tensor):
+            raise _NotCacheable
+        if not isinstance(result, (list, tuple)):
+            return lambda arguments: result
         kind, parts = type(result), [_cached_result(item, tensors, new_storages) for item in result]
         return lambda arguments: kind([part(arguments) for part in parts])
-    return lambda arguments: result
-
-
-def _cached_tensor(result: Tensor, tensors: Sequence[Tensor], new_storages: list[Storage]) -> CachedResult:
     meta, storage = result.impl.meta, result.impl.storage
-    sources = [index for index, tensor in enumerate(tensors) if tensor.impl.storage is storage]
-    if len(sources) > 1 or storage in new_storages or type(result) is not Tensor:
-        raise _NotCacheable
-    if not sources:
+    base = None
+    for tensor in tensors:
+        if tensor.impl.storage is storage:
+            if base is not None:
+                raise _NotCacheable
+            base = tensor
+    if base is None:
+        if storage in new_storages:
+            raise _NotCacheable
         new_storages.append(storage)
-        return partial(_new, meta, storage.extent)
-    (source,) = sources
-    return itemgetter(source) if tensors[source] is result else partial(_view, meta, source)
+        return MethodType(_new, meta) if storage.extent is meta else partial(_new_on, meta, storage.extent)
+    if base is tensors[0] and base is not result:
+        return MethodType(_view_of_first, meta)
+    source = [tensor is base for tensor in tensors].index(True)
+    return itemgetter(source) if base is result else partial(_view, meta, source)
 
 
-# Not closures, each of which is several more objects for the garbage collector to walk.
+# The usual results are bound methods: the quickest to make and to call, and one object for the collector.
 
 
-def _new(meta: TensorMeta, extent: TensorMeta | None, arguments: Sequence[Tensor]) -> Tensor:
+def _new(meta: TensorMeta, arguments: Sequence[Tensor]) -> Tensor:
+    return new_tensor(meta, Storage(meta))
+
+
+def _view_of_first(meta: TensorMeta, arguments: Sequence[Tensor]) -> Tensor:
+    return new_tensor(meta, arguments[0].impl.storage)
+
+
+def _new_on(meta: TensorMeta, extent: TensorMeta | None, arguments: Sequence[Tensor]) -> Tensor:
     return new_tensor(meta, Storage(extent))
 
 

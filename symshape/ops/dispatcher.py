@@ -27,11 +27,11 @@ from symshape.ops import call_cache, hooks
 from symshape.ops.binding import Binder
 from symshape.ops.call_cache import cached_calls, describe
 from symshape.ops.inner_calls import run_with_inner_calls
-from symshape.ops.results import leaves, results_agree, tensors_in
+from symshape.ops.results import results_agree, tensors_in
 from symshape.ops.schema import Schema
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import SizesStridesPolicy, strided
+from symshape.tensor import CONCRETE, SizesStridesPolicy, strided
 
 
 @attrs.frozen
@@ -80,11 +80,11 @@ class OpOverload:
         return f"{self.base_name.replace('::', '.')}.{self.schema.overload or 'default'}"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        parts: list[Any] = [self]
+        parts: list[Any] = [self, len(args)]
         tensors: list[Tensor] = []
         if not describe(args, parts, tensors) or (kwargs and not describe(kwargs.items(), parts, tensors)):
             return self._dispatch(args, kwargs, None, tensors)
-        key = (*parts, len(args))
+        key = tuple(parts)
         cached, env, known_then = cached_calls.get(key, _NOTHING)
         if cached is None or (env is not None and knowledge(env) is not known_then):
             return self._dispatch(args, kwargs, key, tensors)
@@ -114,7 +114,7 @@ class OpOverload:
         try:
             bound = self.binder.bind(args, kwargs)
             subclasses = _intercepting_subclasses(bound) if key is None else None
-            if not hooks.are_in_force():
+            if not hooks.active or not hooks.are_in_force():
                 return self._offer(subclasses, bound) if subclasses else self._run_rule(bound, key, tensors)
             observed = self.binder.as_observed(bound, args, kwargs) if key is None else bound
             if subclasses:
@@ -142,9 +142,12 @@ class OpOverload:
         if key is None:
             tensors = tensors_in(bound)
         _check_placement(rule, tensors)
-        env = _environment(bound)
+        env = _environment(bound, None)
         impure_before, known_before = _impure_calls, env and knowledge(env)
-        result = _evaluate(rule, bound, tensors, env, self.name)
+        if env is None and not hooks.active:
+            result = rule.function(*bound)
+        else:
+            result = _evaluate(rule, bound, tensors, env, self.name)
         if not rule.is_pure:
             forbid_caching()
         if rule.rebinds:
@@ -220,13 +223,19 @@ def _check_placement(rule: OperatorRule, tensors: list[Tensor]) -> None:
         common = meta.device
 
 
-def _environment(bound: tuple[Any, ...]) -> ShapeEnv | None:
-    found = None
-    for value in leaves(bound):
-        if isinstance(value, Tensor):
-            env = value.impl.meta.env or _reported_environment(value)
+def _environment(values: Sequence[Any], found: ShapeEnv | None) -> ShapeEnv | None:
+    """The one environment of the values, which must be `found` if that is given."""
+    for value in values:
+        kind = type(value)
+        if kind is int or value is None:
+            continue
+        if kind is Tensor or isinstance(value, Tensor):
+            impl = value.impl
+            env = impl.meta.env or (None if impl.policy is CONCRETE else _reported_environment(value))
+        elif kind is tuple or kind is list:
+            env = _environment(value, found)
         else:
-            env = value.env if type(value) is SymInt or type(value) is SymBool else None
+            env = value.env if kind is SymInt or kind is SymBool else None
         if env is not None and env is not found:
             if found is not None:
                 raise mixed_environments("this call")
@@ -240,5 +249,5 @@ def _reported_environment(tensor: Tensor) -> ShapeEnv | None:
         return None
     # An override that fails will fail again in the rule, if the rule needs it.
     with suppress(Exception):
-        return _environment((tensor.shape, tensor.stride(), tensor.storage_offset()))
+        return _environment((tensor.shape, tensor.stride(), tensor.storage_offset()), None)
     return None

@@ -128,7 +128,10 @@ class Tensor(Overridable, TensorMethods):
     def stride(self, dim: int) -> Int: ...
     def stride(self, dim: int | None = None) -> Any:
         impl = self.impl
-        strides = impl.meta.strides if impl.policy is CONCRETE else impl.sym_strides()
+        if impl.policy is CONCRETE or (impl.policy is SYMBOLIC and type(impl) is TensorImpl):
+            strides = impl.meta.strides
+        else:
+            strides = impl.sym_strides()
         return strides if dim is None else strides[wrap_index(dim, len(strides))]
 
     def dim(self) -> int:
@@ -217,10 +220,13 @@ class Tensor(Overridable, TensorMethods):
         return f"{type(self).__name__}({', '.join(parts)})"
 
 
+_blank = object.__new__
+
+
 def new_tensor(meta: TensorMeta, storage: Storage) -> Tensor:
     """A plain tensor from metadata that is already valid. Its bit is computed afresh."""
-    tensor: Tensor = object.__new__(Tensor)
-    impl = tensor.impl = object.__new__(TensorImpl)
+    tensor: Tensor = _blank(Tensor)
+    impl = tensor.impl = _blank(TensorImpl)
     impl.meta = meta
     impl.storage = storage
     impl.policy = CONCRETE if meta.env is None else SYMBOLIC

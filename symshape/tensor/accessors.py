@@ -27,7 +27,8 @@ from symshape.tensor.queries import PythonSubclass, Query, bad_answer, flag_from
 
 def wrap_index(dim: Int, rank: int) -> int:
     """A dim counted from the front, given one that may count from the back."""
-    dim = int(dim)
+    if type(dim) is not int:
+        dim = int(dim)
     if not -rank <= dim < rank:
         allowed = f"be in [{-rank}, {rank - 1}]" if rank else "exist, but the tensor has no dims"
         raise RejectedError("dim-range", f"dim must {allowed}, got {dim}")
@@ -114,7 +115,7 @@ class Accessors:
         return self.storage_offset_custom() if self.matches_policy(CUSTOM_SIZES) else int(self.meta.offset)
 
     def sym_storage_offset(self) -> Int:
-        return self.sym_storage_offset_custom() if self.matches_policy(CUSTOM_SIZES) else self.meta.offset
+        return self.sym_storage_offset_custom() if self.policy.effective >= CUSTOM_SIZES else self.meta.offset
 
     def is_contiguous(self, memory_format: MemoryFormat = contiguous_format) -> bool:
         return bool(self.sym_is_contiguous(memory_format))

@@ -21,7 +21,12 @@ def _all(conditions: Iterable[Bool]) -> Bool:
 
 def has_contiguous_strides(sizes: Shape, strides: Shape) -> bool:
     """Whether the strides are known to be exactly those of a new contiguous tensor, unused ones too."""
-    return all(known(a == b) for a, b in zip(strides, contiguous_strides(sizes)))
+    expected = contiguous_strides(sizes)
+    if expected is not strides:
+        for a, b in zip(strides, expected):
+            if a is not b and not known(a == b):
+                return False
+    return True
 
 
 def _packs_in_order(sizes: Shape, strides: Shape, order: Iterable[int]) -> Iterator[Bool]:
@@ -73,10 +78,12 @@ def _is_known_chain(dims: list[tuple[Int, Int]]) -> bool:
     remaining = dict(enumerate(dims))
     expected: tuple[Int, Int] = (1, 1)  # with a size of 0 counted as 0, and as 1
     while remaining:
-        matches = (i for i, (_, stride) in remaining.items() if any(known(stride == e) for e in expected))
-        if (index := next(matches, None)) is None:
+        for index, (size, stride) in remaining.items():
+            if known(stride == expected[0]) or known(stride == expected[1]):
+                del remaining[index]
+                break
+        else:
             return False
-        size, _ = remaining.pop(index)
         expected = (expected[0] * size, expected[1] * sym_max(size, 1))
     return True
 

@@ -1,7 +1,9 @@
 """Layouts and memory formats, numbered as in c10, and the strides that a format lays out."""
 
 import enum
+import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from symshape.base import RejectedError
@@ -53,6 +55,22 @@ CHANNELS_LAST_ORDER = {channels_last: (1, 3, 2, 0), channels_last_3d: (1, 4, 3, 
 
 def contiguous_strides(sizes: Sequence[Int]) -> Shape:
     """Row-major strides, in which a size of 0 counts as 1."""
+    try:
+        return _plain_strides(sizes)
+    except TypeError:  # a list or a symbol is no key
+        return _row_major(sizes)
+
+
+@lru_cache(1024)
+def _plain_strides(sizes: Shape) -> Shape:
+    step, strides = 1, [1]
+    for size in sizes[:0:-1]:
+        step *= operator.index(size) or 1
+        strides.append(step)
+    return tuple(strides[::-1]) if sizes else ()
+
+
+def _row_major(sizes: Sequence[Int]) -> Shape:
     strides: list[Int] = [1] * len(sizes)
     step: Int = 1
     for dim in range(len(sizes) - 1, 0, -1):

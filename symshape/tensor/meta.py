@@ -76,12 +76,23 @@ def make_meta(
         key = (env, len(sizes), *key[3:], *[each.form if type(each) is SymInt else each for each in numbers])
         meta = _interned_symbolic.get(key)
     if meta is None:
-        _validate(sizes, strides, offset, env)
+        if env is not None or not _is_ordinary(sizes, strides, offset):
+            _validate(sizes, strides, offset, env)
         if len(_interned) >= _MAX_INTERNED:
             _interned.clear()
         meta = TensorMeta(sizes, strides, offset, dtype, device, layout, is_wrapped_number, env)
         (_interned if env is None else _interned_symbolic)[key] = meta
     return meta
+
+
+def _is_ordinary(sizes: Any, strides: Any, offset: Any) -> bool:
+    """Whether plain numbers are too small, and too far from negative, to need a closer look."""
+    if len(sizes) != len(strides) or len(sizes) > MAX_RANK:
+        return False
+    bits = offset | math.prod(sizes)
+    for number in sizes + strides:
+        bits |= number
+    return bool(0 <= bits <= INT64_MAX)
 
 
 def _validate(sizes: Any, strides: Any, offset: Any, env: ShapeEnv | None) -> None:
@@ -131,6 +142,12 @@ def as_int(value: Any) -> Int:
 
 def checked_sizes(sizes: Iterable[Any]) -> Shape:
     """Sizes from a caller, required to be non-negative."""
+    if type(sizes) is tuple and len(sizes) <= MAX_RANK:
+        for size in sizes:
+            if type(size) is not int or size < 0:
+                break
+        else:
+            return sizes
     if isinstance(from_sympy(sizes), int | SymInt):
         raise InputError("bad-argument", f"sizes must be a list, as in [2, 3], got {sizes}")
     shape = tuple(map(as_int, sizes))

@@ -1,7 +1,7 @@
 """Recipes for histograms, segments, calculus and statistics."""
 
-from symshape.generation.arguments.training import packed
 from symshape.generation.arguments.draft import CallDraft, Operand, Values, recipe, replaced
+from symshape.generation.arguments.training import packed
 from symshape.tensor import DType
 
 

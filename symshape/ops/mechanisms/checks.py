@@ -61,8 +61,8 @@ def require_shape(tensor: Tensor, sizes: Sequence[Int], name: str) -> None:
 
 
 def require_rank(tensor: Tensor, ranks: int | tuple[int, ...], name: str) -> None:
-    allowed = (ranks,) if isinstance(ranks, int) else ranks
-    if tensor.dim() not in allowed:
+    rank = tensor.dim()
+    if rank != ranks and rank not in (allowed := (ranks,) if isinstance(ranks, int) else ranks):
         reject(
             "{} must have {} dims, got shape {}",
             name,
@@ -88,14 +88,15 @@ def require_same_dtype(**tensors: Tensor | None) -> None:
     first = None
     for name, tensor in tensors.items():
         if tensor is not None:
-            first = first or (name, tensor.dtype)
-            if tensor.dtype is not first[1]:
+            dtype = tensor.impl.meta.dtype
+            first = first or (name, dtype)
+            if dtype is not first[1]:
                 reject(
                     "{} and {} must have one dtype, got {} and {}",
                     first[0],
                     name,
                     first[1],
-                    tensor.dtype,
+                    dtype,
                     code="dtype",
                 )
 

@@ -14,9 +14,11 @@ from symshape.ops.mechanisms.scalars import ANY, Scalar, require_kind
 from symshape.ops.mechanisms.stride_order import stride_order
 from symshape.ops.tensor import Tensor
 from symshape.tensor import (
+    CONCRETE,
     Category,
     DType,
     Shape,
+    TensorMeta,
     channels_last,
     contiguous_strides,
     has_contiguous_strides,
@@ -53,12 +55,36 @@ def promoted(
     floating: integers are computed as floats, as in `sin`.
     dtype: the result's, if it is not the common one.
     """
-    common = result_type(*operands)
+    meta = _sole_layout(operands)
+    common = result_type(*operands) if meta is None else meta.dtype
     if floating:
         common = to_floating(common)
     require_kind(common, kinds, "the operands")
+    if meta is not None:
+        return allocate(meta.sizes, meta.strides, dtype or common, meta.device)
     tensors = [each if isinstance(each, Tensor) else wrap_number(each) for each in operands]
     return elementwise(tensors, dtype or common, common)
+
+
+def _sole_layout(operands: Sequence[Tensor | Scalar]) -> TensorMeta | None:
+    """The usual case: plain tensors of one dtype and device, all contiguous, that broadcast to the first.
+
+    Only trailing sizes that match exactly are recognised, as those of a bias do.
+    """
+    first = None
+    for operand in operands:
+        if type(operand) is not Tensor or operand.impl.policy is not CONCRETE:
+            return None
+        meta = operand.impl.meta
+        if meta is first:
+            continue
+        first = first or meta
+        sizes = meta.sizes
+        if not sizes or meta.dtype is not first.dtype or meta.device != first.device or 0 in first.sizes:
+            return None
+        if sizes != first.sizes[-len(sizes) :] or meta.strides != contiguous_strides(sizes):
+            return None
+    return first
 
 
 def common_device(operands: Sequence[Tensor]) -> Device:

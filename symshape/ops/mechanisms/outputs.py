@@ -18,15 +18,20 @@ from symshape.tensor import (
     channels_last,
     channels_last_3d,
     contiguous_format,
+    contiguous_strides,
     make_meta,
     preserve_format,
     strides_for,
 )
 
+_SURELY_ALLOCATABLE = 1 << 58
+"""Fewer elements fit in int64 bytes, whatever the dtype."""
+
 
 def allocate(sizes: Shape, strides: Shape, dtype: DType, device: Device) -> Tensor:
     meta = make_meta(sizes, strides, 0, dtype, device)
-    require_allocatable(meta)
+    if meta.env is None and sum(map(mul, sizes, strides)) >= _SURELY_ALLOCATABLE:
+        require_allocatable(meta)
     return new_tensor(meta, Storage(meta))
 
 
@@ -48,7 +53,9 @@ def fresh(
     """A new tensor on `like`'s device, by default contiguous and of its shape and dtype."""
     shape = like.shape if sizes is None else tuple(sizes)
     meta = like.impl.meta
-    return allocate(shape, strides_for(shape, memory_format), dtype or meta.dtype, meta.device)
+    is_row_major = memory_format is contiguous_format
+    strides = contiguous_strides(shape) if is_row_major else strides_for(shape, memory_format)
+    return allocate(shape, strides, dtype or meta.dtype, meta.device)
 
 
 def fresh_like(

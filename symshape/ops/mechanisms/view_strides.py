@@ -10,7 +10,10 @@ from symshape.tensor import Shape, contiguous_strides, has_contiguous_strides
 def infer_shape(wanted: Shape, sizes: Shape) -> Shape:
     """`wanted` without its -1, required to have as many elements as `sizes`."""
     numel = product(sizes)
-    missing = [dim for dim, size in enumerate(wanted) if not expect(size >= 0)]
+    missing = []
+    for dim, size in enumerate(wanted):
+        if (is_given := size >= 0) is not True and not expect(is_given):
+            missing.append(dim)
     if not missing:
         message = "shape {} must have as many elements as shape {}"
         require(product(wanted) == numel, message, wanted, sizes, code="size-mismatch")
