@@ -7,7 +7,11 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from symshape import api, ops
+from symshape.base import collector_paused as _collector_paused
+
+with _collector_paused():
+    from symshape import api, ops
+
 from symshape import fft as fft
 from symshape import linalg as linalg
 from symshape import nn as nn

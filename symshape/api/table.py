@@ -57,5 +57,6 @@ def functional(function: Function) -> Function:
 
 def names_in(owner: str) -> list[str]:
     """The names directly under `Tensor`, `torch`, `torch.fft` or another owner."""
-    parts = (full_name.rpartition(".") for full_name in SPELLINGS | HAND_WRITTEN)
-    return [name for prefix, _, name in parts if prefix == owner]
+    prefix = f"{owner}."
+    names = [name[len(prefix) :] for name in SPELLINGS | HAND_WRITTEN if name.startswith(prefix)]
+    return [name for name in names if "." not in name]

@@ -61,6 +61,7 @@ class OpPacket:
             except RejectedError as error:
                 errors.append(error)
         if fitting:
+            errors.clear()  # their tracebacks hold this frame, a cycle that keeps every caller's values alive
             return next((op for op in fitting if op.binder.fits_exactly(args, kwargs)), fitting[0])
         for problem in filter(None, map(foreign_object, [*args, *kwargs.values()])):
             raise RejectedError("schema-mismatch", problem, operator=self.base_name)

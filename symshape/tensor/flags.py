@@ -81,10 +81,10 @@ def _is_known_chain(dims: list[tuple[Int, Int]]) -> bool:
         for index, (size, stride) in remaining.items():
             if known(stride == expected[0]) or known(stride == expected[1]):
                 del remaining[index]
+                expected = (expected[0] * size, expected[1] * sym_max(size, 1))
                 break
         else:
             return False
-        expected = (expected[0] * size, expected[1] * sym_max(size, 1))
     return True
 
 

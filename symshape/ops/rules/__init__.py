@@ -3,9 +3,6 @@
 import importlib
 import os
 
-from symshape.base.collector import collector_paused
-
-with collector_paused():
-    for _file_name in sorted(os.listdir(os.path.dirname(__file__))):
-        if _file_name.endswith(".py") and _file_name != "__init__.py":
-            importlib.import_module(f"{__name__}.{_file_name.removesuffix('.py')}")
+for _file_name in sorted(os.listdir(os.path.dirname(__file__))):
+    if _file_name.endswith(".py") and _file_name != "__init__.py":
+        importlib.import_module(f"{__name__}.{_file_name.removesuffix('.py')}")

@@ -137,10 +137,11 @@ def plan_function_call(scope: Scope, statement: Assign, call: FunctionCall) -> P
 def _apply_effects(scope: Scope, callee: FunctionGraph, site: Site, arguments: list[Use]) -> None:
     """What the callee writes to and returns views of, in terms of this call's arguments."""
     scope.graph.calls.append(arguments)
+    returned = set(callee.result.owners)
     for use in arguments:
         if use.site in callee.written:
             scope.note_write(site, use.value.home)
-        if use.site in callee.result.owners:
+        if use.site in returned:
             site.aliased.append(use)
     parameters = set(callee.parameters.values())
     for constant in callee.written - parameters:

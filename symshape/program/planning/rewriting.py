@@ -97,7 +97,9 @@ class _Writer:
 
     def _block(self, body: list[Planned]) -> list[Statement]:
         block: list[Statement] = []
-        for planned in body:
+        body.reverse()
+        while body:
+            planned = body.pop()  # each is freed as its statement is written
             statement = planned.statement
             if isinstance(statement, Label):
                 inputs, inner = self._operand(statement.inputs, block), self._block(planned.body)
@@ -189,7 +191,7 @@ class _Writer:
             block.append(Assign(name, copy, where=use.where))
             self._copies[key] = Var(name), version
             if len(home.owners) == 1:
-                self._copies_by_owner.setdefault(next(iter(home.owners)), []).append(Var(name))
+                self._copies_by_owner.setdefault(home.owners[0], []).append(Var(name))
             message = "%s: %s is a copy of %s, since %s is on %s"
             logger.info(message, use.where, name, use.value, site.title, site.domain.placement)
         return self._copies[key][0]

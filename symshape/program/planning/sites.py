@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import attrs
@@ -101,14 +102,14 @@ class Site:
     is_in_signature: bool = False
     is_external: bool = False
     """Whether it is a parameter or a constant, and so outlives a call of its function."""
-    _owners: frozenset[Site] | None = None
+    _owners: tuple[Site, ...] | None = None
 
     @property
-    def owners(self) -> frozenset[Site]:
+    def owners(self) -> tuple[Site, ...]:
         """The sites that made the storages which its result may be in. Ask once `aliased` is complete."""
         if self._owners is None:
-            sets = [use.value.home.owners for use in self.aliased] or [frozenset([self])]
-            self._owners = sets[0] if len(sets) == 1 else frozenset().union(*sets)
+            sets = [use.value.home.owners for use in self.aliased] or [(self,)]
+            self._owners = sets[0] if len(sets) == 1 else tuple(dict.fromkeys(chain(*sets)))
         return self._owners
 
     def pin(self, placement: Placement, what: str) -> None:
