@@ -121,6 +121,13 @@ def test_a_branch_on_a_size_is_a_guard_with_its_line():
     assert shape_at(recorded(step, {"B": 2, "S": 101}), B=2, S=500) == (2, 100)
 
 
+def test_a_comparison_of_sizes_serves_as_a_flag():
+    def step(B, S):
+        return F.scaled_dot_product_attention(*[torch.ones(B, 2, S, 8)] * 3, is_causal=S > 1)
+
+    assert guards(recorded(step, {"B": 3, "S": 1})) == ["S <= 1"]
+
+
 def test_a_loop_over_a_size_fixes_it_and_says_so():
     program = recorded(lambda B, S: torch.stack([torch.ones(B) for _ in range(S)]))
     assert guards(program) == ["S == 17"]

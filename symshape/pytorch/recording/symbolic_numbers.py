@@ -318,8 +318,23 @@ class Node:
     str = _graph_repr = __repr__
 
 
+def _deciding(name: str) -> Callable[[Any, Any], Any]:
+    """The user's code gets a real bool, which it may pass on as a flag such as `is_causal`."""
+
+    def method(self: Any, other: Any) -> Any:
+        result = getattr(torch.SymInt, name)(self, other)
+        is_open = type(result) is torch.SymBool and result.node.has_hint()
+        return bool(result) if is_open and is_users(sys._getframe(1)) else result
+
+    return method
+
+
 class Size(torch.SymInt):  # type: ignore[misc]
     """What a `torch.SymInt` around a `Node` becomes, to pass for an `int` with the user's code."""
+
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = (
+        _deciding(f"__{name}__") for name in ("eq", "ne", "lt", "le", "gt", "ge")
+    )
 
     def __hash__(self) -> int:
         if sys._getframe(1).f_globals.get("__name__", "").startswith("torch.distributed."):
