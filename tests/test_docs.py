@@ -13,7 +13,9 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-IMPORTS_TORCH = re.compile(r"^(>>> )?(import|from) (torch|transformers)", re.MULTILINE)
+NEEDS_TORCH = re.compile(
+    r"^(>>> )?(import|from) (torch|transformers)|^\$ (symprof record|symshape sizes)", re.MULTILINE
+)
 
 
 def blocks(page, language):
@@ -24,7 +26,7 @@ def blocks(page, language):
 
 def pages_with(language):
     def marks(page):
-        return [pytest.mark.torch] if any(map(IMPORTS_TORCH.search, blocks(page, language))) else []
+        return [pytest.mark.torch] if any(map(NEEDS_TORCH.search, blocks(page, language))) else []
 
     return [pytest.param(page, id=page.name, marks=marks(page)) for page in PAGES if blocks(page, language)]
 

@@ -142,6 +142,7 @@ def test_a_loop_over_a_size_fixes_it_and_says_so():
         lambda S: __import__("math").ceil(S / 4),
         lambda S: __import__("math").floor(S * 1.5),
         lambda S: torch.sym_max(S - 20, 1),
+        lambda S: len(torch.ones(S)),
         lambda S: S + isinstance(S, int),
         lambda S: torch.ones(S).mul(S**-0.5).div(S / 3).numel(),
         lambda S: torch.tensor([S, 2]).numel() * S,

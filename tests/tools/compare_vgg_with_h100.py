@@ -27,12 +27,14 @@ def vgg13():
         for layer in (*convolution(given, made), *convolution(made, made), nn.MaxPool2d(2, 2))
     ]
     head = [nn.Linear(512 * 49, 4096), nn.ReLU(True), nn.Dropout(), nn.Linear(4096, 4096), nn.ReLU(True)]
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(7), nn.Flatten(), *head, nn.Dropout(), nn.Linear(4096, 1000))
+    return nn.Sequential(
+        *layers, nn.AdaptiveAvgPool2d(7), nn.Flatten(), *head, nn.Dropout(), nn.Linear(4096, 1000)
+    )
 
 
 def step(B):
     model = vgg13().cuda()
-    optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
+    optimizer = torch.optim.Adam(model.parameters())  # as the trace shows
     images, labels = torch.randn(B, 3, 224, 224).cuda(), torch.randint(1000, (B,)).cuda()
     for _ in range(2):
         loss = nn.functional.cross_entropy(model(images), labels)
@@ -50,7 +52,9 @@ def forward_and_backward(trace):
 
 def main(path):
     program = record(step, {"B": 3}, device="cuda")
-    ours, theirs = map(forward_and_backward, (trace_program(program, {"B": 512})[0], profiler.read_trace(path)))
+    ours, theirs = map(
+        forward_and_backward, (trace_program(program, {"B": 512})[0], profiler.read_trace(path))
+    )
     print(f"{len(ours)} calls recorded, {len(theirs)} traced")
     for kind, a, b, c, d in difflib.SequenceMatcher(None, theirs, ours, autojunk=False).get_opcodes():
         if kind != "equal":

@@ -3,9 +3,12 @@
 import os
 import sys
 from bisect import bisect_right
+from contextlib import ExitStack
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary, ref
+
+import torch
 
 from symshape.base import Position
 from symshape.devices import Device
@@ -37,8 +40,14 @@ def short_path(path: str) -> str:
     return min(inside, key=len, default=os.path.basename(path)).replace(os.sep, "/")
 
 
+def _length(value: Any) -> Any:
+    is_tensor = type(value) is torch.Tensor and value.dim() > 0
+    return value.shape[0] if is_tensor else len(value)
+
+
 class Origins:
-    def __init__(self) -> None:
+    def __init__(self, undo: ExitStack) -> None:
+        self._undo = undo
         self.modules = [""]
         """The names of the modules that are running, from the outermost."""
         self.backward: tuple[FrameType | None, Origin] | None = None
@@ -60,10 +69,17 @@ class Origins:
         while frame is not None:
             if (file := files.get(path := frame.f_code.co_filename)) is None:
                 file = files[path] = short_path(path) if is_users(frame) else ""
+                if file:
+                    self.keep_lengths_symbolic(frame.f_globals)
             if file:
                 break
             frame = frame.f_back
         return frame
+
+    def keep_lengths_symbolic(self, names: dict[str, Any]) -> None:
+        """Python's `len` must give an int, and so would fix the batch size. A user's file gets another."""
+        if names.setdefault("len", _length) is _length:
+            self._undo.callback(names.pop, "len", None)
 
     def position(self, frame: FrameType, line: int) -> Position:
         return Position(short_path(frame.f_code.co_filename), line)

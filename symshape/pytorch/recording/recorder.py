@@ -49,7 +49,7 @@ class Recorder:
     ) -> None:
         """`host` is where tensors go that name no device."""
         self.device, self.host = device, host
-        self.origins = Origins()
+        self.origins = Origins(undo)
         self.writer = Writer()
         self.sizes = Sizes(self.writer, self.origins, sizes)
         self.tensors = Tensors(self.sizes, device, host, undo)
@@ -146,13 +146,11 @@ class Recorder:
         return result
 
     def _concerns_autograd(self, call: Call) -> bool:
-        """Autograd follows a view even without gradients, for later writes. Its own formulas need none."""
-        operator = call.operator
-        if not torch.is_grad_enabled():
-            return operator.may_return_view and self.origins.backward is None
-        return operator.may_return_view or (
-            operator.needs_autograd and any(map(_requires_grad, call.tensors))
-        )
+        """Autograd follows a view even without gradients."""
+        if call.operator.may_return_view:
+            return True
+        is_differentiable = call.operator.needs_autograd and torch.is_grad_enabled()
+        return is_differentiable and any(map(_requires_grad, call.tensors))
 
     def _count_writes(self, call: Call) -> None:
         """Autograd's versions, by which it notices that a saved tensor was changed."""
