@@ -95,7 +95,7 @@ def training(scheme, build=llama, device="cpu"):
         optimizer = torch.optim.AdamW(model.parameters(), foreach=False)
         for _ in range(2):
             tokens = torch.randint(VOCABULARY, (B, S), device=device)
-            model(tokens, labels=tokens).loss.backward()
+            model(tokens, labels=tokens)["loss"].backward()
             optimizer.step()
             optimizer.zero_grad()
 

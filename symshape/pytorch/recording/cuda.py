@@ -8,6 +8,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch.utils.checkpoint import DefaultDeviceType
 
 from symshape.devices import Device
 from symshape.pytorch import private
@@ -33,6 +34,13 @@ _ANSWERS = {
     "get_device_properties": _CARD,
     "mem_get_info": (_CARD.total_memory, _CARD.total_memory),
 }
+_ACCELERATOR = {
+    **dict.fromkeys(["set_device_index", "set_device_idx", "synchronize", "empty_cache", "set_stream"]),
+    **dict.fromkeys(["current_device_index", "current_device_idx"], 0),
+    "is_available": True,
+    "device_count": 1,
+    "current_accelerator": torch.device("cuda"),
+}
 # These take their device from a tensor, in C++.
 _FOLLOW_THEIR_TENSOR = ("new", "new_tensor", "new_empty", "new_zeros", "new_ones", "new_full", "type")
 
@@ -55,6 +63,9 @@ class _Idle:
     def query(self) -> bool:
         return True
 
+    def is_capturing(self) -> bool:
+        return False
+
     def elapsed_time(self, other: Any) -> float:
         return float("nan")
 
@@ -64,8 +75,17 @@ class _Idle:
 class Gpu:
     def __init__(self, recorder: Recorder, patches: Patches, undo: ExitStack) -> None:
         self._recorder = recorder
-        for name, answer in _ANSWERS.items():
-            undo.enter_context(mock.patch.object(torch.cuda, name, lambda *_, answer=answer, **__: answer))
+        for owner, answers in [
+            (torch.cuda, _ANSWERS),
+            (torch.accelerator, _ACCELERATOR),
+            (private.bindings, {"_get_accelerator": torch.device("cuda")}),
+        ]:
+            for name, answer in answers.items():
+                undo.enter_context(mock.patch.object(owner, name, lambda *_, answer=answer, **__: answer))
+        for name in ("current_stream", "device_index"):
+            undo.enter_context(mock.patch.object(torch.accelerator, name, _Idle))
+        # Checkpointing would remember the accelerator for good.
+        undo.enter_context(mock.patch.object(DefaultDeviceType, "_default_device_type", "cuda"))
         for name in ("Stream", "Event", "stream", "current_stream", "default_stream"):
             undo.enter_context(mock.patch.object(torch.cuda, name, _Idle))
         undo.enter_context(mock.patch.object(torch.cuda, "get_rng_state", lambda *_: torch.get_rng_state()))

@@ -1,5 +1,6 @@
 """One rank of many, in one process. Every group that the code makes is PyTorch's fake one."""
 
+import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from torch.distributed import distributed_c10d as c10d
 from torch.distributed.device_mesh import DeviceMesh
 
 from symshape.base import InputError
+from symshape.devices import CPU
 from symshape.pytorch import private
 from symshape.pytorch.recording.dtensors import DTensors, unrecorded
 from symshape.pytorch.recording.patches import Method, Patches
@@ -23,6 +25,8 @@ from symshape.pytorch.recording.reducer import replace_reducer
 
 MAX_RANKS = 1 << 17
 TORCHRUN_SETS = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")
+
+_OF_OBJECTS = ("all_gather_object", "gather_object", "broadcast_object_list", "scatter_object_list")
 
 
 def needs_ranks() -> InputError:
@@ -37,12 +41,17 @@ class World:
         self._place: dict[str, int] = {}
         self._groups: dict[str, tuple[int, ...]] = {}
         self._earlier = dict(private.world.pg_names)
+        if dist.is_initialized() and ranks not in (None, dist.get_world_size()):
+            raise _other_size(dist.get_world_size(), ranks)
         for group in self._earlier:
             self._note(group, dist.get_process_group_ranks(group), is_default=group is dist.group.WORLD)
         undo.enter_context(mock.patch.dict(os.environ, _as_torchrun_sets(ranks) if ranks else {}))
+        for owner in (torch.cuda, torch.accelerator) if ranks and recorder.device != CPU else ():
+            undo.enter_context(mock.patch.object(owner, "device_count", lambda: ranks))
         undo.callback(self._clean_up, private.world.group_count, sys.excepthook)
         for owner, name, replacement in [
             (c10d, "rendezvous", self._rendezvous),
+            (c10d, "_get_default_timeout", lambda *_: c10d.default_pg_timeout),
             (c10d, "_new_process_group_helper", self._new_group),
             (c10d, "_get_default_group", self._default_group),
             (torch.nn.parallel.distributed, "_get_default_group", self._default_group),
@@ -50,6 +59,8 @@ class World:
             (import_module("torch.multiprocessing.spawn"), "start_processes", self._start_first),
             (torch.multiprocessing, "start_processes", self._start_first),
             (dist, "TCPStore", lambda *_, **__: private.FakeStore()),
+            (dist, "monitored_barrier", lambda _, group=None, *__, **___: dist.barrier(group)),
+            *((dist, name, self._exchange_objects) for name in _OF_OBJECTS),
         ]:
             # On every thread, and whether or not calls are being recorded.
             undo.enter_context(mock.patch.object(owner, name, partial(replacement, getattr(owner, name))))
@@ -65,9 +76,6 @@ class World:
         self._groups[group.group_name] = tuple(members or range(group.size()))
         if is_default:
             self._place = {"rank": group.rank(), "world_size": group.size()}
-            if self._ranks not in (None, group.size()):
-                problem = f"the code has a world of {group.size()} ranks, but {self._ranks} were asked for"
-                raise InputError("bad-argument", problem)
 
     def _rendezvous(
         self, original: Method, url: str, rank: int = -1, world_size: int = -1, **options: Any
@@ -80,6 +88,11 @@ class World:
     def _new_group(
         self, original: Method, size: int, rank: int, members: Any, backend: str, *args: Any, **options: Any
     ) -> Any:
+        if not members and not 0 <= rank < size <= MAX_RANKS:
+            problem = f"there is no rank {rank} in a world of {size}, which may have {MAX_RANKS:,} at most"
+            raise InputError("bad-argument", problem)
+        if not members and self._ranks not in (None, size):
+            raise _other_size(size, self._ranks)
         private.FakeStore  # noqa: B018  (importing it registers the backend)
         options |= {"backend_options": None, "device_id": None}
         group, store = original(size, rank, members, dist.Backend("fake"), *args, **options)
@@ -103,6 +116,19 @@ class World:
 
         return unrecorded(original, *map(real, args), **{name: real(each) for name, each in kwargs.items()})
 
+    def _exchange_objects(self, original: Method, *args: Any, **kwargs: Any) -> None:
+        """PyTorch would pickle them into tensors, and read back what the others sent."""
+        given = inspect.signature(original).bind(*args, **kwargs).arguments
+        if "obj" in given:
+            gathered = given.get("object_list") or given.get("object_gather_list") or []
+            gathered[:] = [given["obj"]] * len(gathered)
+        elif scattered := given.get("scatter_object_input_list"):
+            given["scatter_object_output_list"][0] = scattered[dist.get_rank(given.get("group"))]
+        self._recorder.begin_statement()
+        self._recorder.writer.assume(
+            f"{original.__name__} found this rank's objects on all, and sent nothing"
+        )
+
     def _destroy(self, original: Method, group: Any = None) -> None:
         if (group or dist.group.WORLD) not in self._earlier:
             original(group)
@@ -118,6 +144,10 @@ class World:
         for group in [None] if dist.group.WORLD in made else made:
             dist.destroy_process_group(group)
         private.world.group_count, sys.excepthook = group_count, excepthook
+
+
+def _other_size(size: int, ranks: int | None) -> InputError:
+    return InputError("bad-argument", f"the code has a world of {size} ranks, but {ranks} were asked for")
 
 
 def _as_torchrun_sets(ranks: int) -> dict[str, str]:

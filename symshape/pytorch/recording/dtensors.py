@@ -19,12 +19,14 @@ from symshape.pytorch.tensors import export_value, import_value
 class DTensors:
     def __init__(self, recorder: Recorder, patches: Patches, undo: ExitStack) -> None:
         self._recorder = recorder
+        self._used_hints = False
+        """Whether a cost for the call that is being planned was taken at the hints."""
         for owner, name, replacement in [
             (private.ShardingPropagator, "_propagate_tensor_meta_non_cached", self._global_result),
             (private.DecompShardingStrategy, "propagate_strategy", unrecorded),
             (private.dtensor_random, "is_rng_supported_mesh", lambda *_: False),
             (private.dtensor_dispatch, "is_rng_supported_mesh", lambda *_: False),
-            (private.dtensor_costs, "spec_to_bytes", lambda original, spec: _hint(original(spec))),
+            (private.dtensor_costs, "spec_to_bytes", self._bytes_to_send),
             (private.dtensor_sharding, "_select_min_redistribute_cost", self._cheapest),
             (private.ViewShardingPropagator, "_analyze_split", _analyze_split),
             *(
@@ -38,7 +40,7 @@ class DTensors:
 
     def _global_result(self, original: Method, propagator: Any, schema: Any) -> Any:
         """The model answers where it can, since FakeTensors would take needless guards."""
-        recorder = self._recorder
+        recorder, self._used_hints = self._recorder, False
         operator = recorder.operator(schema.op.name())
         if operator.model is None or operator.tags & Tag.READS_VALUES or not operator.returns_tensors:
             return unrecorded(original, propagator, schema)
@@ -46,8 +48,13 @@ class DTensors:
         call = Call(operator, self._operand(schema.args_schema), keywords, [], [])
         return self._described(recorder.run_model(call))
 
+    def _bytes_to_send(self, original: Method, spec: Any) -> Any:
+        nbytes = original(spec)
+        self._used_hints |= type(nbytes) is not int
+        return _hint(nbytes)
+
     def _cheapest(self, original: Method, *args: Any) -> Any:
-        if self._recorder.sizes.declared:
+        if self._used_hints:
             self._recorder.begin_statement()
             self._recorder.writer.assume("DTensor redistributes as is cheapest at the sizes of the recording")
         return original(*args)
