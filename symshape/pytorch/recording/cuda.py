@@ -93,6 +93,7 @@ class Gpu:
             patches.replace(torch.Tensor, name, self._following)
         for owner, name, replacement in [
             (torch.Tensor, "to", self._to),
+            (torch.nn.Module, "to", _with_named_device),
             (torch.Tensor, "record_stream", lambda *_: None),
             (torch.Tensor, "get_device", self._index),
             (torch, "tensor", self._following),
@@ -121,13 +122,10 @@ class Gpu:
     def _to(self, original: Method, tensor: Any, *args: Any, **kwargs: Any) -> Any:
         target = args[0] if args else kwargs.get("device", kwargs.get("other"))
         is_named = isinstance(target, str | int | torch.device)
-        if type(target) is int:
-            args, kwargs = (args and (f"cuda:{target}", *args[1:])), {**kwargs}
-            kwargs |= {} if args else {"device": f"cuda:{target}"}
         with self._implying(
             None if is_named else self._device_of(target if torch.is_tensor(target) else tensor)
         ):
-            return original(tensor, *args, **kwargs)
+            return _with_named_device(original, tensor, *args, **kwargs)
 
     def _index(self, original: Method, tensor: Any) -> int:
         return int(tensor.device.index) if tensor.is_cuda else -1
@@ -142,6 +140,15 @@ class Gpu:
         self._recorder.begin_statement()
         self._recorder.writer.assume("no gradient overflowed, so the scaler let the optimizer step")
         return optimizer.step(*args, **kwargs)
+
+
+def _with_named_device(original: Method, moved: Any, *args: Any, **kwargs: Any) -> Any:
+    """A bare index means a GPU, which PyTorch knows only if it was built for one."""
+    if args and type(args[0]) is int:
+        args = (f"cuda:{args[0]}", *args[1:])
+    elif type(kwargs.get("device")) is int:
+        kwargs["device"] = f"cuda:{kwargs['device']}"
+    return original(moved, *args, **kwargs)
 
 
 def _grouped(original: Method, *args: Any) -> Any:

@@ -65,7 +65,7 @@ class World:
             # On every thread, and whether or not calls are being recorded.
             undo.enter_context(mock.patch.object(owner, name, partial(replacement, getattr(owner, name))))
         patches.replace(DeviceMesh, "__init__", self._make_mesh)
-        replace_reducer(patches, undo)
+        replace_reducer(recorder, patches, undo)
 
     def attributes(self) -> dict[str, Any]:
         """Those of the program's function, which say where this rank stands."""

@@ -19,14 +19,15 @@ from symshape.base import UnsupportedError
 from symshape.pytorch import private
 from symshape.pytorch.recording.backward import nodes_behind
 from symshape.pytorch.recording.patches import Method, Patches
+from symshape.pytorch.recording.recorder import Recorder
 
 
-def replace_reducer(patches: Patches, undo: ExitStack) -> None:
+def replace_reducer(recorder: Recorder, patches: Patches, undo: ExitStack) -> None:
     def adopt(original: Method, module: Any, *args: Any, **kwargs: Any) -> Any:
         """A module from before the recording gets a reducer of ours for the time of it."""
         if type(getattr(module, "reducer", None)) not in (Reducer, type(None)):
             undo.enter_context(mock.patch.dict(vars(module)))
-            parameters, expect_sparse = module._build_parameters_for_reducer()
+            parameters, expect_sparse = module._build_params_for_reducer()
             module._ddp_init_helper(parameters, expect_sparse, {}, module.static_graph)
             if module.static_graph:
                 module._static_graph_delay_allreduce_enqueued = False
@@ -36,7 +37,7 @@ def replace_reducer(patches: Patches, undo: ExitStack) -> None:
         return original(module, *args, **kwargs)
 
     for owner, name, replacement in [
-        (dist, "Reducer", lambda _, *args: Reducer(undo, *args)),
+        (dist, "Reducer", lambda _, *args: Reducer(recorder, undo, *args)),
         (dist, "Logger", lambda *_: mock.Mock()),
         (dist, "_verify_params_across_processes", lambda *_: None),
         (dist, "_register_comm_hook", _register_hook),
@@ -114,6 +115,7 @@ class Reducer:
 
     def __init__(
         self,
+        recorder: Recorder,
         undo: ExitStack,
         parameters: list[Any],
         assignment: list[list[int]],
@@ -130,7 +132,7 @@ class Reducer:
         later_limits: Sequence[int] = (),
         *rest: Any,
     ) -> None:
-        self.group = group
+        self.group, self._recorder = group, recorder
         self.hook: Callable[[_Bucket], Any] | None = None
         self._parameters = parameters
         self._later_limits = [*later_limits] or [first_bucket_bytes, bucket_bytes]
@@ -182,6 +184,7 @@ class Reducer:
         for number, indices in enumerate(assignment):
             parameters = [self._parameters[index] for index in indices]
             self._buckets.append(bucket := _Bucket(parameters, number, number == len(assignment) - 1))
+            self._recorder.mark(bucket.buffer(), "gradient", f"bucket_{number}")
             self._places |= dict(zip(indices, bucket.views))
             for parameter, view in zip(parameters, bucket.views):
                 if self._gradients_are_views and parameter.grad is not None:

@@ -99,6 +99,8 @@ class Roles:
         self._recorder.begin_statement()
         for parameter in _parameters(optimizer):
             name = self._recorder.mark(parameter, "parameter")
+            if parameter.grad is not None:  # FSDP sets it without autograd
+                self._recorder.mark_gradient(parameter)
             for key, state in optimizer.state.get(parameter, {}).items():
                 for tensor in leaves([state]):
                     if isinstance(tensor, torch.Tensor):
