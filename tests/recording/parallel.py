@@ -70,10 +70,16 @@ def both(model, layers, device):
     return sharded(split(model, layers, mesh["tensor"]), layers, mesh["data"])
 
 
+def reduce_with_a_result(state, bucket):
+    """PyTorch's own reducer fails on the fake group, whose futures hold nothing."""
+    dist.all_reduce(bucket.buffer())
+    return noop_hook(state, bucket)
+
+
 def ddp(model, layers, device, **options):
     model = nn.parallel.DistributedDataParallel(model.to(device), bucket_cap_mb=1, **options)
-    if not is_intercepting():  # PyTorch's reducer needs a result, and the fake group gives none
-        model.register_comm_hook(None, noop_hook)
+    if not is_intercepting():
+        model.register_comm_hook(None, reduce_with_a_result)
     return model
 
 

@@ -95,6 +95,8 @@ class Gpu:
             (torch.Tensor, "to", self._to),
             (torch.nn.Module, "to", _with_named_device),
             (torch.Tensor, "record_stream", lambda *_: None),
+            (torch.Tensor, "pin_memory", lambda _, tensor, *__: torch.ops.aten._pin_memory(tensor)),
+            (torch.Tensor, "is_pinned", lambda *_: False),
             (torch.Tensor, "get_device", self._index),
             (torch, "tensor", self._following),
             (torch, "as_tensor", self._following),

@@ -36,6 +36,8 @@ class DTensors:
             ),
         ]:
             patches.replace(owner, name, replacement)
+        if saver := sys.modules.get("torch.distributed.checkpoint.state_dict_saver"):
+            patches.replace(saver, "_save_state_dict", self._save)
         undo.callback(_clear_caches)
 
     def _global_result(self, original: Method, propagator: Any, schema: Any) -> Any:
@@ -47,6 +49,10 @@ class DTensors:
         keywords = {name: self._operand(each) for name, each in schema.kwargs_schema.items()}
         call = Call(operator, self._operand(schema.args_schema), keywords, [], [])
         return self._described(recorder.run_model(call))
+
+    def _save(self, original: Method, *args: Any, **kwargs: Any) -> None:
+        self._recorder.begin_statement()
+        self._recorder.writer.assume("no checkpoint was written, since the tensors hold no data")
 
     def _bytes_to_send(self, original: Method, spec: Any) -> Any:
         nbytes = original(spec)

@@ -68,14 +68,31 @@ def above(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs:
         if operator.base_name in OF_CAST_PARTS:
             return take_apart(recorder, operator, keys, args, kwargs, is_labelled=False)
         return recorder.autocast.call(operator, args, kwargs)
+    if recorder.device != CPU and operator.base_name == "aten::to" and _names_a_device(args, kwargs):
+        return _move(recorder, operator, args, kwargs)
     # What reaches the model from a subclass, a mode or a functorch transform counts as top-level.
-    names_a_device = any(type(each) is torch.device for each in (*args, *kwargs.values()))
     with (
-        _implying_device_of(recorder, () if names_a_device else args),
+        _implying_device_of(recorder, () if _names_a_device(args, kwargs) else args),
         private.DisableTorchFunction(),
         private.ExcludeKeys(ABOVE_ONLY),
     ):
         return operator.run(*args, **kwargs)
+
+
+def _names_a_device(args: Args, kwargs: Keywords) -> bool:
+    return any(type(each) is torch.device for each in (*args, *kwargs.values()))
+
+
+def _move(recorder: Recorder, operator: Operator, args: Args, kwargs: Keywords) -> Any:
+    """PyTorch's own `to` would take the tensor to be on the CPU."""
+    given = dict(zip((each.name for each in operator.schema.arguments), args)) | kwargs
+    tensor, device = given["self"], recorder.operand(given["device"], [], []).resolved()
+    options = {name: given[name] for name in ("dtype", "memory_format") if given.get(name) is not None}
+    if device == (recorder.tensors.device_of(tensor) or recorder.host):
+        return torch.ops.aten.to.dtype(
+            tensor, copy=given.get("copy", False), **{"dtype": tensor.dtype} | options
+        )
+    return torch.ops.aten._to_copy.default(tensor, device=given["device"], **options)
 
 
 @contextmanager
