@@ -22,8 +22,9 @@ def step(B, S):
         vocab_size=128256, hidden_size={}, intermediate_size={}, num_hidden_layers={},
         num_attention_heads={}, num_key_value_heads=8, use_cache=False,
     )
-    model = LlamaForCausalLM._from_config(config, dtype=torch.bfloat16)
-    tokens = torch.randint(128256, (B, S))
+    with torch.device("cuda"):
+        model = LlamaForCausalLM._from_config(config, dtype=torch.bfloat16)
+        tokens = torch.randint(128256, (B, S))
     optimizer = torch.optim.AdamW(model.parameters())
     model(input_ids=tokens, labels=tokens).loss.backward()
     optimizer.step()
@@ -70,7 +71,7 @@ def main(picture=None):
     with tempfile.TemporaryDirectory() as folder:
         for name, sizes in MODELS.items():
             Path(folder, "train.py").write_text(SCRIPT.format(*sizes))
-            symprof(f"record train.py:step --at B=3,S=17 -o llama-3-{name}.sym", folder)
+            symprof(f"record train.py:step --at B=3,S=17 --device cuda -o llama-3-{name}.sym", folder)
         for options in "--set S=8192 --fit 2TB", "--json":
             symprof(f"report llama-3-70B.sym {options}", folder)
         symprof("report llama-3-8B.sym --set S=2048 --fit 141GB -o page.html", folder)

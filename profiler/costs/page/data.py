@@ -100,9 +100,10 @@ class _Packer:
         nodes, node_numbers = self._tree()
         groups = {"operators": report.operators, "labels": report.labels}
         groups |= {"modules": report.modules, "mergedModules": report.merged_modules}
+        peaks = sorted(report.peak_memory.items(), key=lambda each: each[0] == "cpu")
         packed = {
             "totals": self._group("", report),
-            "peaks": [[device, self._formula(peak)] for device, peak in report.peak_memory.items()],
+            "peaks": [[device, self._formula(peak)] for device, peak in peaks],
             "transfers": [[*route, self._formula(nbytes)] for route, nbytes in report.transfers.items()],
             "collectives": [each.to_dict(self._formula) for each in report.collectives],
             "groups": {key: [self._group(*each) for each in by.items()] for key, by in groups.items()},

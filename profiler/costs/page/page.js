@@ -47,7 +47,7 @@ function showTotals() {
     totalCard("FLOPs without attention", flops, "FLOP", { isLacking: lacksFlops }),
     totalCard("Attention FLOPs", attention, "FLOP", { isLacking: lacksAttention }),
     totalCard("Bytes moved", bytes, "B", { isLacking: lacksBytes, remark: data.formulas[unknownBytes] === "0" ? "" : unknown }),
-    ...data.transfers.map(([source, destination, copied]) => totalCard(`Copied ${source} \u2192 ${destination}`, copied, "B")),
+    ...data.transfers.filter(([, , copied]) => data.formulas[copied] !== "0").map(([source, destination, copied]) => totalCard(`Copied ${source} \u2192 ${destination}`, copied, "B")),
   );
 }
 
