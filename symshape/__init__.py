@@ -7,9 +7,9 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from symshape.base import collector_paused as _collector_paused
+from symshape.base.collector import building_for_good as _building_for_good
 
-with _collector_paused():
+with _building_for_good():
     from symshape import api, ops
 
 from symshape import fft as fft

@@ -31,8 +31,8 @@ class Spelling(NamedTuple):
 
 def _read() -> dict[str, Spelling]:
     _heading, *lines = Path(__file__).with_name("spellings.tsv").read_text(encoding="utf-8").splitlines()
-    rows = (line.split("\t") for line in lines)
-    return {name: Spelling(operator, form, results) for operator, form, results, name in rows}
+    rows = [line.split("\t") for line in lines]
+    return {row.pop(): tuple.__new__(Spelling, row) for row in rows}  # the name is the last column
 
 
 SPELLINGS = _read()

@@ -15,3 +15,13 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def building_for_good() -> Iterator[None]:
+    """As `collector_paused`, for what lasts to the end: it joins the oldest generation unwalked."""
+    with collector_paused():
+        yield
+        if not gc.get_freeze_count():  # what the user has frozen must stay so
+            gc.freeze()
+            gc.unfreeze()

@@ -1,6 +1,5 @@
 """Every error that symshape raises on purpose. Programs match on `code`, never on the wording."""
 
-import difflib
 from collections.abc import Iterable
 
 import attrs
@@ -67,6 +66,8 @@ class UnsupportedError(SymshapeError, NotImplementedError):
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A suggestion to append to a message, or nothing if no choice is close."""
+    import difflib  # on first use, which keeps the package's import short
+
     known = list(choices)
     close = [each for each in known if each != word and each.casefold() == word.casefold()]
     close = close or difflib.get_close_matches(word[:100], known, n=1)

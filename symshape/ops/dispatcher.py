@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import attrs
@@ -26,7 +27,6 @@ from symshape.dims import (
 from symshape.ops import call_cache, hooks
 from symshape.ops.binding import Binder
 from symshape.ops.call_cache import cached_calls, describe
-from symshape.ops.inner_calls import run_with_inner_calls
 from symshape.ops.results import results_agree, tensors_in
 from symshape.ops.schema import Schema
 from symshape.ops.tags import Tag
@@ -120,7 +120,7 @@ class OpOverload:
             if subclasses:
                 return hooks.call_watched(self, observed, self._offer, subclasses, bound)
             answer = (cached, tensors) if cached else (self._run_rule, bound, key, tensors)
-            return hooks.call_watched(self, observed, run_with_inner_calls, self, bound, *answer)
+            return hooks.call_watched(self, observed, _inner_calls_runner(), self, bound, *answer)
         except SymshapeError as error:
             _blame(error, self.name)
             raise
@@ -173,6 +173,14 @@ class OpOverload:
                 target.impl.storage.grow_to_hold(meta)
                 changed = True
         return (targets[0] if len(targets) == 1 else tuple(targets)), changed
+
+
+@cache
+def _inner_calls_runner() -> Callable[..., Any]:
+    """A program that is never watched does not import it."""
+    from symshape.ops.inner_calls import run_with_inner_calls
+
+    return run_with_inner_calls
 
 
 def _evaluate(

@@ -250,7 +250,8 @@ def test_observers_see_copies_as_pytorch_records_them_and_nothing_of_planning():
 
     with observing(calls := Calls()):
         ss.run_program(plan('def main(x: T):\n    return aten.neg(on_device(x, "cpu"))'))
-    assert calls == ["aten::to.dtype_layout", "aten::_to_copy", "aten::neg"]
+    copying = ["aten::to.dtype_layout", "aten::_to_copy", "aten::empty_strided", "aten::copy_"]
+    assert calls == [*copying, "aten::neg"]
 
 
 def test_logging_is_silent_until_asked(caplog):

@@ -20,10 +20,10 @@ def elementwise_rule(
     """
 
     def register(function: Function) -> Function:
-        rule(*names, tags=tags | Tag.POINTWISE, casts=casts_out)(function)
-        rule(*filter(None, map(_in_place_twin, names)), tags=tags | Tag.POINTWISE, casts=True)(
-            _ignoring_strides(function)
-        )
+        pointwise = tags | Tag.POINTWISE
+        rule(*names, tags=pointwise, casts=casts_out)(function)
+        if twins := list(filter(None, map(_in_place_twin, names))):
+            rule(*twins, tags=pointwise, casts=True)(_ignoring_strides(function))
         return function
 
     return register

@@ -1,6 +1,5 @@
 """Images at other sizes and positions: upsampling, grid sampling, and folding into and out of columns."""
 
-from fractions import Fraction
 from typing import Any
 
 from symshape.dims import Int, SymInt, product
@@ -41,7 +40,6 @@ _UPSAMPLINGS = {
 }
 _BICUBIC = 2
 _MAX_DENOMINATOR = 1024
-_HALF_ULP = Fraction(1, 2**54)
 
 
 def _upsampled_shape(rank: int, input_size: Shape, output_size: Shape) -> Shape:
@@ -62,11 +60,13 @@ def scaled_size(size: Int, factor: float) -> Int:
     """`int(size * factor)` as floats compute it. A fraction serves where rounding cannot matter."""
     require(0 < factor < INT64_MAX, "scale factors must be positive and finite, got {}", factor)
     if isinstance(size, SymInt):
-        exact = Fraction(float(factor))
+        from fractions import Fraction  # on first use, which keeps the package's import short
+
+        exact, half_ulp = Fraction(float(factor)), Fraction(1, 2**54)
         ratio = exact.limit_denominator(_MAX_DENOMINATOR)
         # A factor just below its fraction can leave a whole product just below its integer.
-        is_close = abs(exact - ratio) <= 4 * _HALF_ULP * ratio
-        if is_close and (exact >= ratio * (1 - _HALF_ULP) or size % ratio.denominator != 0):
+        is_close = abs(exact - ratio) <= 4 * half_ulp * ratio
+        if is_close and (exact >= ratio * (1 - half_ulp) or size % ratio.denominator != 0):
             return size * ratio.numerator // ratio.denominator
     return int(int(size) * factor)
 
