@@ -1,9 +1,10 @@
-"""How the time to parse, plan and print a program grows with its length.
+"""How the time to parse, plan and print a program grows with its length, and the memory that it takes.
 
 Run it with `python tests/benchmarks/programs.py`. Times are CPU seconds, the best of three.
 """
 
 import gc
+import resource
 import time
 
 import symshape as ss
@@ -45,6 +46,7 @@ def main() -> None:
         totals.append(sum(best))
         print(f"{statements:>7,} statements: parse {parse:.2f}, plan {plan:.2f}, print {printing:.2f}")
     print(f"ten times the statements take {totals[1] / totals[0]:.1f} times as long")
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
+import gc
 import logging
 
 import pytest
 
 import symshape as ss
+from symshape.base import collector_paused
 from symshape.ops import Observer, observing
 from tests.program.support import GPU_FIRST, copies, parse, plan, refusal, signature
 
@@ -271,3 +273,14 @@ def test_long_chains_of_views_and_of_calls_need_no_recursion():
     planned = ss.plan_program(parse(text + "def main(x: T):\n    return f0(x)"), GPU_FIRST)
     assert signature(planned) == "cpu cpu"
     assert ss.run_program(planned).result.shape == (4, 4)
+
+
+def test_planning_frees_the_tensors_of_its_dry_run_without_the_collector():
+    def count_tensors():
+        return sum(type(each) is ss.Tensor for each in gc.get_objects())
+
+    text = "def main(x: T):\n" + "    x = aten.add(x, x)\n" * 50 + "    return x"
+    with collector_paused():
+        before = count_tensors()
+        plan(text)
+        assert count_tensors() - before < 10
