@@ -1,4 +1,4 @@
-"""One training step of Llama 3 8B under FSDP2, for torchrun. Nothing here knows about symshape."""
+"""Two training steps of Llama 3 8B under FSDP2, for torchrun. Nothing here knows about symshape."""
 
 import os
 
@@ -19,7 +19,7 @@ CONFIG = LlamaConfig(
 )
 
 
-def step(B: int, S: int) -> None:
+def train(B: int, S: int) -> None:
     dist.init_process_group("nccl")
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     with torch.device("meta"):
@@ -29,7 +29,9 @@ def step(B: int, S: int) -> None:
         fully_shard(module, mp_policy=policy)
     model.to_empty(device="cuda")  # A real run would load a checkpoint here.
     optimizer = torch.optim.AdamW(model.parameters())
-    tokens = torch.randint(CONFIG.vocab_size, (B, S), device="cuda")
-    model(tokens, labels=tokens).loss.backward()
-    optimizer.step()
+    for _ in range(2):  # Only the second step starts with the optimizer's state in memory.
+        tokens = torch.randint(CONFIG.vocab_size, (B, S), device="cuda")
+        model(tokens, labels=tokens).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
     dist.destroy_process_group()

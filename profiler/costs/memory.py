@@ -36,6 +36,8 @@ class _Level(NamedTuple):
 class Timeline:
     def __init__(self, workload: Workload) -> None:
         uses = [(top, buffers) for top in workload.calls for buffers in _buffers_in_use(top, None)]
+        if workload.has_exact_lifetimes:
+            uses = [(top, [each for each in buffers if each.device != "meta"]) for top, buffers in uses]
         if not workload.has_data_flow:
             uses, workload = [(top, []) for top in workload.calls], attrs.evolve(workload, inputs=[])
         self.moments = [top.part_of or top for top, _ in uses]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Annotated, Any
 
 import attrs
@@ -29,8 +30,8 @@ class World:
     """The ranks in each of this rank's groups, by the group's name."""
 
     def members(self, group: str) -> tuple[int, ...] | None:
-        everyone = tuple(range(self.size)) if self.size and group == DEFAULT_GROUP else None
-        return self.groups.get(group, everyone)
+        is_everyone = group == DEFAULT_GROUP and group not in self.groups
+        return _first_ranks(self.size) if is_everyone and self.size else self.groups.get(group)
 
     def only_group(self, size: int | None) -> str:
         """The group that a collective of so many ranks must have used, or nothing if several could be."""
@@ -83,13 +84,18 @@ def recorded_world(inputs: list[Any]) -> World:
         listed = msgspec.json.decode(inputs[0], type=list[_RecordedGroup])
     except (IndexError, TypeError, ValueError, msgspec.MsgspecError):
         return World()
-    groups = {each.pg_name: each.ranks or tuple(range(each.group_size or 0)) for each in listed}
+    groups = {each.pg_name: each.ranks or _first_ranks(each.group_size or 0) for each in listed}
     groups = {name: ranks for name, ranks in groups.items() if ranks}
     return _with_default_group(None, max((max(ranks) + 1 for ranks in groups.values()), default=None), groups)
 
 
+@lru_cache(maxsize=8)
+def _first_ranks(count: int) -> tuple[int, ...]:
+    return tuple(range(count))
+
+
 def _with_default_group(rank: int | None, size: int | None, groups: Mapping[str, tuple[int, ...]]) -> World:
-    return World(rank, size, {DEFAULT_GROUP: tuple(range(size)), **groups} if size and groups else groups)
+    return World(rank, size, {DEFAULT_GROUP: _first_ranks(size), **groups} if size and groups else groups)
 
 
 def communication_facts(node: Node) -> Iterator[tuple[str, Any]]:

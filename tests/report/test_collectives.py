@@ -1,11 +1,17 @@
 """The bytes of each kind of collective, by group."""
 
+import random
+import re
 import warnings
+from contextlib import suppress
 
 import pytest
 
 from profiler import read_trace, report
-from symshape.base import InputError
+from profiler.costs.chakra import ChakraExport
+from profiler.reading import parse_trace
+from profiler.trace import write_trace
+from symshape.base import InputError, SymshapeError
 from symshape.program import parse_program
 from tests.report.distributed import MESH, SUM, WORLD, nccl_step, on_four_ranks
 
@@ -115,3 +121,31 @@ def test_a_real_trace_on_the_fake_group(tmp_path):
         ("all_gather", "1", 2, 1, 128),
         ("reduce_scatter", "0", 4, 1, 128),
     ]
+
+
+def test_a_mangled_trace_is_reported_and_exported_or_refused(tmp_path):
+    write_trace(nccl_step({"0": [], "1": [0, 2]}, group="1"), tmp_path / "trace.json")
+    rng, tokens = random.Random(0), re.split(r"(-?\d+|\[\]|\w+)", (tmp_path / "trace.json").read_text())
+    pieces = [
+        "-1",
+        "0",
+        "3",
+        "[]",
+        "[[]]",
+        "null",
+        "1.5",
+        '"x"',
+        "99999999999999999999",
+        "send",
+        "recv_",
+        "gather_",
+    ]
+    exported = 0
+    for _ in range(400):
+        mangled = tokens.copy()
+        for _ in range(rng.randint(1, 6)):
+            mangled[rng.randrange(1, len(tokens), 2)] = rng.choice(pieces)
+        with suppress(SymshapeError):
+            costs = report(parse_trace("".join(mangled).encode()))
+            exported += bool(costs.to_dict()["collectives"] and dict(ChakraExport(costs).files("out")))
+    assert exported > 100
