@@ -143,8 +143,8 @@ def fill(tensor: Tensor, value: Any) -> Tensor:
     return tensor
 
 
-def copy(target: Tensor, source: Tensor) -> Tensor:
-    call(aten.copy_.default, target, source, gives=target)
+def copy(target: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
+    call(aten.copy_.default, target, source, non_blocking, gives=target)
     return target
 
 

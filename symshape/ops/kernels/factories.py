@@ -203,11 +203,11 @@ def clone(result: Tensor, self: Tensor, memory_format: MemoryFormat | None) -> T
 
 @kernel("_to_copy", any_device=True)
 def to_copy(result: Tensor, self: Tensor, *given: Any) -> Tensor:
-    memory_format = given[-1]
+    non_blocking, memory_format = given[-2:]
     if memory_format in (None, preserve_format):
-        return copy(_like(result, pin_memory=False), self)
+        return copy(_like(result, pin_memory=False), self, non_blocking)
     keywords = options(result) | {"pin_memory": False, "memory_format": memory_format}
-    return copy(aten.empty.memory_format(result.shape, **keywords), self)
+    return copy(aten.empty.memory_format(result.shape, **keywords), self, non_blocking)
 
 
 @kernel("randint randint.low", any_device=True)
