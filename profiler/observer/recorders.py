@@ -55,7 +55,8 @@ class Recorder:
     ) -> TensorValue:
         meta = impl.meta
         if meta.layout not in (Layout.strided, Layout.jagged):
-            return self._without_storage(impl, shape, strides)
+            is_coo = meta.layout is Layout.sparse_coo and shape is not None
+            return self._without_storage(impl, shape, (0,) * len(shape or ()) if is_coo else strides)
         ids = self._id_of(impl), self._id_of(impl.storage)
         dtype = meta.dtype
         return TensorValue(*ids, offset, numel, dtype.itemsize, str(meta.device), dtype.name, shape, strides)

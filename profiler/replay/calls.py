@@ -92,7 +92,7 @@ def replay(trace: Trace, node: Node) -> Outcome:
                 require_recorded(value)
             found, holds_in_part = best_verdict(op, recorded, results).discrepancies, False
     except UnsupportedError as error:
-        return Outcome(node, "skipped", error.message, error.code)
+        return _mismatch_inside(trace, node) or Outcome(node, "skipped", error.message, error.code)
     if not found:
         return Outcome(node, "agrees")
     message = "; ".join(discrepancy.text for discrepancy in found[:4])
@@ -103,6 +103,13 @@ def replay(trace: Trace, node: Node) -> Outcome:
     if (inner := _autocast_call(trace, node)) is not None:
         return attrs.evolve(replay(trace, inner), node=node)
     return Outcome(node, "mismatch", message)
+
+
+def _mismatch_inside(trace: Trace, node: Node) -> Outcome | None:
+    """Another library's operator has no rule, but the calls that it makes may have."""
+    inside = () if node.is_aten else trace.walk(node, into_calls=False)
+    outcomes = (replay(trace, inner) for _, inner in inside if inner.is_call)
+    return next((each for each in outcomes if each.kind == "mismatch"), None)
 
 
 def _acceptance(trace: Trace, node: Node) -> Outcome:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from profiler.trace import TensorValue, Value, format_value
+from profiler.trace import OpaqueValue, TensorValue, Value, format_value
 from profiler.trace.values import format_dims
 from symshape.base import UnsupportedError, shorten
 from symshape.dims import SymBool, SymFloat, SymInt
@@ -57,6 +57,8 @@ def _compare_scalars(place: str, recorded: Value, derived: Any) -> Iterator[Disc
     """Of a number that comes from the data, such as `item`'s, only the type can be derived."""
     seen = None if isinstance(recorded, TensorValue) and not recorded.is_defined else recorded
     expected = derived.code if isinstance(derived, DType | Layout | MemoryFormat) else derived
+    if isinstance(recorded, OpaqueValue) and getattr(derived, "kind", None) == recorded.kind:
+        return  # A program's stand-in for an object, such as the handle of a collective.
     if type(seen) is not _SYMBOLIC_KINDS.get(type(expected), type(expected)):
         yield differs(place, "type", shorten(format_value(recorded)), shorten(repr(derived)))
     elif isinstance(expected, int) and seen != expected:

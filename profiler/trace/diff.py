@@ -53,7 +53,7 @@ class _Comparison:
         details = () if (a.inputs, a.outputs) == (b.inputs, b.outputs) else self._changes(a, b)
         if details:
             yield Difference("changed", path, a.id, b.id, details)
-        if (self.a.children(a) or self.b.children(b)) and not (self.top_level and a.is_aten):
+        if (self.a.children(a) or self.b.children(b)) and not (self.top_level and a.is_call):
             yield from self.children(a, b, path)
 
     def _changes(self, a: Node, b: Node) -> tuple[str, ...]:

@@ -123,6 +123,16 @@ class Node(msgspec.Struct, forbid_unknown_fields=True, gc=False):
         return self.name.startswith("aten::")
 
     @property
+    def is_call(self) -> bool:
+        """Whether it calls an operator, of any library, or launches a compiled kernel."""
+        return self.is_aten or bool(self.op_schema or self.attr("kernel_backend", ""))
+
+    @property
+    def is_gloo_work(self) -> bool:
+        """A worker thread writes it, whenever it gets to run, under the caller's `tid`."""
+        return self.name.startswith("gloo:")
+
+    @property
     def is_process(self) -> bool:
         return self.name.startswith("[pytorch|profiler|") and self.name.endswith("|process]")
 
@@ -252,10 +262,10 @@ class Trace:
         while pending:
             depth, node = pending.pop()
             yield depth, node
-            if into_calls or not node.is_aten:
+            if into_calls or not node.is_call:
                 pending += [(depth + 1, child) for child in reversed(self._children.get(node.id, ()))]
 
     def top_level_calls(self) -> list[Node]:
-        """The `aten::` nodes with no `aten::` ancestor, in call order across all threads."""
-        calls = [node for _, node in self.walk(into_calls=False) if node.is_aten]
+        """The calls that are inside no other call, in call order across all threads."""
+        calls = [node for _, node in self.walk(into_calls=False) if node.is_call]
         return sorted(calls, key=attrgetter("id"))

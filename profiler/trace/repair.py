@@ -9,6 +9,7 @@ from operator import attrgetter
 import attrs
 
 from profiler.trace.model import (
+    BACKWARD_SCOPE,
     PROCESS_ID,
     PROFILER_KEY,
     SCHEMA,
@@ -33,6 +34,12 @@ _OBSERVER_FAILED = (
     " (nested, sparse CSR, or a subclass that hides a symbolic size)"
 )
 _THREW = "an operator raised an exception, or recording stopped inside a label"
+_STILL_RUNNING = "the parent was still running when the file was cut off"
+_RECOMPUTATION_STOPPED = (
+    "a fault of PyTorch's, not of the file: non-reentrant checkpointing ends its recomputation with an"
+    " exception, and the observer loses the calls that it interrupts; record under"
+    " torch.utils.checkpoint.set_checkpoint_early_stop(False)"
+)
 
 
 def repair(trace: Trace) -> Trace:
@@ -40,6 +47,7 @@ def repair(trace: Trace) -> Trace:
     mender = _Mender(trace)
     mender.separate_duplicates()
     mender.find_process()
+    mender.undo_gloo()
     mender.adopt_orphans()
     mender.break_cycles()
     header = trace.header
@@ -89,6 +97,13 @@ class _Mender:
             self.by_id[process.id] = process
         process.parent = self.process_id = process.id
 
+    def undo_gloo(self) -> None:
+        """gloo's workers put their nodes on the caller's stack of parents, which misplaces other nodes."""
+        tids = {node.tid for node in self.nodes if node.is_gloo_work}
+        if tids and self.in_exit_order and PROFILER_KEY not in self.trace.header:
+            nodes = (node for node in self.nodes if node.tid in tids and not node.is_gloo_work)
+            self._move_to_enclosing({node.id for node in nodes if node.parent in self.by_id})
+
     def adopt_orphans(self) -> None:
         orphans: dict[int, list[Node]] = defaultdict(list)
         for node in self.nodes:
@@ -97,19 +112,28 @@ class _Mender:
         lost = [] if self.problems else list(_lost_calls(self.trace, set(orphans)))
         late = self._late_children() if self.in_exit_order and (orphans or lost) else {}
         self.problems += lost
-        for parent, children in orphans.items():
-            self._report_children("orphan", children, f"{parent}, which is not in the file")
-        for parent, children in late.items():
-            self._report_children("closed-parent", children, f"{self.by_id[parent]}, which had ended")
         if orphans or late:
             self._move_to_enclosing({n.id for group in (*orphans.values(), *late.values()) for n in group})
+        # A backward function that ended in spite of an exception in it has caught that exception.
+        firsts = [_first(children) for children in orphans.values()]
+        is_caught = bool(firsts) and all(map(self._is_in_backward_function, firsts))
+        threw = _RECOMPUTATION_STOPPED if is_caught else _THREW
+        for parent, children in orphans.items():
+            cause = _OBSERVER_FAILED if parent == 0 else _STILL_RUNNING if self.is_truncated else threw
+            self._report_children("orphan", children, f"{parent}, which is not in the file", cause)
+        for parent, children in late.items():
+            self._report_children("closed-parent", children, f"{self.by_id[parent]}, which had ended", threw)
 
-    def _report_children(self, code: str, children: list[Node], parent: str) -> None:
-        first = min(children, key=attrgetter("id"))
+    def _is_in_backward_function(self, node: Node) -> bool:
+        for _ in range(MAX_DEPTH):
+            node = self.by_id.get(node.parent, node)
+            if node.scope == BACKWARD_SCOPE:
+                return True
+        return False
+
+    def _report_children(self, code: str, children: list[Node], parent: str, cause: str) -> None:
+        first = _first(children)
         subject = f"{first} and {plural(len(children) - 1, 'other')}" if children[1:] else str(first)
-        cause = _OBSERVER_FAILED if first.parent == 0 else _THREW
-        if self.is_truncated and code == "orphan" and first.parent != 0:
-            cause = "the parent was still running when the file was cut off"
         self.problems.append(Problem(code, f"the parent of {subject} is {parent}", cause, first.id))
 
     def _late_children(self) -> dict[int, list[Node]]:
@@ -130,6 +154,8 @@ class _Mender:
         for node in self.nodes[::-1]:
             if node.is_thread or node.is_process:
                 node.parent = self.process_id
+                continue
+            if node.is_gloo_work and node.id not in strays:
                 continue
             stack = still_open[node.tid]
             while stack and stack[-1] > node.id:
@@ -167,6 +193,10 @@ class _Mender:
                 raise LimitError(message, Position(self.trace.source))
             for node_id in reversed(path):
                 depths[node_id] = depth = depth + 1
+
+
+def _first(nodes: list[Node]) -> Node:
+    return min(nodes, key=attrgetter("id"))
 
 
 def _lost_calls(trace: Trace, known_missing: set[int]) -> Iterator[Problem]:
