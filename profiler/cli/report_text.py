@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from textwrap import fill
 from typing import NamedTuple
 
 from profiler.cli.reading import echo_omitted
@@ -16,6 +17,7 @@ from symshape.dims import Int, SymInt, form_of
 
 _CELL_WIDTH = 36
 _FORMULA_WIDTH = 1000
+_TEXT_WIDTH = 110
 _GIB = 1 << 30
 
 
@@ -26,6 +28,8 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
         echo(f"note: {text}")
     echo()
     _echo_totals(report)
+    if report.peak_caveat:
+        echo(fill(report.peak_caveat, _TEXT_WIDTH))
     _echo_collectives(report, limit)
     fitted = fit.sizes if fit else {}
     peaks = report.at_peak(fitted)
@@ -79,6 +83,9 @@ def _totals(report: Report) -> Iterator[_Total]:
     for device, peak in report.peak_memory.items():
         yield _Total(f"peak memory on {shorten(device)}", peak)
         yield _Total("  of which inputs", report.input_memory.get(device, 0))
+        if report.peak_caveat:
+            most = report.peak_memory_at_most
+            yield _Total("  the peak is at most", most[device] if most else 0, is_lacking=not most)
     for device, peak in report.measured_peak_memory.items():
         yield _Total(f"measured peak on {shorten(device)}", peak)
     for (source, destination), nbytes in report.transfers.items():
@@ -181,6 +188,15 @@ def with_unit(value: int, unit: str) -> str:
 
 
 def describe_fit(fit: Fit) -> str:
+    if fit.value_at_best in (None, fit.value):
+        return _describe_value(fit)
+    return (
+        f"{_describe_value(fit)}\nThat is at the high end of the peak's range. At the low end,"
+        f" {fit.symbol}={fit.value_at_best:,} would fit; `symprof record` can tell."
+    )
+
+
+def _describe_value(fit: Fit) -> str:
     is_binary = fit.budget % _GIB == 0 and fit.budget % 10**9 != 0
     budget = f"{fit.budget // _GIB:,} GiB" if is_binary else with_unit(fit.budget, "B")
     room = f"{budget} on {shorten(' and on '.join(fit.devices)) or 'any device'}"

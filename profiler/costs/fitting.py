@@ -27,6 +27,8 @@ class Fit:
     limited_by: Literal["memory", "range", "guard", "nothing"]
     guards: tuple[str, ...] = ()
     """Those that rule out the next larger value."""
+    value_at_best: int | None = None
+    """The value if the peak is at the low end of its range."""
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -3,27 +3,32 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import attrs
 
+from profiler.costs.fsdp import hold_as_fsdp_does
 from profiler.costs.observer import CostObserver
 from profiler.costs.placement import placed
 from profiler.costs.workload import Assumption, Buffer, CostedCall, Workload
-from profiler.costs.world import declared_world
+from profiler.costs.world import communication_facts, declared_world
+from profiler.replay.values import recorded_schema
+from profiler.trace import Node
 from symshape import program as ir
 from symshape.base import InputError, Position
-from symshape.ops import Cost, observing
+from symshape.ops import Cost, observing, record_function
 
 _DATA_DEPENDENT = re.compile(r"u\d+")
+_PLACES_A_TENSOR = ("empty_strided", "as_strided")  # Unobserved, these repeat nothing from inside a call.
 
 
 def workload_of_program(program: ir.Program, bindings: Mapping[str, int], entry: str | None) -> Workload:
     lifetimes = program.entry(entry).attributes.get("lifetimes")
-    is_exact = lifetimes == "exact"
+    is_exact, is_bounded = lifetimes == "exact", lifetimes == "bounded"
     program, warnings = placed(program)
     late = {name: value for name, value in bindings.items() if _is_bound_late(program, name)}
-    observer = _ProgramObserver(late, has_exact_lifetimes=is_exact)
+    observer = _ProgramObserver(late, has_exact_lifetimes=is_exact, has_bounded_lifetimes=is_bounded)
     with observing(observer):
         run = ir.run_program(
             program,
@@ -31,6 +36,7 @@ def workload_of_program(program: ir.Program, bindings: Mapping[str, int], entry:
             entry=entry,
             on_input=lambda parameter, value: observer.note_input(value, parameter.name),
             on_step=observer.note_step,
+            open_label=observer.open_label,
         )
     for name, value in late.items():
         if name not in run.env.symbols or value < 0:
@@ -40,6 +46,8 @@ def workload_of_program(program: ir.Program, bindings: Mapping[str, int], entry:
         observer.note_input(value, f"{constant.key}[{constant.index}]")
     for view in observer.views(run.result):
         view.buffer.is_held_to_end = True
+    if is_bounded:
+        hold_as_fsdp_does(observer.root, observer.calls)
     return Workload(
         program.source,
         run.env,
@@ -50,6 +58,7 @@ def workload_of_program(program: ir.Program, bindings: Mapping[str, int], entry:
         warnings + run.warnings,
         assumptions=tuple(observer.assumptions),
         has_exact_lifetimes=is_exact,
+        has_bounded_lifetimes=is_bounded,
         has_data_flow=lifetimes != "unknown",
         declared={symbol.name: symbol for symbol in program.symbols},
         world=declared_world(program.entry(entry).attributes, Position(program.source)),
@@ -72,8 +81,11 @@ def _is_bound_late(program: ir.Program, name: str) -> bool:
 
 
 class _ProgramObserver(CostObserver):
-    def __init__(self, bindings: Mapping[str, int], *, has_exact_lifetimes: bool) -> None:
+    def __init__(
+        self, bindings: Mapping[str, int], *, has_exact_lifetimes: bool, has_bounded_lifetimes: bool
+    ) -> None:
         super().__init__(bindings, has_exact_lifetimes=has_exact_lifetimes)
+        self._has_bounded_lifetimes = has_bounded_lifetimes
         self.assumptions: dict[Assumption, None] = {}
         self._owners: Counter[Buffer] = Counter()
         """How many more `del`s a storage needs, since a skipped `if_needed` call gave it as its result."""
@@ -86,6 +98,27 @@ class _ProgramObserver(CostObserver):
             self.add_input(view)
             view.buffer.grow_to(view.geometry.extent)
             view.buffer.name = view.buffer.name or name
+
+    @contextmanager
+    def open_label(self, label: ir.Label, inputs: tuple[Any, ...], outputs: list[Any]) -> Iterator[None]:
+        """A lifted program writes a kernel, or another library's operator, as a label around its calls."""
+        node = Node.of(0, label.name, 0, attributes=label.attributes)
+        if not (node.op_schema or node.attr("kernel_backend", "")):
+            if self._open:
+                self._open[-1].communication += tuple(communication_facts(node))
+            with record_function(label.name):
+                yield
+            return
+        call = CostedCall(
+            node.overload, recorded_schema(node.op_schema), self.label, "", self.convert(inputs)
+        )
+        if call.schema and len(inputs) < len(call.schema.arguments):
+            call.gap = "its operands are not recorded"
+        self.open_call(call, inputs)
+        yield
+        self._open.pop().results = self.convert(outputs)
+        call.place = str(label.where or label.name)
+        self._unobserved.clear()
 
     def after_top_level(self, call: CostedCall, result: Any) -> None:
         self._unplaced.append(call)
@@ -130,7 +163,8 @@ class _ProgramObserver(CostObserver):
         latest = self.calls[-1] if self.calls else None
         call = self._add_idle_call(name, *operands)
         if not self.has_exact_lifetimes:
-            self._unobserved.add(call.name)
+            if call.name not in _PLACES_A_TENSOR:
+                self._unobserved.add(call.name)
         elif latest is not None and latest.place == _place(step):
             call.part_of = latest.part_of or latest
 
@@ -146,7 +180,9 @@ class _ProgramObserver(CostObserver):
         elif kind == "del":
             for view in self.views(step.args):
                 self._owners[view.buffer] -= 1
-                if self._owners[view.buffer] < 0:
+                if self._has_bounded_lifetimes:
+                    view.buffer.is_held_to_end, view.buffer.freed_by = False, len(self.calls)
+                elif self._owners[view.buffer] < 0:
                     self.free(view.buffer)
         elif kind == "mark":
             for view in self.views(step.args[0]):

@@ -7,12 +7,14 @@ from typing import Any, Literal
 import attrs
 
 from profiler.costs.allocations import Allocations
+from profiler.costs.fsdp import hold_as_fsdp_does
 from profiler.costs.measurements import measurements_of, notes_on
 from profiler.costs.workload import Buffer, CostedCall, Geometry, Label, View, Workload
 from profiler.costs.world import communication_facts, world_of_trace
 from profiler.replay.values import number_operands, recorded_schema
 from profiler.trace import LIST_CAP, Dim, Node, TensorValue, Trace, Value, tensors_in
 from profiler.trace.model import ERROR_ATTR
+from profiler.trace.plain import plain
 from profiler.trace.values import UNKNOWN
 from symshape.base import InputError, Position, did_you_mean, shorten
 from symshape.dims import Int, ShapeEnv, instantiate, parse_expr, symbols_of
@@ -20,16 +22,24 @@ from symshape.ops import Schema
 from symshape.tensor import INT64_MAX, MAX_RANK, SymbolicStatus
 
 _MAX_ITEMSIZE = 16
-# Under these, fake tensors do their own sums on the meta device, which a real run would not.
-_MODE_SCOPES = ("PythonDispatchMode", "PythonSubclass")
 _BufferFinder = Callable[[TensorValue, Geometry], Buffer | None]
 
 
 def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
+    trace, changes = plain(trace)
+    return workload_of_plain_trace(trace, bindings, changes)
+
+
+def workload_of_plain_trace(
+    trace: Trace, bindings: Mapping[str, int], notes: tuple[str, ...] = ()
+) -> Workload:
+    """Its calls are `trace.top_level_calls()`."""
     root, sizes = Label(""), _Sizes(bindings)
     owners: dict[int, CostedCall | Label] = {}
     found = sorted(_top_level_calls(trace, None, root, owners), key=lambda pair: pair[0].id)
-    reader = _Reader(trace, sizes)
+    saves = any(node.attr("seq_id", -1) >= 0 for node, _ in found)
+    has_backward = any(call.label.is_in_backward_pass for _, call in found)
+    reader = _Reader(trace, sizes, Allocations(sees_every_holder=has_backward or not saves))
     with trace.locating_errors():
         for node, call in found:
             reader.fill(node, call, is_top_level=True)
@@ -38,11 +48,13 @@ def workload_of_trace(trace: Trace, bindings: Mapping[str, int]) -> Workload:
     for buffer, user in reader.allocations.saved:
         (makers[user].saved if user in makers else inputs).append(buffer)
     calls, measured = [call for _, call in found], measurements_of(trace, owners, root)
-    notes = tuple(notes_on(trace, measured))
+    hold_as_fsdp_does(root, calls)
+    notes += tuple(notes_on(trace, measured))
     workload = Workload(
         trace.source, sizes.env, bindings, root, calls, inputs, notes, world=world_of_trace(trace)
     )
-    return attrs.evolve(workload, has_data_flow=trace.has_data_flow, measured=measured)
+    flows = trace.has_data_flow
+    return attrs.evolve(workload, has_bounded_lifetimes=flows, has_data_flow=flows, measured=measured)
 
 
 def _forward_calls(found: list[tuple[Node, CostedCall]]) -> dict[CostedCall, CostedCall]:
@@ -63,10 +75,6 @@ def _forward_calls(found: list[tuple[Node, CostedCall]]) -> dict[CostedCall, Cos
         elif earlier := bisect.bisect_right(numbers, call.label.seq_id):
             makers[call] = forward[earlier - 1]
     return makers
-
-
-def _is_call(node: Node) -> bool:
-    return node.is_aten or bool(node.op_schema or node.attr("kernel_backend", ""))
 
 
 def _new_call(node: Node, label: Label, place: str) -> CostedCall:
@@ -91,7 +99,7 @@ def _top_level_calls(
     for node in trace.children(under):
         if node.is_process or node.is_thread:
             yield from _top_level_calls(trace, node, label, owners)
-        elif _is_call(node):
+        elif node.is_call:
             call = owners[node.id] = _new_call(node, label, f"node {node.id}")
             label.children.append(call)
             yield node, call
@@ -139,8 +147,8 @@ class _Sizes:
 
 
 class _Reader:
-    def __init__(self, trace: Trace, sizes: _Sizes) -> None:
-        self.allocations = Allocations(trace)
+    def __init__(self, trace: Trace, sizes: _Sizes, allocations: Allocations) -> None:
+        self.allocations = allocations
         self._trace = trace
         self._sizes = sizes
         self._operands: dict[Hashable, list[list[Any]]] = {}
@@ -151,15 +159,17 @@ class _Reader:
             self._fill_alone(node, call)
             return
         allocations = self.allocations
-        began = allocations.begin_call(is_top_level)
+        began, arguments = allocations.begin_call(is_top_level), node.arguments()
+        declared = call.schema.arguments if call.schema and is_top_level else ()
+        outs = list(tensors_in(value for each, value in zip(declared, arguments) if each.is_out))
 
         def argument(record: TensorValue, geometry: Geometry) -> Buffer | None:
-            return allocations.of_argument(record, geometry, call, is_top_level)
+            return allocations.of_argument(record, geometry, call, is_top_level, record in outs)
 
         def result(record: TensorValue, geometry: Geometry) -> Buffer | None:
             return allocations.of_result(record, geometry, call, began)
 
-        call.arguments = self._convert(node.arguments(), _statuses(node, "input"), argument)
+        call.arguments = self._convert(arguments, _statuses(node, "input"), argument)
         self._fill_children(node, call)
         call.results = self._convert(node.results(), _statuses(node, "output"), result)
 
@@ -182,10 +192,10 @@ class _Reader:
 
     def _fill_children(self, node: Node, call: CostedCall) -> None:
         for child in self._trace.children(node):
-            if _is_call(child):
+            if child.is_call:
                 call.children.append(_new_call(child, call.label, call.place))
                 self.fill(child, call.children[-1])
-            elif not (child.name in _MODE_SCOPES and self.allocations.are_fake):
+            else:
                 call.communication += tuple(communication_facts(child))
                 self._fill_children(child, call)
 

@@ -23,6 +23,14 @@ _CUDA_MEMORY = (
     f"On CUDA, each block is rounded up to {CUDA_BLOCK} bytes, as in torch.cuda.max_memory_allocated().",
     "Left out are the CUDA context, the workspaces of cuDNN and cuBLAS, and the allocator's free blocks.",
 )
+PEAK_RANGE = (
+    "A trace records no frees. The peak is with each storage freed at its last use, and at most with each"
+    " kept until a reused address proves it freed. `symprof record` gives the real peak."
+)
+UNKNOWN_PEAK = (
+    "The real peak is unknown: compiled code allocates without a node in the trace, so some of its buffers"
+    " are missing and others pass for inputs. `symprof record` gives the peak of the code in eager mode."
+)
 _NO_MEMORY = "No peak is predicted, since torch.profiler does not record which tensor is which."
 _DEVICE_TIME = (
     "Device time: the sum of the kernels and copies that a call launched, on any stream, without idle time.",

@@ -51,7 +51,9 @@ class CostObserver(Observer):
     def enter_call(self, op: OpOverload, args: tuple[Any, ...]) -> CostedCall | None:
         if threading.get_ident() != self._thread:
             return None
-        call = CostedCall(op.name, op.schema, self.label, "", self.convert(args))
+        return self.open_call(CostedCall(op.name, op.schema, self.label, "", self.convert(args)), args)
+
+    def open_call(self, call: CostedCall, args: tuple[Any, ...]) -> CostedCall:
         if self._open:
             self._open[-1].children.append(call)
         else:

@@ -20,12 +20,13 @@ from profiler.costs.from_trace import workload_of_trace
 from profiler.costs.hardware import Hardware, find_hardware
 from profiler.costs.maxima import value_at
 from profiler.costs.memory import Lifetime, Timeline
-from profiler.costs.method import COLLECTIVES, describe_method
+from profiler.costs.method import COLLECTIVES, PEAK_RANGE, UNKNOWN_PEAK, describe_method
 from profiler.costs.modules import enclosing_modules, layer_patterns, merged_names
 from profiler.costs.page import render_page
 from profiler.costs.peak import Peak, peak_on
 from profiler.costs.roofline import add_roofline_times
 from profiler.costs.totals import Costs
+from profiler.costs.upper_bound import LatestFrees
 from profiler.costs.workload import CostedCall, Label, Workload
 from profiler.trace import Trace
 from symshape.base import InputError, PathLike, SymshapeError, collector_paused, did_you_mean, shorten
@@ -81,6 +82,25 @@ class Report(Costs):
     @cached_property
     def peak_memory(self) -> dict[str, Int]:
         return self.timeline.peaks(self.workload.calls, self.input_memory)
+
+    @cached_property
+    def peak_memory_at_most(self) -> dict[str, Int] | None:
+        """By device, the high end of the range whose low end is `peak_memory`. None if there is no telling.
+
+        The two differ for a trace and for a lifted program, which do not say when a storage is freed.
+        """
+        if not self.workload.has_bounded_lifetimes:
+            return self.peak_memory
+        if any(call.label.is_compiled for call in self.workload.calls):
+            return None
+        return LatestFrees(self.workload).peaks(self.workload.calls, self.input_memory)
+
+    @cached_property
+    def peak_caveat(self) -> str:
+        """What to show beside the peak, if it is no single known figure."""
+        if self.peak_memory_at_most is None:
+            return UNKNOWN_PEAK
+        return PEAK_RANGE if self.workload.has_bounded_lifetimes and self.peak_memory else ""
 
     @cached_property
     def measured_peak_memory(self) -> dict[str, int]:
@@ -178,15 +198,22 @@ class Report(Costs):
         return {device: peak_on(device, self.timeline, self.purposes, point) for device in self.peak_memory}
 
     def largest(self, budget: int, symbol: str | None = None, *, device: str | None = None) -> Fit:
-        """The largest value of a symbol at which the peak is at most `budget` bytes.
+        """The largest value of a symbol at which `peak_memory_at_most` is within `budget` bytes.
 
         By default the budget is that of each accelerator, or of the CPU if there is none.
         """
         if not self.workload.has_data_flow:
             problem = "torch.profiler does not record which tensor is which, so there is no peak to fit"
             raise InputError("no-peak", f"{problem}; use execution traces or `symprof record`")
-        peaks = {each: self.peak_memory[each] for each in self.budgeted_devices(device)}
-        return largest_fit(peaks, self.workload.env, self.bindings, budget, symbol)
+        if self.peak_memory_at_most is None:
+            raise InputError("no-peak", UNKNOWN_PEAK)
+
+        def fit_to(peaks: Mapping[str, Int], symbol: str | None) -> Fit:
+            budgeted = {each: peaks[each] for each in self.budgeted_devices(device)}
+            return largest_fit(budgeted, self.workload.env, self.bindings, budget, symbol)
+
+        fit = fit_to(self.peak_memory_at_most, symbol)
+        return attrs.evolve(fit, value_at_best=fit_to(self.peak_memory, fit.symbol).value)
 
     def budgeted_devices(self, device: str | None = None) -> list[str]:
         peaks = self.peak_memory
@@ -210,6 +237,7 @@ class Report(Costs):
             "assumptions": [attrs.asdict(each) for each in self.assumptions],
             "uncosted": [attrs.asdict(each) for each in self.uncosted],
             "notes": list(self.notes),
+            "peak_caveat": self.peak_caveat,
             "method": " ".join(self.method),
         }
         if (world := self.workload.world).size:
@@ -231,12 +259,14 @@ class Report(Costs):
         return document
 
     def _all_figures(self, peaks: Mapping[str, Peak], encode: Callable[[Int], object]) -> dict[str, Any]:
+        most = self.peak_memory_at_most
         groups = {"operators": self.operators, "labels": self.labels, "modules": self.modules}
         if self.device_time_us is not None or self.hardware:
             groups["shapes"] = self.shapes
         return {
             **self.figures(encode),
             "collectives": [each.to_dict(encode) for each in self.collectives],
+            "peak_memory_at_most": most and {device: encode(nbytes) for device, nbytes in most.items()},
             "input_memory": {device: encode(nbytes) for device, nbytes in self.input_memory.items()},
             "at_peak": {device: peak.to_dict(encode) for device, peak in peaks.items()},
             **{key: {name: each.figures(encode) for name, each in by.items()} for key, by in groups.items()},

@@ -15,6 +15,7 @@ from symshape.program import Symbol
 from symshape.tensor import Snapshot
 
 _AUTOGRAD_STEP = "autograd::engine::evaluate_function: "
+_COMPILED = ("Torch-Compiled Region", "CompiledFunction", "## Call CompiledFxGraph")
 
 
 class UncostableError(Exception):
@@ -71,6 +72,8 @@ class Buffer:
     is_held_to_end: bool = False
     freed_after: int | None = None
     """If its time of death is known, how many of the workload's calls have run by then."""
+    freed_by: int | None = None
+    """The same for the latest time that it can have died, if a trace proves that it did."""
     name: str = ""
     role: str = ""
     """What a program marks it as, such as `parameter`."""
@@ -114,6 +117,15 @@ class Label:
     def is_backward_function(self) -> bool:
         """Autograd's engine puts a second label around each."""
         return self.parent is not None and self.parent.name == _AUTOGRAD_STEP + self.name
+
+    @property
+    def regrows_storages(self) -> bool:
+        """FSDP2 gives the unsharded parameters their memory back here, which no node shows."""
+        return self.name.startswith("FSDP::all_gather_copy_out")
+
+    @cached_property
+    def is_compiled(self) -> bool:
+        return any(label.name.startswith(_COMPILED) for label in self.outwards())
 
     @cached_property
     def is_in_backward_pass(self) -> bool:
@@ -228,6 +240,8 @@ class Workload:
     warnings: tuple[str, ...] = ()
     assumptions: tuple[Assumption, ...] = ()
     has_exact_lifetimes: bool = False
+    has_bounded_lifetimes: bool = False
+    """As in a trace: a buffer dies some time between its last use and its `freed_by`."""
     has_data_flow: bool = True
     """False if it is unknown which tensor is which. Then there is no peak to predict."""
     measured: Measurements = attrs.Factory(Measurements)

@@ -78,7 +78,7 @@ def _outline(trace: Trace) -> list[Entry]:
 
 
 def _entries(trace: Trace, root: Node) -> Iterator[Entry]:
-    """Another library's operator counts as a label if there are calls inside it, as those are top-level."""
+    """Another library's operator is written as a label if it has nodes inside it, whose rules then serve."""
     pending = [(0, root)]
     while pending:
         depth, node = pending.pop()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from profiler.lifting.data_flow import Records, Variable
+from profiler.lifting.data_sizes import DataSizes
 from profiler.lifting.errors import UnsettledError
 from profiler.lifting.numbers import Numbers
 from profiler.lifting.operands import Column, Operands, Scope, Use, constant
@@ -17,11 +18,12 @@ from profiler.lifting.spelling import (
     spell_arguments,
     spell_operator,
 )
+from profiler.replay.comparison import SHAPE_FROM_DATA
 from profiler.replay.rules import judge
 from profiler.replay.values import number_operands, python_number, run_call
 from profiler.trace import Node, TensorValue, tensors_in
 from symshape.base import Position, SymshapeError, UnsupportedError
-from symshape.dims import Expr
+from symshape.dims import Expr, form_of, product
 from symshape.ops import Argument, Tensor, leaves
 from symshape.program import Assign, Call, Names, OpaqueCall, Operand, Var
 
@@ -55,9 +57,10 @@ class _PendingCall:
 
 
 class CallWriter:
-    def __init__(self, operands: Operands, numbers: Numbers, names: Names) -> None:
+    def __init__(self, operands: Operands, numbers: Numbers, data: DataSizes, names: Names) -> None:
         self._operands = operands
         self._numbers = numbers
+        self._data = data
         self._names = names
 
     def write(
@@ -91,6 +94,7 @@ class CallWriter:
         where = Position(f"node {nodes[0].id} of the first trace")
         statements = [attrs.evolve(each, where=where) for each in self._bind(call, value)]
         self._learn(call)
+        self._data.note_reads(nodes)
         scope.body.extend(statements)
         return Written(statements[0], call.arguments, call.made, call.opaque_reason)
 
@@ -98,7 +102,8 @@ class CallWriter:
         place, is_shape = f"`{argument.name}` of {call.title}", argument.name in _SHAPES
         own_sizes = self._own_sizes(call) if is_shape or argument.element_type in _NUMBERS else ()
         bounds = self._size_of_dim(call) if argument.name in _CUTS else None
-        use = Use(place, name_for_input(argument), own_sizes, is_shape, bounds)
+        whole = self._size_of_dim(call) if argument.name == "split_sizes" else None
+        use = Use(place, name_for_input(argument), own_sizes, is_shape, bounds, whole)
         operand = self._operands.of(column, use, scope)
         values = [self._operands.values[each.name] for each in leaves([operand]) if isinstance(each, Var)]
         call.arguments += [value for value in values if isinstance(value, Variable)]
@@ -110,7 +115,7 @@ class CallWriter:
     def _size_of_dim(self, call: _PendingCall) -> Expr | None:
         sizes = self._numbers.sizes_of(call.arguments[0]) if call.arguments else []
         names = (argument.name for argument in call.callee.schema.arguments)
-        dim = dict(zip(names, call.operands)).get("dim")
+        dim = dict(zip(names, call.callee.arguments[0])).get("dim")
         return sizes[dim] if type(dim) is int and -len(sizes) <= dim < len(sizes) else None
 
     def _derive(self, call: _PendingCall) -> None:
@@ -142,10 +147,14 @@ class CallWriter:
 
         known = next((each for each in call.arguments if each.records == records), None) or made_inside(True)
         if known is None:
+            own_sizes = self._own_sizes(call)
+            if call.opaque_reason == SHAPE_FROM_DATA and call.arguments:
+                scale = form_of(product(map(self._numbers.value, self._numbers.sizes_of(call.arguments[0]))))
+                for dim, values in enumerate(zip(*(record.shape or () for record in records))):
+                    self._data.of_result(values, f"size {dim} of a result of {call.title}", own_sizes, scale)
             try:
-                return self._numbers.tensor_type(
-                    records, f"a result of {call.title} ({call.opaque_reason})", self._own_sizes(call)
-                )
+                place = f"a result of {call.title} ({call.opaque_reason})"
+                return self._numbers.tensor_type(records, place, own_sizes)
             except UnsettledError:
                 if (known := made_inside(False)) is None:
                     raise

@@ -66,8 +66,10 @@ class _SeenTensors(Generic[Inner]):
         last, origin, views_then = self._by_id.get(record.id, (None, None, None))
         if last != record:
             return views.get(place_of(record))
-        # Empty, meta and fake tensors all share one storage id, so its reuse need not end this one.
-        return origin if views_then is views else views.get(place_of(record), origin)
+        if views_then is views:
+            return origin
+        # Empty and sparse tensors all share one storage id, so its reuse need not end this one.
+        return views.get(place_of(record), None if record.numel else origin)
 
 
 class DataFlow(Generic[Inner]):
@@ -77,6 +79,10 @@ class DataFlow(Generic[Inner]):
     def note(self, variable: Variable) -> None:
         for seen, record in zip(self._seen, variable.records):
             seen.note(record, variable)
+
+    def note_allocation(self, records: Records) -> None:
+        for seen, record in zip(self._seen, records):
+            seen.note_allocation(record.storage_id)
 
     def note_inner_calls(self, traces: Sequence[Trace], calls: Sequence[Node], inner: Inner) -> None:
         """Note what a call allocated and made on its way, before its results are noted."""

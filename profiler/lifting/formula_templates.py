@@ -44,6 +44,28 @@ def quotient(values: Values, divisors: Values) -> Values | None:
     return tuple(value // divisor for value, divisor in zip(values, divisors))
 
 
+def shards(values: Values, terms: Sequence[Term], divisors: Sequence[Term]) -> Iterator[str]:
+    """`a*x // w`, where `w` divides `a*x` in every trace. `x` may be 1."""
+    for w in divisors:
+        whole = tuple(value * size for value, size in zip(values, w.values))
+        is_a_difference = len({value + size for value, size in zip(values, w.values)}) == 1
+        for x in terms if min(whole) > 0 and not is_a_difference else ():
+            if (scale := quotient(whole, x.values)) and len(set(scale)) == 1:
+                yield f"{scale[0]}*{x.text}//{w.text}"
+
+
+def uneven_shards(values: Values, divisors: Sequence[Term]) -> Iterator[str]:
+    """`a // w`, rounded down or up. A range of `a` may fit: its two ends stand for it."""
+    for w in divisors:
+        if len(set(w.values)) < 3 or min(*w.values, *values) < 1:
+            continue
+        pairs = list(zip(values, w.values))
+        low, high = max(v * size for v, size in pairs), min((v + 1) * size - 1 for v, size in pairs)
+        yield from (f"{a}//{w.text}" for a in {low, high} if low <= high)
+        low, high = max((v - 1) * size + 1 for v, size in pairs), min(v * size for v, size in pairs)
+        yield from (f"({a - 1} + {w.text})//{w.text}" for a in {low, high} if low <= high)
+
+
 def sums(values: Values, terms: Sequence[Term]) -> Iterator[str]:
     """`a*x + b*y`, where `y` may be 1."""
     for x, y in itertools.combinations(terms, 2):

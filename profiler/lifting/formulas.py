@@ -18,14 +18,16 @@ class Fitter:
 
     1. An integer times a product of powers of the symbols.
     2. The same, times sizes that are already known, such as the length that a convolution gives.
-    3. A sum of two linear terms.
-    4. Any other sum of two terms; or a division, a remainder, a `min` or a `max`, unless a sum in the
+    3. The same as 1, divided by a symbol, as the size of a shard is.
+    4. A sum of two linear terms.
+    5. Any other sum of two terms; or a division, a remainder, a `min` or a `max`, unless a sum in the
        same symbols fits.
     """
 
     def __init__(self, sizes: Sizes) -> None:
         self._sizes = sizes
         symbols = [Term(name, sizes.of(name)) for name in sizes.varying]
+        self._symbols = symbols
         self._count = len(sizes.points)
         self._linear_terms = products(symbols, 1, self._count)
         self._simple_terms = products(symbols, 3 if len(symbols) <= 2 else 2, self._count)
@@ -34,13 +36,18 @@ class Fitter:
             self._monomials[direction(term.values)[1]].append(term)
         self._seen: set[Expr] = set()
         self._known: list[Term] = []
+        self._from_data: dict[Values, Term] = {}
         self._answers: dict[tuple[Values, tuple[Expr, ...]], list[Expr]] = {}
 
     def learn(self, size: Expr) -> None:
         """Later numbers may be built from this size."""
         if size not in self._seen:
             self._seen.add(size)
-            if self.is_novel(size) and len(self._known) < _MAX_KNOWN_SIZES:
+            if not symbols_of(size).isdisjoint(self._sizes.data):
+                term = self._term(size)
+                self._from_data.setdefault(direction(term.values)[1], term)
+                self._answers.clear()
+            elif self.is_novel(size) and len(self._known) < _MAX_KNOWN_SIZES:
                 self._known.append(self._term(size))
                 self._answers.clear()
 
@@ -59,6 +66,16 @@ class Fitter:
         if key not in self._answers:
             self._answers[key] = self._from_own_sizes(values, own_sizes) or self._search(values)
         return self._answers[key]
+
+    def products(self, values: Values, own_sizes: Sequence[Expr]) -> list[Expr]:
+        """Only the kinds that numbers from the data are unlikely to fit by chance."""
+        found = self._from_own_sizes(values, own_sizes) or self.monomials(values)
+        return found or self._multiple_of_data_size(values)
+
+    def _multiple_of_data_size(self, values: Values) -> list[Expr]:
+        term = self._from_data.get(direction(values)[1])
+        factor, rest = divmod(direction(values)[0], direction(term.values)[0] or 1) if term else (0, 0)
+        return [parse_expr(f"{factor}*{term.text}")] if term and not rest else []
 
     def _from_own_sizes(self, values: Values, own_sizes: Sequence[Expr]) -> list[Expr]:
         """A new shape is most likely made of the old one, which the rules know better than a fit can."""
@@ -79,10 +96,15 @@ class Fitter:
             return [values[0]]
         if found := self._distinct([*self._multiples(values), *self._from_known(values)]):
             return found
+        if found := self._multiple_of_data_size(values):
+            return found
+        if found := self._distinct(formula_templates.shards(values, self._simple_terms, self._symbols)):
+            return found
         if found := self._distinct(formula_templates.sums(values, self._linear_terms)):
             return found
         sums = self._distinct(formula_templates.sums(values, self._simple_terms))
         others = self._distinct(formula_templates.steps_and_bends(values, self._simple_terms))
+        others += self._distinct(formula_templates.uneven_shards(values, self._symbols))
         return sums + [each for each in others if all(symbols_of(each) != symbols_of(s) for s in sums)]
 
     def _multiples(self, values: Values) -> Iterator[str]:

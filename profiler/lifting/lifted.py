@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import attrs
 
 from profiler.lifting.alignment import Row, align
+from profiler.lifting.collectives import without_gloo
 from profiler.lifting.errors import unsettled
 from profiler.lifting.lifter import Estimate, Lifter
-from profiler.lifting.resizing import resize
+from profiler.lifting.resizing import LabelSource, resize
 from profiler.lifting.sizes import Point, Sizes, format_point
 from profiler.lifting.without_ids import liftable
 from profiler.replay.comparison import compare_results
 from profiler.trace import LOST, Node, Trace, tensors_in
+from profiler.trace.plain import plain
 from symshape.base import (
     InputError,
     Position,
@@ -51,6 +53,7 @@ class Lifted:
     warnings: tuple[str, ...]
     _sizes: Sizes = attrs.field(repr=False)
     _template: Trace = attrs.field(repr=False)
+    _labels: Mapping[int, LabelSource] = attrs.field(repr=False)
 
     def text(self) -> str:
         """The program as a `.sym` file, under a comment on where it comes from."""
@@ -63,7 +66,7 @@ class Lifted:
     def resize(self, sizes: Point) -> Trace:
         """The trace at these sizes. Raises `UnsettledError` if the program cannot tell."""
         with collector_paused():
-            return resize(self.program, self._sizes, sizes, self._template)
+            return resize(self.program, self._sizes, sizes, self._template, self._labels)
 
 
 def lift(traces: Iterable[tuple[Point, Trace]], step: Callable[[], None] = lambda: None) -> Lifted:
@@ -75,15 +78,18 @@ def lift(traces: Iterable[tuple[Point, Trace]], step: Callable[[], None] = lambd
     sizes, recorded = Sizes([dict(point) for point, _ in pairs]), [trace for _, trace in pairs]
     symbols = _symbols(sizes)
     with collector_paused():
-        caveats: list[str] = []
+        recorded, caveats = _comparable(recorded)
         if not all(trace.has_data_flow for trace in recorded):
             completed = list(map(liftable, recorded))
-            recorded, caveats = [trace for trace, _ in completed], list(_caveats(completed[0][1]))
+            recorded = [trace for trace, _ in completed]
+            caveats += _caveats(completed[0][1])
         lifter = Lifter(recorded, sizes)
         for row in align(recorded, sizes):
             _add(lifter, row, recorded)
             step()
         main = lifter.finish()
+        caveats += lifter.data.caveats()
+        symbols += [Symbol(name, hint=each.values[sizes.typical_index]) for name, each in sizes.data.items()]
         assumed = [Assign(None, Note("assume", [text])) for text in caveats]
         program = Program(
             symbols, [attrs.evolve(main, body=[*assumed, *main.body])], source="<lifted program>"
@@ -92,7 +98,17 @@ def lift(traces: Iterable[tuple[Point, Trace]], step: Callable[[], None] = lambd
             _check(program, lifter.calls, sizes, index)
     formulas = tuple(map(format_expr, lifter.numbers.formulas))
     warnings = (*sizes.warnings(), *lifter.numbers.coincidences(), *caveats)
-    return Lifted(program, formulas, tuple(lifter.estimates), warnings, sizes, recorded[0])
+    return Lifted(program, formulas, tuple(lifter.estimates), warnings, sizes, recorded[0], lifter.labels)
+
+
+def _comparable(traces: Sequence[Trace]) -> tuple[list[Trace], list[str]]:
+    """Without what differs from run to run, and with plain tensors. Also gives what a user should know."""
+    steady = [without_gloo(trace) if trace.has_data_flow else trace for trace in traces]
+    rewritten = list(map(plain, steady))
+    caveats = list(rewritten[0].notes)
+    if steady[0] is not traces[0]:
+        caveats.append("the nodes of gloo's worker threads differ from run to run, and are left out")
+    return [each.trace for each in rewritten], caveats
 
 
 def _caveats(opened: Mapping[str, int]) -> Iterator[str]:
@@ -143,7 +159,7 @@ def _check(program: Program, calls: Mapping[int, tuple[Node, ...]], sizes: Sizes
             raise RejectedError("mismatch", differences[0].text)
 
     try:
-        run_program(program, sizes.points[index], on_step=compare)
+        run_program(program, sizes.recorded(index), on_step=compare)
     except (RejectedError, UnsupportedError) as error:
         problem = f"the program does not give the trace at {format_point(sizes.points[index])}: {error}"
         raise unsettled("not-reproduced", problem, sizes.to_record()) from None

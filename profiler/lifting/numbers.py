@@ -55,9 +55,21 @@ class Numbers:
             raise self._unsettled(values, place, candidates)
         (formula,) = candidates
         if not isinstance(formula, int):
-            self.formulas[formula] = None
-            self._fitter.learn(formula)
+            self.learn(formula)
         return formula
+
+    def learn(self, formula: Expr) -> None:
+        self.formulas[formula] = None
+        self._fitter.learn(formula)
+
+    def product(self, values: Values, own_sizes: Sequence[Expr]) -> Expr | None:
+        """The constant, or the plain product of known sizes, that fits, if one does."""
+        return next(iter(self._fitter.products(values, own_sizes)), None)
+
+    def declare(self, name: str, hint: int) -> Expr:
+        self.symbols[name] = self.env.symbol(name, min=0, hint=hint)
+        self.learn(parse_expr(name))
+        return parse_expr(name)
 
     def _are_equal(self, a: Expr, b: Expr) -> bool:
         """Whether earlier calls require it, as a skip connection requires `S` to be `2*(S//2)`."""

@@ -7,6 +7,7 @@ import attrs
 
 from profiler.lifting.alignment import calls_differ
 from profiler.lifting.data_flow import Records, Variable
+from profiler.lifting.data_sizes import DataSizes
 from profiler.lifting.numbers import Numbers
 from profiler.lifting.sizes import Sizes, format_point
 from profiler.replay.values import require_recorded
@@ -44,6 +45,8 @@ class Use:
     own_sizes: Sequence[Expr] = ()
     is_shape: bool = False
     bounds: Expr | None = None
+    whole: Expr | None = None
+    """The size of the dim that the number, or the list, is a part of."""
 
 
 def _form(value: Value) -> object:
@@ -64,11 +67,12 @@ def _describe(value: Value) -> str:
 
 
 class Operands:
-    def __init__(self, sizes: Sizes, numbers: Numbers, names: Names) -> None:
+    def __init__(self, sizes: Sizes, numbers: Numbers, data: DataSizes, names: Names) -> None:
         self.values: dict[str, Variable | float] = {}
         """What the names in the operands so far stand for."""
         self._sizes = sizes
         self._numbers = numbers
+        self._data = data
         self._names = names
 
     def require_alike(self, column: Column, place: str) -> None:
@@ -91,14 +95,14 @@ class Operands:
         first = column[0]
         match first:
             case list() | tuple():
-                uses = (attrs.evolve(use, place=f"item {i} of {use.place}") for i in range(len(first)))
-                return tuple(self.of(items, each, scope) for items, each in zip(zip(*column), uses))
+                return self._of_list(column, use, scope)
             case TensorValue(is_defined=True):
                 variable = scope.variable_for(column, use.name, use.place)
                 self.values[variable.name] = variable
                 return Var(variable.name)
             case int() if type(first) is int:
-                return self._numbers.integer(
+                cut = use.whole if use.bounds is None else use.bounds
+                return self._data.of_argument(column, use.place, use.own_sizes, cut) or self._numbers.integer(
                     column, use.place, use.own_sizes, is_shape=use.is_shape, bounds=use.bounds
                 )
             case float() if len(set(map(repr, column))) > 1:
@@ -107,6 +111,15 @@ class Operands:
                 self.values[name] = column[self._sizes.points.index(self._sizes.typical)]
                 return Var(name)
         return constant(first)
+
+    def _of_list(self, column: Column, use: Use, scope: Scope) -> Operand:
+        found: list[Operand] = []
+        for index, items in enumerate(zip(*column)):
+            is_last = index == len(column[0]) - 1 and type(items[0]) is int
+            rest = self._data.rest_of(use.whole, found) if is_last and use.whole is not None else None
+            place = f"item {index} of {use.place}"
+            found.append(self.of(items, attrs.evolve(use, place=place), scope) if rest is None else rest)
+        return tuple(found)
 
     def symbolic(self, operand: Operand) -> Any:
         """What a rule takes for the operand. Raises `LookupError` for a tensor of unknown form."""

@@ -3,11 +3,11 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from profiler.lifting.formula_templates import Values
 from symshape.base import InputError, LimitError, did_you_mean
-from symshape.dims import Expr, Guard, ShapeEnv, evaluate
+from symshape.dims import Expr, Guard, ShapeEnv, evaluate, symbols_of
 
 Point: TypeAlias = Mapping[str, int]
 
@@ -22,6 +22,15 @@ def format_point(point: Point) -> str:
 
 def _bad_sizes(message: str) -> InputError:
     return InputError("bad-sizes", message)
+
+
+class DataSize(NamedTuple):
+    """A symbol for a size that depends on the data."""
+
+    values: Values
+    scale: Expr
+    """What it is taken to be proportional to, where it is neither recorded nor given."""
+    place: str
 
 
 class Sizes:
@@ -39,6 +48,8 @@ class Sizes:
             raise _bad_sizes(f"every trace is at {format_point(points[0])}; give two or more sizes")
         self.typical = max(points, key=lambda point: sorted(point[name] for name in self.varying))
         """The recorded point that is farthest from the special sizes 0 and 1."""
+        self.typical_index = points.index(self.typical)
+        self.data: dict[str, DataSize] = {}
         self._probes = list(self._unrecorded_points())
 
     def require_complete(self, point: Point) -> None:
@@ -75,11 +86,34 @@ class Sizes:
         return env
 
     def values(self, formula: Expr) -> Values:
-        return tuple(evaluate(formula, point) for point in self.points)
+        used = [name for name in symbols_of(formula) if name in self.data] if self.data else []
+        return tuple(
+            evaluate(formula, {**point, **{name: self.data[name].values[index] for name in used}})
+            for index, point in enumerate(self.points)
+        )
+
+    def recorded(self, index: int) -> Point:
+        """A trace's point, with the sizes that its data gave."""
+        return {**self.points[index], **{name: each.values[index] for name, each in self.data.items()}}
+
+    def with_data(self, point: Point) -> Point:
+        """With a value for each size from the data that has none."""
+        return {**point, **{name: self._data_size(name, point) for name in self.data}}
+
+    def _at(self, formula: Expr, point: Point) -> int:
+        used = {name: self._data_size(name, point) for name in symbols_of(formula) if name in self.data}
+        return evaluate(formula, {**point, **used})
+
+    def _data_size(self, name: str, point: Point) -> int:
+        if name in point:
+            return point[name]
+        values, scale, _ = self.data[name]
+        index = self.points.index(point) if point in self.points else self.typical_index
+        return values[index] * self._at(scale, point) // max(self.values(scale)[index], 1)
 
     def behaviour(self, formula: Expr) -> Values:
         """Its values at many other sizes. Formulas that agree on all of them count as one."""
-        return tuple(evaluate(formula, point) for point in self._probes)
+        return tuple(self._at(formula, point) for point in self._probes)
 
     def to_record(self, rivals: Sequence[Expr] = (), guards: Sequence[Guard] = ()) -> Point:
         """A size not far from the recorded ones that parts the most rivals, and is the least like them.
@@ -88,12 +122,13 @@ class Sizes:
         """
 
         def merit(point: Point) -> tuple[bool, bool, int, bool, int]:
-            parted = len({evaluate(formula, point) for formula in rivals})
+            parted = len({self._at(formula, point) for formula in rivals})
             new_remainders = sum(
                 all((point[name] - value) % modulus for value in self.of(name))
                 for name, modulus in itertools.product(self.varying, (2, 3, 4))
             )
-            can_run = all(guard.holds(point) for guard in guards)
+            whole = self.with_data(point)
+            can_run = all(guard.holds(whole) for guard in guards)
             return (
                 not rivals or parted > 1,
                 can_run,

@@ -10,6 +10,7 @@ from symshape.dims import SymBool, SymFloat, SymInt
 from symshape.ops import Tensor
 from symshape.tensor import DType, Layout, MemoryFormat, SymbolicStatus
 
+SHAPE_FROM_DATA = "the shape of its result depends on the data"
 _SYMBOLIC_KINDS = {SymInt: int, SymBool: bool, SymFloat: float}
 
 
@@ -39,7 +40,7 @@ def _compare(place: str, recorded: Value, derived: Any) -> Iterator[Discrepancy]
 
 def _compare_tensors(place: str, recorded: TensorValue, derived: Tensor) -> Iterator[Discrepancy]:
     if derived.symbolic_status() is not SymbolicStatus.DEFINITELY_NOT:
-        raise UnsupportedError("data-dependent", "the shape of its result depends on the data")
+        raise UnsupportedError("data-dependent", SHAPE_FROM_DATA)
     impl = derived.impl
     if recorded.shape != impl.sizes():
         yield differs(place, "sizes", format_dims(recorded.shape), format_dims(impl.sizes()))
