@@ -1,7 +1,9 @@
 """What the traces' own reports know of each storage: whether it is an input, and by when it was freed."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from profiler.costs.from_trace import workload_of_plain_trace
 from profiler.costs.workload import Buffer, CostedCall, View
@@ -17,10 +19,8 @@ class Storages:
     """Knows the arguments and results of one top-level call at a time."""
 
     def __init__(self, traces: Sequence[Trace]) -> None:
-        self._calls: list[dict[int, tuple[int, CostedCall]]] = []
-        for trace in traces:
-            calls = enumerate(workload_of_plain_trace(trace, {}).calls)
-            self._calls.append(dict(zip((node.id for node in trace.top_level_calls()), calls)))
+        self._nodes = [trace.top_level_calls() for trace in traces]
+        self._calls = [workload_of_plain_trace(trace, {}).calls for trace in traces]
         self._tensors: list[dict[object, Buffer]] = []
         self._allocates_unseen = False
         self._holders: dict[Buffer, Variable] = {}
@@ -29,11 +29,13 @@ class Storages:
         self._withdrawn: set[int] = set()
 
     def focus(self, nodes: Sequence[Node]) -> None:
+        """On a call. For a label, on the next call, which is likely to take the label's tensors."""
         self._tensors = []
-        if self._calls and all(node.id in calls for node, calls in zip(nodes, self._calls)):
-            found = [calls[node.id][1] for node, calls in zip(nodes, self._calls)]
-            self._tensors = list(map(_buffers_by_tensor, nodes, found))
-            self._allocates_unseen = found[0].label.regrows_storages or found[0].label.is_compiled
+        for node, top_level, calls in zip(nodes, self._nodes, self._calls):
+            index = bisect_left(top_level, node.id, key=attrgetter("id"))
+            if index < len(calls) and (top_level[index] is node or not node.is_call):
+                self._tensors.append(_buffers_by_tensor(top_level[index], calls[index]))
+                self._allocates_unseen = calls[index].label.regrows_storages or calls[index].label.is_compiled
 
     def _of(self, records: Records) -> Buffers:
         found = tuple(tensors[record] for tensors, record in zip(self._tensors, records) if record in tensors)
@@ -70,8 +72,9 @@ class Storages:
 
     def frees_before(self, node: Node) -> Iterator[Assign]:
         """The `del` statements that go before a node of the first trace."""
-        found = self._calls[0].get(node.id) if self._calls else None
-        for variable in self._frees.pop(found[0], []) if found else []:
+        top_level = self._nodes[0] if self._nodes else []
+        index = bisect_left(top_level, node.id, key=attrgetter("id"))
+        for variable in self._frees.pop(index, []) if top_level[index : index + 1] == [node] else []:
             if variable.name not in self._dels:
                 yield self._dels.setdefault(variable.name, Assign(None, Note("del", [Var(variable.name)])))
 
