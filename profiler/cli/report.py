@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from profiler.cli.reading import hardware_option, limit_option, open_program_or_trace
-from profiler.cli.report_text import describe_fit, echo_report
+from profiler.cli.report_text import echo_fit, echo_report
 from profiler.costs import Fit, Report, report
 from profiler.costs.hardware import Hardware
 from symshape.base import collector_paused, shorten, source_name, write_text
@@ -103,4 +103,4 @@ def _echo(costs: Report, fit: Fit | None, limit: int | None, as_json: bool) -> N
     echo_report(costs, limit, fit)
     if fit:
         echo()
-        echo(describe_fit(fit))
+        echo_fit(fit)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
-from textwrap import fill
+from textwrap import wrap
 from typing import NamedTuple
 
 from profiler.cli.reading import echo_omitted
@@ -28,8 +28,8 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
         echo(f"note: {text}")
     echo()
     _echo_totals(report)
-    if report.peak_caveat:
-        echo(fill(report.peak_caveat, _TEXT_WIDTH))
+    for line in wrap(report.peak_caveat, _TEXT_WIDTH):
+        echo(line)
     _echo_collectives(report, limit)
     fitted = fit.sizes if fit else {}
     peaks = report.at_peak(fitted)
@@ -187,16 +187,14 @@ def with_unit(value: int, unit: str) -> str:
     return f"{scaled:{'f' if scaled < 1000 else '.3g'}} {' kMGTPE'[power].strip()}{unit}"
 
 
+def echo_fit(fit: Fit) -> None:
+    echo(describe_fit(fit))
+    if fit.value_at_best not in (None, fit.value):
+        at_best = f"{fit.symbol}={fit.value_at_best:,}"
+        echo(f"That is at the high end of the peak's range. At the low end, {at_best} would fit.")
+
+
 def describe_fit(fit: Fit) -> str:
-    if fit.value_at_best in (None, fit.value):
-        return _describe_value(fit)
-    return (
-        f"{_describe_value(fit)}\nThat is at the high end of the peak's range. At the low end,"
-        f" {fit.symbol}={fit.value_at_best:,} would fit; `symprof record` can tell."
-    )
-
-
-def _describe_value(fit: Fit) -> str:
     is_binary = fit.budget % _GIB == 0 and fit.budget % 10**9 != 0
     budget = f"{fit.budget // _GIB:,} GiB" if is_binary else with_unit(fit.budget, "B")
     room = f"{budget} on {shorten(' and on '.join(fit.devices)) or 'any device'}"

@@ -88,5 +88,6 @@ class Storages:
 
 
 def _buffers_by_tensor(node: Node, call: CostedCall) -> dict[object, Buffer]:
-    pairs = zip(leaves(node.arguments() + node.results()), leaves(call.arguments + call.results))
+    views: Iterator[object] = leaves(call.arguments + call.results)
+    pairs = zip(leaves(node.arguments() + node.results()), views)
     return {record: view.buffer for record, view in pairs if isinstance(view, View)}
