@@ -291,11 +291,7 @@ def _numbers_of(meta: TensorMeta) -> tuple[Int, ...]:
 
 def written_by(call: Call) -> Collection[Value]:
     if call.written is None:
-        given = [
-            call.args[i] if i < len(call.args) else call.kwargs.get(name) for i, name in call.operator.written
-        ]
-        is_single = len(given) == 1 and type(given[0]) is Value
-        call.written = (
-            given if is_single else dict.fromkeys(each for each in leaves(given) if type(each) is Value)
-        )
+        args, kwargs = call.args, call.kwargs
+        given = [args[i] if i < len(args) else kwargs.get(name) for i, name in call.operator.written]
+        call.written = dict.fromkeys([each for each in leaves(given) if type(each) is Value])
     return call.written

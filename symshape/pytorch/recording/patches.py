@@ -38,7 +38,7 @@ class Patches:
         self._roles = roles
         self._undo = undo
 
-    def replace(self, owner: Any, name: str, replacement: Method) -> None:
+    def replace(self, owner: Any, name: str, replacement: Any) -> None:
         """Other threads, and our own real computations, get the original."""
         original = getattr(owner, name)
 
@@ -170,9 +170,8 @@ class Patches:
         if buffer is None or sys._getframe(2).f_globals.get("__name__", "").startswith("safetensors"):
             return int(original(tensor))
         offset = tensor.storage_offset()
-        return (
-            _address_of(buffer) + (offset if type(offset) is int else offset.node.hint or 0) * tensor.itemsize
-        )
+        at_hints = offset if type(offset) is int else offset.node.hint or 0
+        return _address_of(buffer) + int(at_hints * tensor.itemsize)
 
     def _storage_data_ptr(self, original: Method, storage: Any) -> int:
         buffer = self._tensors.buffer_at(storage)

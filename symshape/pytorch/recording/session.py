@@ -87,8 +87,9 @@ def record_file(path: str, name: str | None, arguments: Sequence[str], options: 
 
 def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
     """Code that never asks for the GPU runs once more, with all its tensors there."""
-    program = _record_once(run, options, CPU)
-    return program or _record_once(run, options, options.device)  # type: ignore[return-value]
+    program = _record_once(run, options, CPU) or _record_once(run, options, options.device)
+    assert program is not None
+    return program
 
 
 def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device) -> Program | None:
@@ -154,8 +155,8 @@ def symbolic(value: Any, names: tuple[str | None, ...]) -> Any:
     sizes = [*old.tensor.shape]
     for dim, name in enumerate(names):
         if name is not None:
-            hint = getattr(sizes[dim], "hint", sizes[dim])
-            sizes[dim] = recorder.sizes.symbol(name, hint)
+            size = sizes[dim]
+            sizes[dim] = recorder.sizes.symbol(name, size if isinstance(size, int) else size.hint or 1)
     # Cut or repeat the data to the hints, so that indices stay valid if the code computes with them.
     contents = recorder.sizes.data.resized(old, sizes)
     new = Value(

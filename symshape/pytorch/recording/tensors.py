@@ -147,7 +147,7 @@ class Tensors:
         if (value := buffer.views.get(key)) is None:
             known = next(iter(buffer.views.values()), None) or next(iter(buffer.owners), None)
             value = buffer.views[key] = Value(
-                self._model_of(tensor, buffer.device, known and known.tensor), buffer
+                self._model_of(tensor, buffer.device, known.tensor if known else None), buffer
             )
         return value
 
@@ -211,7 +211,7 @@ def _form(size: Any) -> Hashable:
     try:
         return size.node.value.form  # type: ignore[no-any-return]
     except AttributeError:
-        return _number(size)
+        return form_of(_number(size))
 
 
 def _key(tensor: Any) -> Hashable:

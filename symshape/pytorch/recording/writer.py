@@ -282,7 +282,8 @@ class _Namer:
                 inner = [*self.statements(entry.body)]
                 yield ir.Label(entry.name, inner, entry.attributes, is_observed=entry.is_observed)
             elif entry.kind is ir.Check:
-                yield ir.Check(*entry.operands, origin=entry.origin)
+                condition, message = entry.operands
+                yield ir.Check(condition, message, origin=entry.origin)
             else:
                 value = entry.kind(*self.operand(entry.operands))
                 while self._before:
