@@ -8,8 +8,8 @@ import torch
 
 from symshape.program import Origin
 from symshape.pytorch.recording.recorder import Recorder
+from symshape.pytorch.recording.statements import Block
 from symshape.pytorch.recording.values import Operator
-from symshape.pytorch.recording.writer import Block
 
 _ENGINE = "autograd::engine::evaluate_function: "
 # After a node, the engine sums and converts its results to fit. These nodes end on such calls themselves.

@@ -18,10 +18,10 @@ from symshape.pytorch import private
 from symshape.pytorch.recording.backward import Pass
 from symshape.pytorch.recording.data import ON_HINTS
 from symshape.pytorch.recording.interception import for_real, is_intercepting
+from symshape.pytorch.recording.python_numbers import initialize_size
 from symshape.pytorch.recording.reads import ReadFloat
 from symshape.pytorch.recording.recorder import Recorder
 from symshape.pytorch.recording.roles import Roles
-from symshape.pytorch.recording.symbolic_numbers import initialize_size
 from symshape.pytorch.tensors import export_value
 from symshape.tensor import Storage
 

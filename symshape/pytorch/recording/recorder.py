@@ -20,12 +20,15 @@ from symshape.pytorch.recording.autocast import OF_CAST_PARTS, Autocast
 from symshape.pytorch.recording.data import IGNORED, written_by
 from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW_ONLY
 from symshape.pytorch.recording.origins import Origins
+from symshape.pytorch.recording.python_numbers import Size, wrap
 from symshape.pytorch.recording.reads import Reads
+from symshape.pytorch.recording.results import note_writes, pair
 from symshape.pytorch.recording.sizes import Sizes
-from symshape.pytorch.recording.symbolic_numbers import Formula, Size, wrap
+from symshape.pytorch.recording.statements import Block
+from symshape.pytorch.recording.symbolic_numbers import Formula
 from symshape.pytorch.recording.tensors import Tensors
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
-from symshape.pytorch.recording.writer import Block, Writer
+from symshape.pytorch.recording.writer import Writer
 from symshape.pytorch.tensors import export_value, import_value
 from symshape.tensor import DType, Layout, MemoryFormat
 
@@ -316,55 +319,13 @@ class Recorder:
                 result = opaque.run(self, call)
         if operator.reads_a_number:
             return self.export(self.reads.answer(call, result))
-        call.result, answer = self._pair(call, result)
+        made = [] if self._made is None else self._made
+        call.result, answer = pair(self.tensors, call, result, made, self.export)
         if operator.written:
-            self._note_writes(call)
+            note_writes(self.tensors, call)
         if operator.ignores_self and call.reads and (not operator.written or _is_whole(call.inputs[0])):
             call.reads[0] = (call.reads[0][0], IGNORED)
         return answer
-
-    def _pair(self, call: Call, result: Any) -> tuple[Any, Any]:
-        """Our side of a result, and PyTorch's."""
-        if type(result) is tuple or type(result) is list:
-            pairs = [self._pair(call, each) for each in result]
-            return [ours for ours, _ in pairs], type(result)([theirs for _, theirs in pairs])
-        if not isinstance(result, Tensor):
-            return result, self.export(result)
-        operator, storage = call.operator, result.impl.storage
-        for given, tensor in zip(call.inputs, call.tensors):
-            if given.tensor is result and (operator.is_composite or not operator.may_return_view):
-                call.writes.append(None)
-                return given, tensor
-        for given, tensor in zip(call.inputs, call.tensors):
-            if given.tensor.impl.storage is storage:
-                value = Value(copy.copy(result) if given.tensor is result else result, given.buffer, call)
-                call.writes.append(None)
-                return value, self.tensors.make(value, tensor)
-        meta = result.impl.meta
-        if meta.layout is not Layout.strided:
-            raise UnsupportedError(
-                "no-rule", f"{meta.layout} tensors cannot be recorded", operator=operator.name
-            )
-        value = Value(result, Buffer(Contents(call), meta.device))
-        call.writes.append((meta, value.buffer.contents))
-        if self._made is not None:
-            self._made.append(value.buffer)
-        return value, self.tensors.make(value)
-
-    def _note_writes(self, call: Call) -> None:
-        written = written_by(call)
-        for value, tensor, (before, _) in zip(call.inputs, call.tensors, call.reads):
-            if value in written and value.tensor.impl.meta is not before:
-                views = value.buffer.views
-                for key, view in [*views.items()]:
-                    view.view_call = None
-                    if view is value:
-                        del views[key]
-                self.tensors.replace(tensor, value)
-        if call.operator.writes_data:
-            for value in written:
-                value.buffer.contents = Contents(call)
-                call.writes.append((value.tensor.impl.meta, value.buffer.contents))
 
     def export(self, value: Any) -> Any:
         """PyTorch's form of anything but a tensor."""

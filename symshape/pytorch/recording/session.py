@@ -1,6 +1,7 @@
 """Set PyTorch up for a recording, run the code, and put everything back."""
 
 import gc
+import inspect
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -140,6 +141,7 @@ def _results(recorder: Recorder, run: Callable[[Recorder], Any]) -> list[Value]:
 
 def _call_with_sizes(function: Callable[..., Any], recorder: Recorder) -> Any:
     scripts.require_sizes(function, recorder.sizes.hints)
+    recorder.origins.keep_lengths_symbolic(getattr(inspect.unwrap(function), "__globals__", {}))
     symbols = {name: recorder.sizes.symbol(name, hint) for name, hint in recorder.sizes.hints.items()}
     return function(**{name: recorder.export(symbol) for name, symbol in symbols.items()})
 

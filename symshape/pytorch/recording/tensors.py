@@ -13,7 +13,8 @@ from symshape.dims import Int, SymInt, form_of
 from symshape.ops import Tensor
 from symshape.pytorch import private
 from symshape.pytorch.recording.interception import for_real
-from symshape.pytorch.recording.symbolic_numbers import Node, Questions, wrap
+from symshape.pytorch.recording.python_numbers import wrap
+from symshape.pytorch.recording.symbolic_numbers import Node, Questions
 from symshape.pytorch.recording.values import Buffer, Contents, Value
 from symshape.pytorch.tensors import export_value, import_value
 from symshape.tensor import Storage, TensorMeta

@@ -1,8 +1,9 @@
-"""Collects the statements of a recording, and names their values once it is known what each became."""
+"""Collects the statements of a recording, and gives the program each tensor before it is used."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import attrs
@@ -10,35 +11,14 @@ import attrs
 from symshape import program as ir
 from symshape.base import LimitError
 from symshape.devices import CPU
-from symshape.dims import Condition, Poly, SymInt, form_of
-from symshape.ops import Tensor, leaves, overload_names
-from symshape.pytorch.recording.symbolic_numbers import Formula
+from symshape.dims import Condition, SymInt, form_of
+from symshape.ops import Tensor, overload_names
+from symshape.pytorch.recording.statements import Block, Entry, Namer
 from symshape.pytorch.recording.values import Buffer, Call, Operator, Value
 from symshape.tensor import Storage
 
 MAX_CALLS = 150_000
 _NAMES_PER_DEL = 8
-_TO_NAME = frozenset({Value, tuple, list, dict, SymInt, Formula})
-
-
-@attrs.define(eq=False)
-class Block:
-    name: str
-    attributes: dict[str, int] = attrs.Factory(dict)
-    is_observed: bool = True
-    body: list[Block | Entry] = attrs.Factory(list)
-
-
-@attrs.define(eq=False, weakref_slot=False)
-class Entry:
-    """A statement whose operands and targets are still `Value`s."""
-
-    kind: Callable[..., Any]
-    """Makes the statement's value from the operands."""
-    operands: tuple[Any, ...]
-    origin: ir.Origin | None
-    result: Any = None
-    operator: Operator | None = None
 
 
 class Writer:
@@ -212,7 +192,7 @@ class Writer:
     def program(self, results: Sequence[Value], attributes: dict[str, Any]) -> ir.Program:
         for value in results:
             self.define(value)
-        namer = _Namer({symbol.name for symbol in self.symbols})
+        namer = Namer({symbol.name for symbol in self.symbols})
         parameters = [ir.Parameter(namer.name(value), kind) for value, kind in self._input_types()]
         body = [*namer.statements(self._open[0].body)]
         returned = namer.operand(results)
@@ -232,81 +212,8 @@ class Writer:
             yield value, attrs.evolve(kind, storage=name, storage_nbytes=nbytes if is_larger else None)
 
 
+@cache
 def _spelling(name: str) -> str:
     """The overload is left out where no other could be meant."""
-    if name not in _spellings:
-        others = [each for each in overload_names(name) if each != name and not each.endswith("out")]
-        _spellings[name] = name if "." in name or not others else f"{name}.default"
-    return _spellings[name]
-
-
-_spellings: dict[str, str] = {}
-
-
-class _Namer:
-    def __init__(self, symbols: set[str]) -> None:
-        self._names = ir.Names(symbols)
-        self._variables: dict[Any, ir.Var] = {}
-        self._before: list[ir.Assign] = []
-
-    def name(self, value: Value) -> str:
-        name = self._names.fresh(value.stem.replace(".", "_"))
-        self._variables[value] = ir.Var(name)
-        return name
-
-    def operand(self, operand: Any) -> Any:
-        kind = type(operand)
-        if kind is Value:
-            return self._variables[operand]
-        if kind is tuple or kind is list:
-            return tuple([self.operand(each) if type(each) in _TO_NAME else each for each in operand])
-        if kind is dict:
-            return operand and {name: self.operand(each) for name, each in operand.items()}
-        if kind is SymInt:
-            return self._expression(operand.form)
-        if kind is Formula:
-            if operand not in self._variables:
-                value = ir.Compute(operand.operation, self.operand(operand.operands))
-                self._variables[operand] = variable = ir.Var(self._names.fresh("number"))
-                self._before.append(ir.Assign(variable.name, value))
-            return self._variables[operand]
-        return operand
-
-    def _expression(self, form: Poly) -> Any:
-        """The parser reads a lone variable as such, and not as an expression."""
-        return self._variables.get(form, form)
-
-    def statements(self, body: Iterable[Block | Entry]) -> Iterator[ir.Statement]:
-        for entry in body:
-            if isinstance(entry, Block):
-                inner = [*self.statements(entry.body)]
-                yield ir.Label(entry.name, inner, entry.attributes, is_observed=entry.is_observed)
-            elif entry.kind is ir.Check:
-                condition, message = entry.operands
-                yield ir.Check(condition, message, origin=entry.origin)
-            else:
-                value = entry.kind(*self.operand(entry.operands))
-                while self._before:
-                    yield attrs.evolve(self._before.pop(0), origin=entry.origin)
-                yield from self._assign(entry.result, value, entry.origin)
-
-    def _assign(self, result: Any, value: Any, origin: ir.Origin | None) -> Iterator[ir.Assign]:
-        if type(result) is not list:
-            if (target := self._target(result)) or not isinstance(value, ir.Compute):
-                yield ir.Assign(target, value, origin=origin)
-        elif not any(type(each) is Value and each.is_used for each in leaves(result)):
-            yield ir.Assign(None, value, origin=origin)
-        else:
-            names = [self._target(each) or self._names.fresh("unused") for each in result]
-            yield ir.Assign(tuple(names), value, origin=origin)
-            for name, inner in zip(names, result):
-                if type(inner) is list and any(type(each) is Value and each.is_used for each in inner):
-                    yield from self._assign(inner, ir.Var(name), origin)
-
-    def _target(self, result: Any) -> str | None:
-        if type(result) is SymInt and str(result).isidentifier() and result.form not in self._variables:
-            if self._names.fresh(str(result)) != str(result):
-                return None
-            self._variables[result.form] = ir.Var(str(result))
-            return str(result)
-        return self.name(result) if type(result) is Value and result.is_used else None
+    others = [each for each in overload_names(name) if each != name and not each.endswith("out")]
+    return f"{name}.default" if others and "." not in name else name
