@@ -71,6 +71,9 @@ class CostObserver(Observer):
             self._note_growth(token, result)
         token.results = self.convert([result])
         if not self._open:
+            if self.has_exact_lifetimes and _is_on_meta(token):
+                token.is_work = False
+                token.label.children.pop()
             self.after_top_level(token, result)
 
     def note_workspace(self, tensors: Sequence[Tensor]) -> None:
@@ -160,3 +163,8 @@ class CostObserver(Observer):
             return value
         form = substitute(value.form, self._bindings)
         return form if isinstance(form, int) else SymInt(form, value.env)
+
+
+def _is_on_meta(call: CostedCall) -> bool:
+    """As when a model is built before it is sharded. Nothing is computed."""
+    return {view.geometry.device for view in call.outputs or call.inputs} == {"meta"}

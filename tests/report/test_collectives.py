@@ -75,6 +75,19 @@ def test_three_nested_nodes_are_one_collective(groups, recorded, group, size):
     assert rows(nccl_step(groups, group=recorded)) == [("all_reduce", group, size, 1, 400)]
 
 
+def test_a_model_that_is_built_on_meta_costs_only_its_shard():
+    built = parse_program("""
+@attributes(lifetimes="exact")
+def main():
+    whole = aten.normal_(aten.empty([1000, 1000], device="meta"))
+    shard = aten.zeros_like(whole[:250], device="cpu")
+    return shard
+""")
+    costs = report(built)
+    assert (costs.peak_memory, costs.bytes_moved, costs.calls) == ({"cpu": 1_000_000}, 1_000_000, 1)
+    assert "normal_" not in costs.to_html()
+
+
 def test_the_text_has_the_rank_and_a_table(symprof_cli):
     lines = [line.split() for line in symprof_cli("report", "-", input=MESH).stdout.splitlines()]
     assert lines[0][-4:] == ["rank", "1", "of", "4"]
