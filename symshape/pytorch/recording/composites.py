@@ -18,7 +18,7 @@ from symshape.devices import CPU, Device
 from symshape.dims import SymBool, SymFloat, known
 from symshape.ops import Observer, OpOverload, Tensor, leaves, observing, tensors_in
 from symshape.ops.mechanisms import backends
-from symshape.pytorch.recording.values import Buffer, Call, Contents, Value
+from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
 
 if TYPE_CHECKING:
     from symshape.pytorch.recording.recorder import Recorder
@@ -146,7 +146,20 @@ def _pair(recorder: Recorder, call: Call, modelled: Any, result: Any) -> Any:
     return value
 
 
+def chooses_a_kernel(operator: Operator) -> bool:
+    return operator.is_composite and operator.stem in _CHOOSE_A_KERNEL
+
+
 def _by_the_models_parts(recorder: Recorder, call: Call) -> Any:
+    reads = [(value.tensor.impl.meta, value.buffer.contents) for value in call.inputs]
+    modelled, result = run_parts(recorder, call)
+    call.result = _pair(recorder, call, modelled, result)
+    _let_the_whole_compute(call, reads)
+    return result
+
+
+def run_parts(recorder: Recorder, call: Call) -> tuple[Any, Any]:
+    """Make the model's inner calls on `call.tensors`. Gives the model's result, and PyTorch's."""
     observer = _Parts()
     with observing(observer), backends.expecting_backward(_needs_grad(call)):
         modelled = recorder.run_model(call)
@@ -163,7 +176,6 @@ def _by_the_models_parts(recorder: Recorder, call: Call) -> Any:
             theirs[id(value)] = recorder.tensors.make(Value(value, Buffer(Contents(), value.device)))
         return theirs[id(value)]
 
-    reads = [(value.tensor.impl.meta, value.buffer.contents) for value in call.inputs]
     recorder.implied_device = None
     for part in _kernels(recorder, observer.calls[-1].parts):
         operator = recorder.operator(part.op.name)
@@ -178,10 +190,8 @@ def _by_the_models_parts(recorder: Recorder, call: Call) -> Any:
         theirs |= {id(ours): tensor for ours, tensor in zip(leaves([part.result]), leaves([result]))}
     result = tuple(export(modelled)) if isinstance(modelled, tuple) else export(modelled)
     _require_gradient(call, result)
-    call.result = _pair(recorder, call, modelled, result)
-    _let_the_whole_compute(call, reads)
     theirs.clear()
-    return result
+    return modelled, result
 
 
 def _kernels(recorder: Recorder, parts: list[_Part]) -> Iterator[_Part]:

@@ -10,9 +10,10 @@ import torch
 from symshape.ops import Tag, Tensor
 from symshape.pytorch import private
 from symshape.pytorch.recording.interception import BOTH
+from symshape.pytorch.recording.passing import stand_in
 from symshape.pytorch.recording.patches import Method, Patches
 from symshape.pytorch.recording.recorder import Recorder
-from symshape.pytorch.recording.values import Buffer, Call, Contents, Value
+from symshape.pytorch.recording.values import Call
 from symshape.pytorch.tensors import export_value, import_value
 
 
@@ -71,9 +72,7 @@ class DTensors:
         if not isinstance(argument, private.DTensorSpec):
             return self._recorder.operand(argument, [], [])
         meta, device = argument.tensor_meta, import_value(torch.device(argument.mesh.device_type)).resolved()
-        sizes, strides = self._operand([[*meta.shape], meta.stride])
-        tensor = Tensor(sizes, strides, dtype=import_value(meta.dtype), device=device)
-        return Value(tensor, Buffer(Contents(), device))
+        return stand_in(self._recorder, meta.shape, meta.stride, meta.dtype, device)
 
     def _described(self, result: Any) -> Any:
         if isinstance(result, list | tuple):

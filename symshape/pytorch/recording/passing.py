@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from symshape.base import UnsupportedError
-from symshape.devices import CPU
+from symshape.devices import CPU, Device
 from symshape.ops import Tensor, leaves
 from symshape.pytorch import private
-from symshape.pytorch.recording import collectives
+from symshape.pytorch.recording import collectives, composites
 from symshape.pytorch.recording.autocast import OF_CAST_PARTS
 from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW, BELOW_ONLY, for_real
-from symshape.pytorch.recording.values import Buffer, Contents, Operator, Value
+from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
 from symshape.pytorch.tensors import import_value
 
 if TYPE_CHECKING:
@@ -70,6 +70,8 @@ def above(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs:
         return recorder.autocast.call(operator, args, kwargs)
     if recorder.device != CPU and operator.base_name == "aten::to" and _names_a_device(args, kwargs):
         return _move(recorder, operator, args, kwargs)
+    if composites.chooses_a_kernel(operator) and _is_wrapper_on_a_gpu(recorder, args[0]):
+        return _with_the_gpus_kernel(recorder, operator, args, kwargs)
     # What reaches the model from a subclass, a mode or a functorch transform counts as top-level.
     with (
         _implying_device_of(recorder, () if _names_a_device(args, kwargs) else args),
@@ -77,6 +79,36 @@ def above(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs:
         private.ExcludeKeys(ABOVE_ONLY),
     ):
         return operator.run(*args, **kwargs)
+
+
+def _is_wrapper_on_a_gpu(recorder: Recorder, tensor: Any) -> bool:
+    return hasattr(tensor, "__tensor_flatten__") and recorder.tensors.device_of(tensor) not in (None, CPU)
+
+
+def _with_the_gpus_kernel(recorder: Recorder, operator: Operator, args: Args, kwargs: Keywords) -> Any:
+    """The model chooses the parts of a composite, by the sizes that the subclass shows."""
+    call = Call(operator, (), {}, [], [])
+
+    def operand(argument: Any) -> Any:
+        if type(argument) in (list, tuple):
+            return tuple(map(operand, argument))
+        if not isinstance(argument, torch.Tensor):
+            return recorder.operand(argument, [], [])
+        device = recorder.tensors.device_of(argument) or recorder.host
+        call.inputs.append(stand_in(recorder, argument.shape, argument.stride(), argument.dtype, device))
+        call.tensors.append(argument)
+        return call.inputs[-1]
+
+    recorder.begin_statement()
+    with private.DisableTorchFunction(), _implying_device_of(recorder, ()):
+        call.args, call.kwargs = operand(args), {name: operand(each) for name, each in kwargs.items()}
+        return composites.run_parts(recorder, call)[1]
+
+
+def stand_in(recorder: Recorder, shape: Any, strides: Any, dtype: Any, device: Device) -> Value:
+    """For asking the model about a tensor that the program does not have."""
+    geometry = recorder.operand([[*shape], strides], [], [])
+    return Value(Tensor(*geometry, dtype=import_value(dtype), device=device), Buffer(Contents(), device))
 
 
 def _names_a_device(args: Args, kwargs: Keywords) -> bool:
