@@ -8,6 +8,7 @@ import torch
 from symshape.base import UnsupportedError
 
 _PATHS = {
+    "BelowAutograd": "torch._C:_AutoDispatchBelowAutograd",
     "ConstantSource": "torch._dynamo.source:ConstantSource",
     "DTensorMeta": "torch.distributed.tensor._dtensor_spec:TensorMeta",
     "DTensorSpec": "torch.distributed.tensor._dtensor_spec:DTensorSpec",
@@ -26,6 +27,7 @@ _PATHS = {
     "NestedIntNode": "torch.nested._internal.nested_int:NestedIntNode",
     "OpOverload": "torch._ops:OpOverload",
     "OpOverloadPacket": "torch._ops:OpOverloadPacket",
+    "PythonDispatcher": "torch._C:_EnablePythonDispatcher",
     "ShardingPropagator": "torch.distributed.tensor._sharding_prop:ShardingPropagator",
     "StorageBase": "torch._C:StorageBase",
     "TensorBase": "torch._C:TensorBase",

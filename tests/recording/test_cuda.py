@@ -109,3 +109,12 @@ def test_code_that_names_no_device_runs_on_the_one_asked_for_and_says_so():
 def test_code_that_asks_for_a_gpu_is_told_how_to_get_one():
     with pytest.raises(ss.InputError, match="--device cuda"):
         record(lambda: torch.ones(2).cuda())
+
+
+def test_rms_norm_is_one_kernel_in_training_too():
+    def step(B):
+        nn.RMSNorm(64).cuda()(torch.randn(B, 64, device="cuda")).sum().backward()
+
+    found = operators(recorded(step, {"B": 3}, device="cuda"))
+    assert {"rms_norm", "_fused_rms_norm_backward"} <= found
+    assert "pow" not in found

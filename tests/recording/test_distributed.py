@@ -129,6 +129,20 @@ def test_sequence_parallelism_keeps_the_batch_symbolic_under_autocast():
     assert sent(report)["reduce_scatter", 4] == (2, 4 * rows * 2 + 4 * rows * 4)
 
 
+def test_dtensors_get_the_gpus_kernels():
+    def step(B):
+        mesh = init_device_mesh("cuda", (4,))
+        norm = parallelize_module(nn.RMSNorm(64).cuda().bfloat16(), mesh, SequenceParallel(sequence_dim=2))
+        x = norm(torch.randn(B, 8, 32, 64, device="cuda", dtype=torch.bfloat16)).redistribute(mesh, [Shard(1)])
+        nn.functional.scaled_dot_product_attention(x, x, x).to_local().sum().backward()
+
+    program = stored(record(step, {"B": 3}, device="cuda", ranks=4))
+    for kernel in ("_fused_rms_norm", "_scaled_dot_product_flash_attention"):
+        assert f"aten.{kernel}(" in ss.format_program(program)
+        assert f"aten.{kernel}_backward(" in ss.format_program(program)
+    assert sent(profiler.report(program, {"B": 8}))["all_to_all", 4] == (2, 2 * (8 * 8 * 32 * 64 * 2))
+
+
 def test_a_loss_over_a_sharded_vocabulary_sends_no_logits():
     def step(B):
         style = ColwiseParallel(use_local_output=False)

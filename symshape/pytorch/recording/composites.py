@@ -18,6 +18,7 @@ from symshape.devices import CPU, Device
 from symshape.dims import SymBool, SymFloat, known
 from symshape.ops import Observer, OpOverload, Tensor, leaves, observing, tensors_in
 from symshape.ops.mechanisms import backends
+from symshape.pytorch.recording.fused import FUSED
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
 
 if TYPE_CHECKING:
@@ -184,7 +185,8 @@ def run_parts(recorder: Recorder, call: Call) -> tuple[Any, Any]:
             recorder.answered = recorder.import_call(operator, args, kwargs)
             recorder.answered.result = part.result
         answered = recorder.answered
-        result = operator.run(*recorder.with_numbers_as_tensors(operator, args), **kwargs)
+        run_part = FUSED.get(operator.name, operator.run)
+        result = run_part(*recorder.with_numbers_as_tensors(operator, args), **kwargs)
         if answered is not None:
             answered.tensors = []
         theirs |= {id(ours): tensor for ours, tensor in zip(leaves([part.result]), leaves([result]))}
@@ -196,7 +198,9 @@ def run_parts(recorder: Recorder, call: Call) -> tuple[Any, Any]:
 
 def _kernels(recorder: Recorder, parts: list[_Part]) -> Iterator[_Part]:
     for part in parts:
-        if part.op.rule and part.op.rule.is_composite and recorder.operator(part.op.name).is_composite:
+        if part.op.name in FUSED and backends.has_fused_rms_norm(part.args[0]):
+            yield part
+        elif part.op.rule and part.op.rule.is_composite and recorder.operator(part.op.name).is_composite:
             yield from _kernels(recorder, part.parts)
         else:
             yield part

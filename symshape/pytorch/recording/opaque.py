@@ -22,6 +22,8 @@ from symshape.pytorch.tensors import export_value, import_value
 if TYPE_CHECKING:
     from symshape.pytorch.recording.recorder import Recorder
 
+_NEEDS_NUMBERS = ("symbolic sizes", "dispatch_on_subclass called with NO overloaded args")
+
 
 def run(recorder: Recorder, call: Call) -> Any:
     """The result as the model's tensors. Sets `call.estimate`."""
@@ -30,9 +32,10 @@ def run(recorder: Recorder, call: Call) -> Any:
     device = [*devices, *(value.buffer.device for value in call.inputs), recorder.device][0]
     with for_real():
         try:
-            result, stand_ins = _fake_result(recorder, call, is_concrete=False)
+            with private.PythonDispatcher():  # as for FakeTensors: the kernels in Python take symbols
+                result, stand_ins = _fake_result(recorder, call, is_concrete=False)
         except RuntimeError as error:
-            if isinstance(error, SymshapeError) or "symbolic sizes" not in str(error):
+            if isinstance(error, SymshapeError) or not any(each in str(error) for each in _NEEDS_NUMBERS):
                 raise _failure(call, error) from None
             result, stand_ins = _fake_result(recorder, call, is_concrete=True)
         arguments = {id(tensor): value for value, tensor in stand_ins.items()}
