@@ -31,6 +31,7 @@ import symshape as ss
 from symshape.pytorch import private, record, record_file
 from tests.recording.comparison import stored
 from tests.recording.parallel import SCHEMES, VOCABULARY, fake_group, recorded_over_real, training
+from tests.recording.test_cuda import operators
 
 pytestmark = pytest.mark.torch
 WIDTH = 256
@@ -133,13 +134,14 @@ def test_dtensors_get_the_gpus_kernels():
     def step(B):
         mesh = init_device_mesh("cuda", (4,))
         norm = parallelize_module(nn.RMSNorm(64).cuda().bfloat16(), mesh, SequenceParallel(sequence_dim=2))
-        x = norm(torch.randn(B, 8, 32, 64, device="cuda", dtype=torch.bfloat16)).redistribute(mesh, [Shard(1)])
+        x = norm(torch.randn(B, 8, 32, 64, device="cuda", dtype=torch.bfloat16)).redistribute(
+            mesh, [Shard(1)]
+        )
         nn.functional.scaled_dot_product_attention(x, x, x).to_local().sum().backward()
 
     program = stored(record(step, {"B": 3}, device="cuda", ranks=4))
     for kernel in ("_fused_rms_norm", "_scaled_dot_product_flash_attention"):
-        assert f"aten.{kernel}(" in ss.format_program(program)
-        assert f"aten.{kernel}_backward(" in ss.format_program(program)
+        assert {kernel, f"{kernel}_backward"} <= operators(program)
     assert sent(profiler.report(program, {"B": 8}))["all_to_all", 4] == (2, 2 * (8 * 8 * 32 * 64 * 2))
 
 
@@ -197,6 +199,12 @@ def test_the_program_names_this_ranks_groups(monkeypatch):
     assert (world.rank, world.size) == (4, 6)
     assert sorted(world.groups.values()) == [(0, 1, 2, 3, 4, 5), (1, 4), (3, 4, 5)]
     assert [world.groups[each.group] for each in report.collectives] == [(3, 4, 5)]
+
+
+def test_code_that_makes_no_group_is_not_passed_off_as_one_rank_of_many():
+    report = report_of(lambda: torch.ones(3), ranks=4)
+    assert report.workload.world.size is None
+    assert "made no process group" in str(report.assumptions)
 
 
 def test_plain_collectives():

@@ -69,6 +69,10 @@ class World:
 
     def attributes(self) -> dict[str, Any]:
         """Those of the program's function, which say where this rank stands."""
+        if self._ranks and not self._place:
+            self._recorder.writer.assume(
+                "one process does all the work, since the code made no process group"
+            )
         return {**self._place, "groups": self._groups} if self._place else {}
 
     def _note(self, group: Any, members: Any, *, is_default: bool) -> None:
