@@ -349,3 +349,19 @@ def test_collectives_are_listed_by_group_at_the_typed_sizes(show):
         ["all_reduce", "dp", "2", "2", "14 kB"],
         ["all_reduce", "<b>tp", "not recorded", "1", "7 kB"],
     ]
+
+
+def test_a_lifted_program_shows_its_range_and_fits_the_high_end(show):
+    sizes = [{"B": 3, "S": 17}, {"B": 5, "S": 23}]
+    traces = [
+        (at, profiler.read_trace(TRACES / "models" / "mlp.B{B}.S{S}.json.gz".format(**at))) for at in sizes
+    ]
+    report = profiler.report(profiler.lift(traces).program, {"S": 100})
+    fit = report.largest(10**9)
+    page = show(report, fit)
+    page.check("text=Exact figures")
+    assert f"and at most {fit.peak:,}" in page.inner_text("#totals")
+    assert f"The largest B that fits is {fit.value:,}," in page.inner_text("#answers")
+    assert "A trace records no frees" in page.inner_text("#memory")
+    type_in(page, B=fit.value + 1)
+    assert ("It may not fit" in page.inner_text("#totals")) == (fit.value_at_best > fit.value)

@@ -2,6 +2,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const { texts } = data;
+// Each of `data.peaks` is a device, and the low and the high end of its peak. An unknown high end is null.
 const devices = data.peaks.map(([device]) => device);
 
 const shapes = data.shapes.map(([dtype, sizes, device, status]) => ({ dtype, sizes, device, status }));

@@ -38,6 +38,7 @@ def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> d
         "source": report.source,
         "notes": report.notes,
         "method": report.method,
+        "peakCaveat": report.peak_caveat,
         "hasExactLifetimes": report.workload.has_exact_lifetimes,
         "fixed": {name: str(value) for name, value in report.bindings.items()},
         "symbols": [each for each in _symbols(report, given) if each["name"] in used],
@@ -101,9 +102,13 @@ class _Packer:
         groups = {"operators": report.operators, "labels": report.labels}
         groups |= {"modules": report.modules, "mergedModules": report.merged_modules}
         peaks = sorted(report.peak_memory.items(), key=lambda each: each[0] == "cpu")
+        most = report.peak_memory_at_most
         packed = {
             "totals": self._group("", report),
-            "peaks": [[device, self._formula(peak)] for device, peak in peaks],
+            "peaks": [
+                [device, self._formula(peak), self._formula(most[device]) if most else None]
+                for device, peak in peaks
+            ],
             "transfers": [[*route, self._formula(nbytes)] for route, nbytes in report.transfers.items()],
             "collectives": [each.to_dict(self._formula) for each in report.collectives],
             "groups": {key: [self._group(*each) for each in by.items()] for key, by in groups.items()},

@@ -5,7 +5,8 @@ const MOST_STEPS_DOWN = 100000;
 const CURVE_POINTS = 48n;
 const MOST_VARIED = 8;
 
-const budgetedPeaks = data.peaks.filter(([device]) => data.fit.devices.includes(device)).map(([, formula]) => formula);
+const budgetedPeaks = data.peaks.filter(([device]) => data.fit.devices.includes(device)).map(([, , high]) => high);
+const canFit = devices.length && !budgetedPeaks.includes(null);
 const varied = data.symbols.filter((symbol) => symbol.kind !== "data" || data.symbols.length <= MOST_VARIED);
 
 // The greatest of the formulas, as a function of one symbol.
@@ -60,13 +61,14 @@ function buildFitting() {
 }
 
 function showFitting() {
-  const fits = new Map(current.budget === null || !devices.length ? [] : varied.map((symbol) => [symbol, largestFit(symbol)]));
+  const fits = new Map(current.budget === null || !canFit ? [] : varied.map((symbol) => [symbol, largestFit(symbol)]));
   const answers = [...fits].map(([symbol, fit]) => element("li", {}, ...describeFit(symbol, fit)));
   find("#answers").replaceChildren(...answers);
   let about = `With ${inFull(current.budget ?? 0)} bytes on ${data.fit.devices.join(" and on ")}, and the other sizes as typed:`;
+  if (data.peakCaveat) about = `At the high end of the peak's range. ${about}`;
   if (current.budget === null) about = "Type a budget above, such as 80GB, to see the largest size that fits.";
   if (!varied.length) about = "There is no size to vary. `symprof record` and `symprof lift` make programs that have symbols.";
-  if (!devices.length) about = "No peak is predicted, so nothing can be fitted. `symprof record` makes a program that has one.";
+  if (!canFit) about = "No peak is predicted, so nothing can be fitted. `symprof record` makes a program that has one.";
   find("#fits .about").replaceChildren(...prose(about));
   const symbol = varied[find("#varied").selectedIndex];
   if (symbol) drawScaling(symbol, fits.get(symbol));
@@ -82,7 +84,10 @@ function drawScaling({ name, low = "0", high }, fit) {
   const xs = [...values].sort((a, b) => Number(a - b));
   const [flops, attention, bytes] = data.totals.formulas;
   const curves = [
-    ...data.peaks.map(([device, formula]) => [`Peak on ${device}`, formula, "B", data.fit.devices.includes(device)]),
+    ...data.peaks.map(([device, lowEnd, highEnd]) => {
+      const title = `Peak on ${device}${data.peakCaveat && highEnd !== null ? ", at most" : ""}`;
+      return [title, highEnd ?? lowEnd, "B", data.fit.devices.includes(device)];
+    }),
     ["FLOPs without attention", flops, "FLOP"],
     ["Attention FLOPs", attention, "FLOP"],
     ["Bytes moved", bytes, "B"],

@@ -28,11 +28,18 @@ function plainCard(title, value, unit, remark) {
   return element("div", { class: "total" }, element("h2", {}, title), ...figures, element("p", { class: "faint" }, remark));
 }
 
-function againstBudget(device, peak) {
-  if (current.budget === null || peak === null || !data.fit.devices.includes(device)) return "";
-  const spare = current.budget - peak;
-  const text = spare < 0n ? `${inFull(-spare)} bytes over the budget` : `Fits, with ${withUnit(spare, "B")} to spare`;
-  return element("p", { class: spare < 0n ? "over" : "within" }, text);
+function peakCard([device, low, high]) {
+  const range = data.peakCaveat ? element("p", { class: "unknown" }, "and at most ", high === null ? "unknown" : figure(valueOf(high), "B")) : "";
+  const verdict = data.fit.devices.includes(device) && high !== null ? againstBudget(valueOf(low), valueOf(high)) : "";
+  return totalCard(`Peak memory on ${device}`, low, "B", { remark: element("div", {}, range, verdict) });
+}
+
+function againstBudget(low, high) {
+  const { budget } = current;
+  if ([budget, low, high].includes(null)) return "";
+  if (low > budget) return element("p", { class: "over" }, `${inFull(low - budget)} bytes over the budget`);
+  if (high > budget) return element("p", { class: "unknown" }, "It may not fit");
+  return element("p", { class: "within" }, `Fits, with ${withUnit(budget - high, "B")} to spare`);
 }
 
 function showTotals() {
@@ -40,7 +47,7 @@ function showTotals() {
   const { lacksFlops, lacksAttention, lacksBytes, measuredTime, leastTime } = costsOfGroup(data.totals);
   const unknown = element("p", { class: "unknown" }, "and an unknown part of ", figure(valueOf(unknownBytes), "B"));
   find("#totals").replaceChildren(
-    ...data.peaks.map(([device, peak]) => totalCard(`Peak memory on ${device}`, peak, "B", { remark: againstBudget(device, valueOf(peak)) })),
+    ...data.peaks.map(peakCard),
     ...data.measuredPeaks.map(([device, peak]) => plainCard(`Peak memory on ${device}`, BigInt(peak), "B", "Measured")),
     ...(isMeasured ? [plainCard("Device time", measuredTime, "s", "Measured, without idle time")] : []),
     ...(hardware ? [plainCard("Roofline time", leastTime, "s", `A lower bound on ${hardware.name}`)] : []),
@@ -74,6 +81,7 @@ function buildUnknowns() {
   }
   const counts = lists.filter(([, noun, items]) => noun && items.length).map(([, noun, items]) => counted(items.length, noun));
   if (counts.length) find('[data-section="unknowns"]').append(element("span", { class: "unknown" }, ` ${counts.join(", ")}`));
+  find("#caveat").append(...prose(data.peakCaveat));
   find("#method").append(...prose(data.method.join(" ")));
 }
 
