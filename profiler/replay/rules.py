@@ -2,15 +2,16 @@
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
 from profiler.replay.comparison import Discrepancy, compare_results
 from profiler.replay.values import number_operands, python_number, run_call, to_argument, to_tensor
-from profiler.trace import Value, leaves, tensors_in
+from profiler.trace import TensorValue, Value, leaves, tensors_in
 from symshape.base import RejectedError, SymshapeError, UnsupportedError, shorten
 from symshape.dims import ShapeEnv, SymBool, SymFloat, SymInt
-from symshape.ops import OpOverload
+from symshape.ops import OpOverload, expecting_backward
 
 _MAX_NUMBER_OPERANDS = 4
 _ROUNDING = 4.9e-7
@@ -51,8 +52,11 @@ def judge(
         python_number(each) if i in numbers else to_argument(each, make_tensor)
         for i, each in enumerate(recorded)
     ]
+    # Under `no_grad`, a kernel may leave undefined what only its backward would read.
+    lacks_result = any(isinstance(each, TensorValue) and not each.is_defined for each in results)
     try:
-        derived = derive(op, _nudged(arguments, rounding) if rounding else arguments)
+        with expecting_backward(False) if lacks_result else nullcontext():
+            derived = derive(op, _nudged(arguments, rounding) if rounding else arguments)
     except RejectedError as error:
         return Verdict([Discrepancy("call", f"the rule rejects the call: {shorten(error.message, 300)}")])
     has_strides = all(tensor.strides is not None for tensor in tensors_in(recorded))

@@ -14,6 +14,7 @@ from symshape.ops.hooks import (
     using_unobserved,
 )
 from symshape.ops.jagged import JaggedTensor, PlaceholderJaggedTensor
+from symshape.ops.mechanisms.backends import expecting_backward
 from symshape.ops.namespace import Namespace, OpPacket, aten
 from symshape.ops.registered_costs import Cost, has_registered_cost, register_cost, registered_cost
 from symshape.ops.registry import find_op, overload_names, register_op, supported_ops, work_of
@@ -49,6 +50,7 @@ __all__ = [
     "Tensor",
     "aten",
     "describe",
+    "expecting_backward",
     "find_op",
     "has_registered_cost",
     "leaves",

@@ -53,20 +53,26 @@ def write_in_place(target: Tensor, result: Tensor, casts: bool) -> Tensor:
 
 def _into_outs(results: Any, outs: tuple[Tensor, ...], casts: bool) -> Any:
     if len(outs) == 1:
-        return _into_out(results, outs[0], casts)
-    return tuple(_into_out(result, out, casts) for result, out in zip(results, outs))
+        return into_out(results, outs[0], casts)
+    return tuple(into_out(result, out, casts) for result, out in zip(results, outs))
 
 
-def _into_out(result: Tensor, out: Tensor, casts: bool) -> Tensor:
-    _require_writable(out, result, casts)
+def into_out(result: Tensor, out: Tensor, casts: bool, checks_dtype: bool = True) -> Tensor:
+    _require_writable(out, result, casts, checks_dtype)
     if sym_equal(out.shape, result.shape):
         return out
     return view(out, result.shape, result.stride())
 
 
-def _require_writable(target: Tensor, result: Tensor, casts: bool) -> None:
+def _require_writable(target: Tensor, result: Tensor, casts: bool, checks_dtype: bool = True) -> None:
     fits = can_cast(result.dtype, target.dtype) if casts else result.dtype is target.dtype
-    require(fits, "a {} result cannot be written to a {} tensor", result.dtype, target.dtype, code="dtype")
+    require(
+        fits or not checks_dtype,
+        "a {} result cannot be written to a {} tensor",
+        result.dtype,
+        target.dtype,
+        code="dtype",
+    )
     same_device = target.device == result.device
     require(
         same_device, "a result on {} cannot be written to {}", result.device, target.device, code="device"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import attrs
@@ -11,7 +12,8 @@ from symshape.ops import call_cache
 from symshape.ops.derived import adapt
 from symshape.ops.dispatcher import OperatorRule, OpOverload
 from symshape.ops.mechanisms.flops import Formula
-from symshape.ops.schema import parse_schema, pytorch_schemas
+from symshape.ops.out_forms import OutForm, functional_form, out_forms
+from symshape.ops.schema import Schema, parse_schema, pytorch_schemas
 from symshape.ops.tags import Tag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -105,7 +107,7 @@ def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Functio
     def register(function: Function) -> Function:
         name = _add_schema(schema_or_name) if "(" in schema_or_name else schema_or_name
         op = find_op(name)
-        if op.rule is not None and Tag.CUSTOM not in op.rule.tags:
+        if op.name in _rules and Tag.CUSTOM not in op.tags and not _is_replaceable(op.name):
             raise InputError("operator-exists", f"{op.name} already has a built-in rule")
         op.rule = OperatorRule(function, Tag.CUSTOM, is_composite=True, is_pure=pure)
         _rules[op.name] = op.rule, False, False
@@ -113,6 +115,13 @@ def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Functio
         return function
 
     return register
+
+
+def _is_replaceable(name: str) -> bool:
+    _comment, *lines = (
+        Path(__file__).with_name("replaceable_rules.txt").read_text(encoding="utf-8").splitlines()
+    )
+    return name in map(_qualified, " ".join(lines).split())
 
 
 def _add_schema(text: str) -> str:
@@ -149,9 +158,24 @@ def find_op(name: str) -> OpOverload:
     written, casts, sees_out = _rules.get(full_name, (None, False, False))
     if written and not written.rebinds:
         written = attrs.evolve(written, function=adapt(written.function, schema, casts, sees_out))
+    if written is None and schema.outs and full_name in out_forms():
+        written = derived_rule(schema, out_forms()[full_name])
     return _operators.setdefault(full_name, OpOverload(schema, written))
+
+
+def functional_op(schema: Schema) -> OpOverload | None:
+    """The overload with a rule whose results an `out=` overload writes."""
+    names = [name for name in overload_names(schema.base_name) if name in _rules]
+    found = functional_form(schema, [find_op(name).schema for name in names if name != schema.name])
+    return found and find_op(found.name)
+
+
+def derived_rule(schema: Schema, form: OutForm) -> OperatorRule:
+    op = functional_op(schema)
+    assert op and op.rule, f"{schema.name} has no functional form"
+    return attrs.evolve(op.rule, function=form.derive(op.rule.function, op.schema, schema))
 
 
 def supported_ops() -> Iterator[OpOverload]:
     """Every overload that has a rule, by name."""
-    return map(find_op, sorted(_rules))
+    return map(find_op, sorted({*_rules, *out_forms()}))

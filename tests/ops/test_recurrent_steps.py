@@ -84,3 +84,19 @@ def test_the_calls_are_those_of_eager_pytorch(name, module, settings):
     with observing(children := Children()), expecting_backward():
         getattr(aten, name).input(*args, layer.bias, 2, 0.5, True, layer.bidirectional, layer.batch_first)
     assert ["aten::cudnn_is_acceptable", *children.names] == [each.name for each in event.cpu_children]
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("has_gradients", [True, False])
+def test_a_trace_of_the_kernel_is_confirmed(tmp_path, symprof_cli, has_gradients):
+    import torch
+
+    args, path = layer_arguments(torch.zeros, 2, 3, 4, 5), str(tmp_path / "trace.json")
+    observer = torch.profiler.ExecutionTraceObserver().register_callback(path)
+    with torch.set_grad_enabled(has_gradients):
+        observer.start()
+        torch.mkldnn_rnn_layer(*args)
+        observer.stop()
+    observer.unregister_callback()
+    done = symprof_cli("check", path)
+    assert done.exit_code == 0, done.output

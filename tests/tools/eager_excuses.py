@@ -23,6 +23,7 @@ _MARGINS = "multi_margin_loss_backward multilabel_margin_loss_backward"
 # The model rejects a call that PyTorch lets through: the id, the error's code, and the operators.
 REJECTIONS = [
     ("negative-size", "negative-size", "as_strided as_strided_ resize_"),
+    ("negative-size", "negative-size", "full normal ones rand randint randn zeros"),  # They resize `out`.
     ("zero-dilation", "bad-argument", "convolution _convolution_mode convolution_backward"),
     ("spare-indices", "rank", "index_put index_put_"),
     ("missing-kernels", "dtype", "addbmm addbmm_ amax amin embedding_renorm_ exponential_ random_"),

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from symshape.ops import Tag, supported_ops
-from symshape.ops.registry import _rules
+from symshape.ops.registry import _rules, functional_op
 
 TARGET = Path(__file__).parents[2] / "docs" / "operators.md"
 INTRODUCTION = """\
@@ -29,7 +29,8 @@ def page():
     families = defaultdict(list)
     for op in supported_ops():
         if Tag.CUSTOM not in op.tags:
-            families[_rules[op.name][0].function.__module__.rpartition(".")[2]].append(
+            written = op if op.name in _rules else functional_op(op.schema)
+            families[_rules[written.name][0].function.__module__.rpartition(".")[2]].append(
                 f"`{op.name.removeprefix('aten::')}`" + "\\*" * op.rule.is_composite
             )
     sections = [section(family, names) for family, names in sorted(families.items())]

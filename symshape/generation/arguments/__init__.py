@@ -26,9 +26,11 @@ from symshape.generation.calls import Call
 from symshape.generation.choices import Chooser
 from symshape.generation.geometry import COMMON_DTYPES, LAYOUT_KINDS, draw_tensor
 from symshape.ops import Argument, OpOverload, Schema, Tag, Tensor, find_op, overload_names, tensors_in
+from symshape.ops.registry import functional_op
 from symshape.ops.results import map_values
 from symshape.tensor import DType
 
+_functional_op = cache(functional_op)
 _WRITABLE_LAYOUTS = tuple(kind for kind in LAYOUT_KINDS if kind not in ("expanded", "overlapping"))
 # Which result of the forward call a backward operator's argument is, by its name.
 _FORWARD_RESULTS = {
@@ -170,7 +172,7 @@ def _results(op: OpOverload | None, arguments: Values) -> list[Tensor]:
 
 def _draw_outs(draft: CallDraft, op: OpOverload, arguments: Values) -> Values:
     choose, outs = draft.choose, {}
-    results = _results(_functional_form(op), arguments) if op.schema.outs else []
+    results = _results(_functional_op(op.schema), arguments) if op.schema.outs else []
     for index, argument in enumerate(op.schema.outs):
         like = results[index] if index < len(results) else Tensor([0], dtype=draft.dtype)
         dtype = choose.pick(COMMON_DTYPES) if choose.one_in(8) else like.dtype
@@ -182,15 +184,6 @@ def _draw_outs(draft: CallDraft, op: OpOverload, arguments: Values) -> Values:
 
 def _overloads_with_rules(base_name: str) -> list[OpOverload]:
     return [op for op in map(find_op, overload_names(base_name)) if op.rule and not op.schema.outs]
-
-
-@cache
-def _functional_form(op: OpOverload) -> OpOverload | None:
-    wanted = [(each.name, each.type) for each in op.schema.arguments if not each.is_out]
-    for other in _overloads_with_rules(op.base_name):
-        if [(each.name, each.type) for each in other.schema.arguments][: len(wanted)] == wanted:
-            return other
-    return None
 
 
 @cache
