@@ -60,7 +60,7 @@ class OutForm(NamedTuple):
 @cache
 def out_forms() -> dict[str, OutForm]:
     """By the overload's full name."""
-    forms = {}
+    forms: dict[str, OutForm] = {}
     for block in TABLE.read_text(encoding="utf-8").split("[")[1:]:
         heading, _, names = block.partition("]")
         form = OutForm(*[word.partition("=")[2] for word in heading.split()])

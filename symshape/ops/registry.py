@@ -167,7 +167,7 @@ def functional_op(schema: Schema) -> OpOverload | None:
     """The overload with a rule whose results an `out=` overload writes."""
     names = [name for name in overload_names(schema.base_name) if name in _rules]
     found = functional_form(schema, [find_op(name).schema for name in names if name != schema.name])
-    return found and find_op(found.name)
+    return None if found is None else find_op(found.name)
 
 
 def derived_rule(schema: Schema, form: OutForm) -> OperatorRule:

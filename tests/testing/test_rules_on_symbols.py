@@ -10,6 +10,7 @@ import symshape as ss
 from symshape.generation.arguments import draw_call
 from symshape.generation.calls import built_in_operators
 from symshape.generation.choices import Chooser
+from symshape.ops.out_forms import out_forms
 from symshape.ops.results import leaves, map_values
 from symshape.testing import check_soundness
 from symshape.testing.symbols import symbolized
@@ -19,6 +20,8 @@ CALLS_PER_OPERATOR = 6 if IS_LONG else 1
 # A call of rank 4 or 5 can cost a hundred times as much, so the short run spares most rules one.
 LOW_RANK, ANY_RANK_EVERY = 3, 1 if IS_LONG else 25
 MAX_DRAWS = 40 * CALLS_PER_OPERATOR
+DERIVED_EVERY = 1 if IS_LONG else 8
+"""The derived `out=` overloads share one mechanism, so the quick profile takes a sample."""
 TAKES_ONLY_0D = re.compile(r"_amp_update_scale_|::(lin|log)space")
 
 
@@ -83,6 +86,7 @@ def calls():
     drawn = {
         op: list(islice(calls_of(op, LOW_RANK if index % ANY_RANK_EVERY else 8), CALLS_PER_OPERATOR + 2))
         for index, op in enumerate(built_in_operators())
+        if op.name not in out_forms() or index % DERIVED_EVERY == 0
     }
     sizeless = [op for op, found in drawn.items() if not found and not TAKES_ONLY_0D.search(op.name)]
     assert not [op for op in sizeless if any(each.element_type == "Tensor" for each in op.schema.arguments)]

@@ -72,7 +72,8 @@ def evenly_spaced_cumulative_trapezoid(y: Tensor, dx: Scalar, dim: int) -> Any:
 def gradient(self: Tensor, spacing: Any, dim: int | Sequence[int] | None, edge_order: int) -> list[Tensor]:
     require(self.dtype is not DType.uint8, "self must not be uint8", code="dtype")
     require(edge_order in (1, 2), "edge_order must be 1 or 2, got {}", edge_order)
-    dims = wrap_dims(range(self.dim()) if dim is None else dim if type(dim) is tuple else [dim], self.dim())
+    named = range(self.dim()) if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    dims = wrap_dims(named, self.dim())
     spacings = spacing if type(spacing) is tuple else [1.0 if spacing is None else spacing] * len(dims)
     require_equal(len(spacings), len(dims), "the numbers of spacings and of dims")
     return [_derivative(self, step, each, edge_order) for step, each in zip(spacings, dims)]
