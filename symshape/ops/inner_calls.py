@@ -17,6 +17,7 @@ from symshape.dims.hypothetical import run_hypothetically, settled_knowledge
 from symshape.ops import hooks
 from symshape.ops.call_cache import describe
 from symshape.ops.inner_scripts import ESTIMATED, Script, play, write_script
+from symshape.ops.out_forms import out_forms
 from symshape.ops.results import tensors_in
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
@@ -51,6 +52,9 @@ def all_declarations() -> dict[str, Declaration]:
 
 def run_with_inner_calls(op: OpOverload, bound: Sequence[Any], run: Callable[..., Any], *args: Any) -> Any:
     """`run(*args)` gives the result. Where the inner calls are not known, observers are told so."""
+    # A derived `out=` overload is declared only for a kernel's call, which comes without `args`.
+    if args and op.name in out_forms():
+        hooks.note_estimate()
     key: list[Any] = [op]
     tensors: list[Tensor] = []
     is_plain = describe(bound, key, tensors)
