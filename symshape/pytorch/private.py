@@ -53,6 +53,7 @@ _PATHS = {
     "dtensor_random": "torch.distributed.tensor:_random",
     "dtensor_sharding": "torch.distributed.tensor:_sharding_prop",
     "excluded_keys": "torch._C:_dispatch_tls_local_exclude_set",
+    "fsdp_parameters": "torch.distributed.fsdp._fully_shard:_fsdp_param",
     "get_mode": "torch._C:_get_dispatch_mode",
     "has_kernel": "torch._C:_dispatch_has_kernel_for_dispatch_key",
     "has_storage": "torch._C:_has_storage",

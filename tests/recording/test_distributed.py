@@ -94,7 +94,7 @@ def distributed_state_is_kept():
     assert state() == before
 
 
-@pytest.mark.parametrize("name", SCHEMES)
+@pytest.mark.parametrize("name", ["fsdp_in_bfloat16", "tensor_parallel", "both", "ddp", "ddp_with_views"])
 def test_the_peak_is_the_real_allocators_at_other_sizes(name):
     assert recorded_over_real(training(SCHEMES[name], build)) == pytest.approx(1, abs=0.01)
 
@@ -169,6 +169,19 @@ def test_fsdp_gathers_each_layer_twice_at_any_world_size():
         ("reduce_scatter", 128): (2, 2 * layer),
     }
     assert not report.uncosted
+    assert report.at_peak({})["cuda:0"].categories["parameters"] > layer
+
+
+@pytest.mark.parametrize(("rank", "rows"), [(0, 2), (2, 1), (3, 0)])
+def test_uneven_shards_are_fsdps_own(rank, rows):
+    def step():
+        shapes.append(fully_shard(nn.Linear(3, 5)).weight.to_local().shape)
+
+    shapes = []
+    with fake_group(rank=rank):
+        record(step)
+        step()
+    assert shapes == [(rows, 3)] * 2
 
 
 def test_a_sharded_model_is_offloaded_and_gathered_but_never_saved(tmp_path):

@@ -49,7 +49,7 @@ class World:
         for owner in (torch.cuda, torch.accelerator) if ranks and recorder.device != CPU else ():
             undo.enter_context(mock.patch.object(owner, "device_count", lambda: ranks))
         undo.callback(self._clean_up, private.world.group_count, sys.excepthook)
-        for owner, name, replacement in [
+        replacements: list[tuple[Any, str, Method]] = [
             (c10d, "rendezvous", self._rendezvous),
             (c10d, "_get_default_timeout", lambda *_: c10d.default_pg_timeout),
             (c10d, "_new_process_group_helper", self._new_group),
@@ -61,7 +61,8 @@ class World:
             (dist, "TCPStore", lambda *_, **__: private.FakeStore()),
             (dist, "monitored_barrier", lambda _, group=None, *__, **___: dist.barrier(group)),
             *((dist, name, self._exchange_objects) for name in _OF_OBJECTS),
-        ]:
+        ]
+        for owner, name, replacement in replacements:
             # On every thread, and whether or not calls are being recorded.
             undo.enter_context(mock.patch.object(owner, name, partial(replacement, getattr(owner, name))))
         patches.replace(DeviceMesh, "__init__", self._make_mesh)

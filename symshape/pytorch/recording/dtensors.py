@@ -1,4 +1,4 @@
-"""DTensor's bookkeeping, which uses tensors but is no part of the run: meshes, and global shapes."""
+"""The bookkeeping of DTensor and FSDP: global shapes, the choice of layouts, and shards."""
 
 import sys
 from contextlib import ExitStack
@@ -27,6 +27,8 @@ class DTensors:
             (private.DecompShardingStrategy, "propagate_strategy", unrecorded),
             (private.dtensor_random, "is_rng_supported_mesh", lambda *_: False),
             (private.dtensor_dispatch, "is_rng_supported_mesh", lambda *_: False),
+            (private.fsdp_parameters, "_chunk_with_empty", _Shards),
+            (private.fsdp_parameters.FSDPParam, "init_all_gather_outputs", self._mark_gathered),
             (private.dtensor_costs, "spec_to_bytes", self._bytes_to_send),
             (private.dtensor_sharding, "_select_min_redistribute_cost", self._cheapest),
             (private.ViewShardingPropagator, "_analyze_split", _analyze_split),
@@ -50,6 +52,11 @@ class DTensors:
         keywords = {name: self._operand(each) for name, each in schema.kwargs_schema.items()}
         call = Call(operator, self._operand(schema.args_schema), keywords, [], [])
         return self._described(recorder.run_model(call))
+
+    def _mark_gathered(self, original: Method, parameter: Any, *args: Any, **kwargs: Any) -> None:
+        original(parameter, *args, **kwargs)
+        for tensor in parameter.all_gather_outputs:
+            self._recorder.mark(tensor, "parameter", f"{parameter._param_fqn}_gathered")
 
     def _save(self, original: Method, *args: Any, **kwargs: Any) -> None:
         self._recorder.begin_statement()
@@ -81,6 +88,18 @@ class DTensors:
             return None
         sizes, strides = (tuple(map(self._recorder.export, each)) for each in (result.shape, result.stride()))
         return private.DTensorMeta(torch.Size(sizes), strides, export_value(result.dtype))
+
+
+class _Shards:
+    """FSDP makes a view of a parameter for each rank, and uses two. These are made when they are used."""
+
+    def __init__(self, original: Method, tensor: Any, count: int, dim: int) -> None:
+        self._tensor, self._dim, self._size = tensor, dim, -(-tensor.size(dim) // count)
+
+    def __getitem__(self, rank: int) -> Any:
+        start = rank * self._size
+        length = min(self._size, self._tensor.size(self._dim) - start)
+        return self._tensor.narrow(self._dim, start, length) if length > 0 else self._tensor.new_empty(0)
 
 
 def _hint(size: Any) -> Any:

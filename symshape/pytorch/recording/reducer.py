@@ -180,7 +180,8 @@ class Reducer:
     def _make_buckets(self, assignment: list[list[int]]) -> None:
         """The old buckets go first, unless gradients are views of them."""
         self._buckets: list[_Bucket] = []
-        self._assignment, self._places = assignment, {}
+        self._assignment = assignment
+        self._places: dict[int, Any] = {}
         for number, indices in enumerate(assignment):
             parameters = [self._parameters[index] for index in indices]
             self._buckets.append(bucket := _Bucket(parameters, number, number == len(assignment) - 1))
