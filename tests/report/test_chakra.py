@@ -82,6 +82,17 @@ def test_a_real_trace_has_the_reports_totals(export, name):
     assert not any(node.is_cpu_op for node in nodes)
 
 
+@pytest.mark.parametrize("name", ["fsdp", "tensor_parallel"])
+@pytest.mark.torch
+def test_a_sharded_trace_exports_as_the_program_that_is_lifted_from_it(export, symprof_cli, name):
+    small, large = (TRACES / "lifting" / f"{name}.B{size}.json.gz" for size in (3, 5))
+    nodes = export(small.read_bytes(), 4).nodes
+    check_totals(nodes, report(read_trace(small)))
+    assert any(node.type == COLLECTIVE for node in nodes)
+    lifted = symprof_cli("lift", "--at", "B=3", small, "--at", "B=5", large).stdout
+    assert export(lifted, 4, "--set", "B=3").nodes == nodes
+
+
 @pytest.mark.parametrize(("options", "size"), [((), 4), (("--ranks", "6"), 6)])
 @pytest.mark.torch
 def test_data_parallelism_holds_for_any_number_of_ranks(export, tmp_path, options, size):

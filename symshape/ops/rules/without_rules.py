@@ -5,6 +5,7 @@ from symshape.ops.registry import declare
 from symshape.ops.tags import Tag
 
 declare("requires_grad_", "rename_", tags=Tag.METADATA_ONLY)
+declare("fsdp::split_with_sizes_copy", "fsdp::chunk_cat", tags=Tag.COPY)
 
 declare(
     "mkldnn_convolution", "_slow_conv2d_forward", "thnn_conv2d", "_mps_convolution", flops=flops.convolution
