@@ -62,10 +62,9 @@ def rule(
 
     def register(function: Function) -> Function:
         work = declare(*names, tags=tags, flops=flops)
-        for name in names:
-            full_name = _qualified(name)
+        written = OperatorRule(function, work.tags, composite, pure, mixes_devices, any_layout, rebinds)
+        for full_name in map(_qualified, names):
             assert full_name not in _rules, f"{full_name} has two rules"
-            written = OperatorRule(function, work.tags, composite, pure, mixes_devices, any_layout, rebinds)
             _rules[full_name] = written, casts, sees_out
         return function
 
