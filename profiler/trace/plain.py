@@ -21,6 +21,10 @@ _ALWAYS_ALLOCATE = frozenset(
     f"aten::{name}" for name in ("add", "mul", "mm", "addmm", "bmm", "convolution", "relu", "clone", "cat")
 )
 _UNDECLARED_VIEWS = ("aten::_unsafe_view", "_c10d_functional::_wrap_tensor_autograd")
+_GLOBAL_SHAPES = (
+    "calls on tensor subclasses count at the shapes that these report, which for a DTensor are the global"
+    " ones; for one rank's figures, use an execution trace or `symprof record`"
+)
 _NODES_SAMPLED = 50
 _FIRST_NEW_ID = 1 << 48
 _NOTHING = Operands.of([])
@@ -37,8 +41,11 @@ def plain(trace: Trace) -> PlainTrace:
 
     What fake tensors compute on the meta device is left out, since a real run would not do it.
     """
+    if not trace.has_data_flow:
+        has_subclasses = any(node.name == _SUBCLASS_SCOPE for node in trace.nodes)
+        return PlainTrace(trace, (_GLOBAL_SHAPES,) if has_subclasses else ())
     with trace.locating_errors():
-        null_ids = _null_storage_ids(trace) if trace.has_data_flow else set()
+        null_ids = _null_storage_ids(trace)
         if not null_ids:
             return PlainTrace(trace)
         rewriter = _Rewriter(trace, null_ids)

@@ -99,6 +99,12 @@ def test_tensor_parallel_costs_are_one_ranks():
         assert [(each.kind, each.group_size) for each in costs.collectives] == [("all_reduce", 4)]
 
 
+def test_without_tensor_ids_the_global_shapes_are_flagged():
+    _, trace = recordings("tensor_parallel")[0]
+    (note,) = report(Trace(trace.nodes, trace.header | {"data_flow": False})).notes
+    assert "the global ones" in note
+
+
 def test_dtensors_first_call_on_fake_tensors_is_no_work():
     for costs in reports("cold_tensor_parallel"):
         assert (costs.flops, list(costs.peak_memory)) == (2 * 10 * 2 * 64 * 256 // 4, ["cpu"])
