@@ -9,9 +9,10 @@ from symshape.ops.mechanisms.checks import (
     require_same_dtype,
     require_shape,
     trusted,
+    unmodelled,
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format, view
-from symshape.ops.mechanisms.windows import require_length
+from symshape.ops.mechanisms.windows import require_at_least, require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
@@ -81,7 +82,7 @@ def _register_edge_pad(name: str, spatial: int) -> None:
         with trusted():
             require_length(padding, 2 * spatial, "padding")
             require_rank(grad_output, self.dim(), "grad_output")
-        padded = [sum(each) for each in _margins(self, padding)[-spatial:]]
+        padded = tuple(sum(each) for each in _margins(self, padding)[-spatial:])
         require_shape(grad_output, (*grad_output.shape[:-spatial], *padded), "grad_output")
         if (name, spatial) == ("replication_pad", 3):
             require_shape(
@@ -89,7 +90,11 @@ def _register_edge_pad(name: str, spatial: int) -> None:
             )
         elif name == "reflection_pad" and spatial == 1:
             _require_reflectable(self, padding, spatial)
-        if self.numel() * grad_output.numel() != 0:
+        with trusted():
+            require_at_least(padded, 1, "the padded sizes")
+        if self.dtype is not grad_output.dtype and self.numel() != 0:
+            if grad_output.numel() == 0:
+                unmodelled("an empty gradient of another dtype")
             require_same_dtype(grad_output=grad_output, self=self)
         return fresh(self, memory_format=_edge_format(self, spatial))
 
