@@ -8,6 +8,7 @@ import click
 from symshape.base import plural, shorten, write_text
 from symshape.cli import Bindings, check_paths, note, progress, warn
 from symshape.dims import format_condition
+from symshape.ops import work_of
 from symshape.program import (
     Assign,
     Call,
@@ -104,6 +105,6 @@ def _caveat(statement: Assign | Check, symbols: list[str]) -> str | None:
             return f"{statement.origin}: it holds only where {format_condition(condition)}{reason}"
         case Assign(value=Note("assume", (text,))):
             return f"{statement.origin}: it assumes that {text}"
-        case Assign(value=OpaqueCall(operator, flops=None)):
+        case Assign(value=OpaqueCall(operator, flops=None)) if work_of(operator.partition("(")[0]) is None:
             return f"{operator.partition('(')[0]} has no rule, so it is uncosted"
     return None
