@@ -45,13 +45,13 @@ class Data:
 
     def read(self, meta: TensorMeta, contents: Contents) -> tuple[Any, frozenset[str]]:
         """The real tensor, and what it rests on."""
-        with for_real(), torch.no_grad():
+        with for_real():
             self._compute([contents.call, *self._sources_of(_numbers_of(meta))])
             return self._tensor(meta, contents), _basis_of(contents) | ({_HINTS} if meta.env else set())
 
     def answer(self, call: Call) -> tuple[Any, frozenset[str]]:
         """What a call that returns a number really gives, and what that rests on."""
-        with for_real(), torch.no_grad():
+        with for_real():
             if call.operator.name == "aten::is_nonzero" and self._can_be_sampled(call):
                 return self._sample(call, {}), frozenset({f"a sample of {_RANDOM}"})
             self._compute(list(self._needs(call)))
@@ -93,7 +93,7 @@ class Data:
         """Compute these data-dependent sizes, for the environment to decide by. False if all have a hint."""
         symbols = self._env.symbols
         missing = [name for name in names & self.sources.keys() if symbols[name].hint is None]
-        with for_real(), torch.no_grad():
+        with for_real():
             self._compute([self.sources[name] for name in missing if name not in self._sizes])
         for name in missing:
             self._env.set_hint(name, self._sizes[name])
