@@ -101,8 +101,8 @@ def test_data_dependent_sizes_floats_and_no_grad_blocks():
 
 
 def test_an_operator_without_a_rule_is_opaque():
-    inverse = module(lambda x, y: torch.linalg.matrix_exp(x))
-    program = reread(capture(inverse, (torch.ones(4, 2, 2),), dynamic_shapes=({0: "B"},)))
+    noise = module(lambda x, y: torch.ops.aten.cauchy(x))
+    program = reread(capture(noise, (torch.ones(4, 2, 2),), dynamic_shapes=({0: "B"},)))
     assert "opaque(" in ss.format_program(program)
     assert ss.run_program(program, {"B": 6}).result.shape == (6, 2, 2)
 

@@ -18,7 +18,7 @@ from symshape.tensor import MemoryFormat, flags
 _SMALL = 1 << 16
 _LARGEST_SIZE = 1 << 62
 # These go on to require two sizes to be equal, which serves for two sizes of 1 too.
-_BROADCASTING = ("input_metadata.cpp", "ExpandUtils.cpp")
+_BROADCASTING = ("input_metadata.cpp", "ExpandUtils.cpp", "ExpandUtils.h")
 _CONTIGUITY = "Contiguity.h"
 
 

@@ -50,7 +50,8 @@ class Operator:
         self.is_collective = bool(self.tags & Tag.COLLECTIVE)
         self.needs_autograd = self.returns_tensors or bool(self.written)
         self.takes_numbers: bool = private.takes_numbers_as_tensors(self.base_name.partition("::")[2])
-        self.is_taken_apart_by_the_model = False
+        self.is_taken_apart_by_the_model = self.is_composite and name.startswith("aten::upsample_")
+        """PyTorch's code for these needs concrete sizes. Others join them when theirs fails."""
 
     @cached_property
     def stem(self) -> str:
