@@ -115,6 +115,29 @@ def test_a_profilers_trace_keeps_its_order_and_its_times(export):
 
 
 @pytest.mark.torch
+def test_without_data_flow_ddps_all_reduce_overlaps_the_rest_of_the_backward_pass(export):
+    program = f"""
+@attributes(lifetimes="unknown", world_size=2)
+def main(x: f32[8]):
+    with label("autograd::engine::evaluate_function: torch::autograd::AccumulateGrad"):
+        aten.neg_(x)
+        c10d.allreduce_([x], {WORLD}, {SUM}, None)
+    with label("autograd::engine::evaluate_function: ReluBackward0"):
+        aten.relu_(x)
+    aten.abs_(x)
+    c10d.allreduce_([x], {WORLD}, {SUM}, None)
+    return aten.exp(x)
+"""
+    assert [node.deps for node in export(program, 2).nodes] == [set(), {1}, {1}, {2, 3}, {2, 4}, {5}]
+
+
+@pytest.mark.torch
+def test_work_on_the_host_of_a_gpu_is_marked(export):
+    program = 'def main(x: f32[8]):\n    return aten.relu(aten.neg(x).to("cuda"))'
+    assert [node.is_cpu_op for node in export(program, 1).nodes] == [True, False, False]
+
+
+@pytest.mark.torch
 def test_kinds_on_which_the_simulator_aborts_have_stand_ins(export):
     program = on_four_ranks(
         f"c10d.reduce_([x], {WORLD}, {SUM}, 0, 0)",
