@@ -59,7 +59,7 @@ class UnseenTensors:
     def _input_under(self, records: Records, place: str) -> Variable | None:
         """An input for the whole storage, if the tensor is a part of it, as a gradient is of DDP's bucket."""
         first, nbytes = records[0], self._storages.fixed_nbytes(records)
-        if nbytes is None or not first.itemsize or first.strides is None:
+        if nbytes is None or not first.itemsize:
             return None
         if base := self._storages.holder(records):
             return base if base in self._whole_inputs and base.records[0].dtype == first.dtype else None
@@ -75,7 +75,9 @@ class UnseenTensors:
 
 def _extent(records: Records) -> int:
     first = records[0]
-    last = sum((int(size) - 1) * int(stride) for size, stride in zip(first.shape or (), first.strides or ()))
+    last = int(first.numel) - 1
+    if first.strides is not None:
+        last = sum((int(size) - 1) * int(stride) for size, stride in zip(first.shape or (), first.strides))
     return (int(first.offset) + last + 1) * first.itemsize
 
 

@@ -129,7 +129,7 @@ class _Rewriter:
         self._has_fakes = any(each.device != "meta" for each in results)
 
     def visit(self, node: Node, parent: int) -> None:
-        lacking = self._addresses.lacking(node.arguments())
+        lacking = self._without_address(node)
         if lacking and node.is_call and self._reaches_a_wrapper(node):
             self.unwrapped += 1
             for call in self._local_calls(node):
@@ -175,18 +175,29 @@ class _Rewriter:
         return any(self._is_scope_of_wrapper(node) for _, node in self._trace.walk(call))
 
     def _is_scope_of_wrapper(self, node: Node) -> bool:
-        """A fake tensor's own scope repeats the call, or makes it on the meta device."""
-        if node.name != _SUBCLASS_SCOPE or not self._addresses.lacking(node.arguments()):
+        """A fake tensor's own scope repeats the call, or makes it on the meta device.
+
+        Under a mode, a wrapper answers within the mode's scope, by the same operator on other tensors.
+        """
+        if node.name not in _SCOPES or not self._without_address(node):
             return False
-        inside = self._trace.children(node)
-        return not inside or not all(each.inputs == node.inputs or _is_on_meta(each) for each in inside)
+        inside, call = self._trace.children(node), self._trace.parent(node)
+        others = [each for each in inside if each.inputs != node.inputs and not _is_on_meta(each)]
+        if node.name == _SUBCLASS_SCOPE:
+            return bool(others) or not inside
+        name = call.name.rpartition("::")[2] if call else ""  # Autograd's own `detach` has no namespace.
+        repeats = (each for each in others if each.name.rpartition("::")[2] == name)
+        return any(tensor.device != "meta" for each in repeats for tensor in self._without_address(each))
+
+    def _without_address(self, node: Node) -> list[TensorValue]:
+        return self._addresses.lacking(node.arguments())
 
     def _local_calls(self, node: Node) -> Iterator[Node]:
         """DTensor first makes a new call on fake tensors of the global shapes, which are left out."""
         is_answering = self._is_scope_of_wrapper(node)
         probes: set[int] = set()
         for child in self._trace.children(node):
-            lacking = {each.id for each in self._addresses.lacking(child.arguments())}
+            lacking = {each.id for each in self._without_address(child)}
             made = {each.id for each in self._addresses.lacking(child.results())}
             if made and (lacking <= probes if lacking else child.name == "aten::empty_strided"):
                 probes |= made

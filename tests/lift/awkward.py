@@ -62,7 +62,6 @@ BRANCHING = {
     "loop": lambda x, B, S: [x[row].sum() for row in range(B)],
     "unbind": lambda x, B, S: torch.stack(x.unbind(1)),
     "chunks": lambda x, B, S: torch.cat(x.split(8, 1), 1),
-    "mask": lambda x, B, S: x[x > 0],
     "flag": lambda x, B, S: x.sum(1, keepdim=S > 20),
 }
 

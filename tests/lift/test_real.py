@@ -52,3 +52,10 @@ def test_a_function_whose_calls_change_is_refused(name, tmp_path):
     record = recorder(awkward.record_function_of_x, awkward.BRANCHING[name], tmp_path)
     with pytest.raises(UnsettledError, match=r"node \d+.*record a further trace at B=\d+,S=\d+"):
         lift([record(3, 17), record(5, 23)]).resize({"B": 16, "S": 64})
+
+
+def test_what_a_mask_selects_is_a_symbol(tmp_path):
+    record = recorder(awkward.record_function_of_x, lambda x, B, S: x[x > 0].exp(), tmp_path)
+    lifted, (sizes, real) = lift([record(3, 17), record(5, 23)]), record(7, 37)
+    selected = real.top_level_calls()[-1].results()[0].numel
+    assert calls_of(lifted.resize({**sizes, "u0": selected})) == calls_of(real)

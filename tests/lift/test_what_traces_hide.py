@@ -91,9 +91,10 @@ def test_a_fake_training_step_costs_what_the_real_one_does_and_has_no_meta_devic
         assert (fake.calls, fake.flops, fake.bytes_moved) == (real.calls, real.flops, real.bytes_moved)
 
 
-def test_tensor_parallel_costs_are_one_ranks():
+@pytest.mark.parametrize("name", ["tensor_parallel", "fake_tensor_parallel"])
+def test_tensor_parallel_costs_are_one_ranks(name):
     weights, B = 2 * 64 * 256, 7
-    for costs in reports("tensor_parallel"):
+    for costs in reports(name):
         assert costs.flops == 5 * B * weights // 4  # The first layer's input needs no gradient.
         assert costs.input_memory == {"cpu": 4 * (weights // 4 + 256 // 4 + 64 + B * 64)}
         assert [(each.kind, each.group_size) for each in costs.collectives] == [("all_reduce", 4)]

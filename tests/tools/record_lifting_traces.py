@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensorMode, unset_fake_temporarily
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
@@ -101,6 +101,14 @@ def real_training(B):
 def tensor_parallel(B):
     plan = {"0.0": ColwiseParallel(), "0.2": RowwiseParallel()}
     return training(parallelize_module(mlp(), init_device_mesh("cpu", (4,)), plan), torch.randn(B, 64))
+
+
+@case({"B": 5}, {"B": 7}, group="fake", is_fake=True)
+def fake_tensor_parallel(B):
+    with unset_fake_temporarily():
+        mesh = init_device_mesh("cpu", (4,))
+    plan = {"0.0": ColwiseParallel(), "0.2": RowwiseParallel()}
+    return training(parallelize_module(mlp(), mesh, plan), torch.randn(B, 64))
 
 
 @case(group="fake")
@@ -258,7 +266,10 @@ def record_case(name, point):
         def traced(file="other.json"):
             return json.loads(record(build(**point), Path(folder, file)).read_text())
 
-        with process_group(group, folder, traced), FakeTensorMode() if is_fake else nullcontext():
+        with (
+            process_group(group, folder, traced),
+            FakeTensorMode(allow_non_fake_inputs=True) if is_fake else nullcontext(),
+        ):
             document = traced("trace.json")
             if name in MEASURED:
                 document["allocator_peak"] = allocator_peak(build, point)
