@@ -55,7 +55,8 @@ class Storages:
         """The size of its storage, if that and the tensor's place in it are the same in every trace."""
         sizes = {each.nbytes for each in self._of(records) if isinstance(each.nbytes, int)}
         places = {(each.shape, each.strides, each.offset) for each in records}
-        return sizes.pop() if len(sizes) == len(places) == 1 and records[0].numel else None
+        has_elements = records[0].is_concrete and isinstance(records[0].numel, int) and records[0].numel > 0
+        return sizes.pop() if len(sizes) == len(places) == 1 and has_elements else None
 
     def holder(self, records: Records) -> Variable | None:
         """The first variable on its storage."""

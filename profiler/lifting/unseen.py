@@ -33,7 +33,7 @@ class UnseenTensors:
         base = self._temporary_under(records) if is_temporary else self._input_under(records, place)
         if base is None and (not is_temporary or any(record.offset for record in records)):
             variable = self.new_input(records, name, place)
-            if self._storages.fixed_nbytes(records) == _extent(records):
+            if (nbytes := self._storages.fixed_nbytes(records)) and nbytes == _extent(records):
                 self._whole_inputs.add(variable)
             return variable
         declared = self._numbers.tensor_type(records, place)
