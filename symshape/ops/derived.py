@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from symshape.dims import sym_equal
+from symshape.dims import SymBool, known, sym_equal
 from symshape.ops.binding import Unreadable
-from symshape.ops.mechanisms.checks import require, require_distinct_elements
+from symshape.ops.mechanisms.checks import require, require_distinct_elements, unmodelled
 from symshape.ops.mechanisms.outputs import view
 from symshape.ops.schema import Schema
 from symshape.ops.tensor import Tensor
@@ -59,9 +59,18 @@ def _into_outs(results: Any, outs: tuple[Tensor, ...], casts: bool) -> Any:
 
 def into_out(result: Tensor, out: Tensor, casts: bool, checks_dtype: bool = True) -> Tensor:
     _require_writable(out, result, casts, checks_dtype)
-    if sym_equal(out.shape, result.shape):
-        return out
-    return view(out, result.shape, result.stride())
+    return view(out, result.shape, result.stride()) if is_resized(out, result) else out
+
+
+def is_resized(out: Tensor, result: Tensor) -> bool:
+    """A size that depends on data may or may not be `out`'s, which matters only if their strides differ."""
+    same = sym_equal(out.shape, result.shape)
+    if isinstance(same, SymBool) and same.hint is None and same.env.prove(same) is None:
+        if known(sym_equal(out.stride(), result.stride())):
+            return True
+        if out.impl.meta.env is None:
+            unmodelled("an out= tensor with other strides, for a result whose size depends on data")
+    return not same
 
 
 def _require_writable(target: Tensor, result: Tensor, casts: bool, checks_dtype: bool = True) -> None:

@@ -8,8 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from symshape.dims import sym_equal
-from symshape.ops.derived import into_out
+from symshape.ops.derived import into_out, is_resized
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.schema import Schema
@@ -34,9 +33,9 @@ class OutForm(NamedTuple):
             unmodelled("an out= tensor for a result that is not computed")
         if self.dtype == "unknown" and out.dtype is not result.dtype:
             unmodelled("an out= tensor of another dtype")
-        if self.given == "contiguous" and sym_equal(out.shape, result.shape) and not out.is_contiguous():
+        if self.given == "contiguous" and not is_resized(out, result) and not out.is_contiguous():
             unmodelled("an out= tensor that is not contiguous")
-        if self.resized == "unknown" and not sym_equal(out.shape, result.shape):
+        if self.resized == "unknown" and is_resized(out, result):
             unmodelled("an out= tensor of another shape")
         if self.resized == "contiguous":
             result = fresh(result)

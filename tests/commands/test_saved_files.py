@@ -17,7 +17,8 @@ SAVED = {
     "tabs": lambda text: text.replace("    ", "\t").encode(),
 }
 NAME = "my größe 文件.txt"
-VARIES = re.compile(r'"(pid|time|start_ts|finish_ts)": [^,\n]*')
+# A report gives the line and column of a call, which blank lines and tabs move.
+VARIES = re.compile(r'"(pid|time|start_ts|finish_ts)": [^,\n]*|:\d+:\d+')
 
 
 @pytest.fixture

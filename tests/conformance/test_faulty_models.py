@@ -48,8 +48,8 @@ FAULTS = {
     "a size of 0 zeroes strides": (
         "meta.contiguous-strides",
         formats.contiguous_strides,
-        "size or 1",
-        "size",
+        "_plain_strides(sizes)",
+        "tuple(__import__('math').prod(sizes[dim + 1 :]) for dim in range(len(sizes)))",
     ),
     "strides wait for CustomSizes": (
         "accessor.strides",

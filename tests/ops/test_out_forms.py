@@ -60,3 +60,11 @@ def test_a_rule_that_a_user_could_once_give_still_applies():
         "CUSTOM",
         "operator-exists",
     ]
+
+
+def test_an_out_tensor_takes_a_size_that_depends_on_data():
+    x, mask = ss.empty(6), ss.empty(6, dtype=ss.bool)
+    with ss.ShapeEnv():
+        assert str(ss.ops.aten.masked_select.out(x, mask, out=ss.empty(0)).shape) == "(u0,)"
+        with pytest.raises(ss.UnsupportedError, match="depends on data"):
+            ss.ops.aten.masked_select.out(x, mask, out=ss.empty(6)[::2])

@@ -360,6 +360,13 @@ def test_marks_do_nothing_in_an_ordinary_run_and_make_symbols_in_a_recording():
     assert shape_at(program, B=7, W=5) == (7, 3, 5)
 
 
+def test_scripted_code_runs_as_python():
+    def step(B):
+        return torch.jit.script(lambda x: x + torch.tensor(1.0))(torch.ones(B))
+
+    assert shape_at(recorded(step, {"B": 3}), B=5) == (5,)
+
+
 def test_subclasses_modes_and_transforms_run():
     from torch.testing._internal.two_tensor import TwoTensor
     from torch.utils.flop_counter import FlopCounterMode

@@ -88,6 +88,7 @@ class Patches:
             (torch.autograd, "_engine_run_backward", self._backward),
             (torch.utils.data.DataLoader, "_get_iterator", self._load_here),
             (torch, "compile", _uncompiled),
+            (torch.jit, "script", _unscripted),
         ]:
             self.replace(owner, name, replacement)
         self._undo.enter_context(mock.patch.object(torch.SymInt, "__init__", initialize_size))
@@ -247,6 +248,10 @@ def _wrapper_on_cpu(original: Method, *args: Any, **kwargs: Any) -> Any:
 
 def _uncompiled(original: Method, model: Any = None, **options: Any) -> Any:
     return model if model is not None else lambda function: function
+
+
+def _unscripted(original: Method, obj: Any, *args: Any, **kwargs: Any) -> Any:
+    return obj
 
 
 def _items(tensor: Any) -> Any:
