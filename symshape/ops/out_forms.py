@@ -37,6 +37,8 @@ class OutForm(NamedTuple):
             unmodelled("an out= tensor that is not contiguous")
         if self.resized == "unknown" and is_resized(out, result):
             unmodelled("an out= tensor of another shape")
+        if out.device.type != "cpu" and result.dim() > 1 and is_resized(out, result):
+            unmodelled("an out= tensor of another shape, but on the CPU")
         if self.resized == "contiguous":
             result = fresh(result)
         return into_out(result, out, casts=self.dtype == "casts", checks_dtype=self.dtype != "any")

@@ -93,6 +93,8 @@ def promote_types(a: DType, b: DType) -> DType:
     if a is b:
         return a
     low, high = sorted((a, b), key=lambda dtype: (dtype.category, dtype.itemsize))
+    if high is DType.float4_e2m1fn_x2 and low in _WIDE_UNSIGNED:
+        return high
     has_float8 = any(dtype.is_floating_point and dtype.itemsize == 1 for dtype in (a, b))
     if has_float8 or ((a in _WIDE_UNSIGNED or b in _WIDE_UNSIGNED) and not high.is_floating_point):
         raise RejectedError("dtype", f"{a} and {b} have no common dtype")

@@ -26,6 +26,7 @@ from symshape.generation.calls import Call
 from symshape.generation.choices import Chooser
 from symshape.generation.geometry import COMMON_DTYPES, LAYOUT_KINDS, draw_tensor
 from symshape.ops import Argument, OpOverload, Schema, Tag, Tensor, find_op, overload_names, tensors_in
+from symshape.ops.out_forms import out_forms
 from symshape.ops.registry import functional_op
 from symshape.ops.results import map_values
 from symshape.tensor import DType
@@ -162,21 +163,21 @@ def _laid_out(draft: CallDraft, argument: Argument, value: Any, dtypes: Sequence
 
 
 def _results(op: OpOverload | None, arguments: Values) -> list[Tensor]:
-    """What the model makes of a call, or nothing if it has no concrete answer."""
+    """What the model makes of a call, or nothing if it has no answer."""
     try:
-        results = tensors_in(_as_call(op, arguments).run()) if op else []
+        return tensors_in(_as_call(op, arguments).run()) if op else []
     except SymshapeError:
         return []
-    return [] if any(each.has_symbolic_sizes_strides() for each in results) else results
 
 
 def _draw_outs(draft: CallDraft, op: OpOverload, arguments: Values) -> Values:
     choose, outs = draft.choose, {}
     results = _results(_functional_op(op.schema), arguments) if op.schema.outs else []
+    must_fit = (form := out_forms().get(op.name)) is not None and form.resized == "unknown"
     for index, argument in enumerate(op.schema.outs):
         like = results[index] if index < len(results) else Tensor([0], dtype=draft.dtype)
         dtype = choose.pick(COMMON_DTYPES) if choose.one_in(8) else like.dtype
-        fits = choose.one_in(2)
+        fits = (choose.one_in(2) or must_fit) and not like.has_symbolic_sizes_strides()
         out = draw_tensor(choose, [*map(int, like.shape)], dtype, _WRITABLE_LAYOUTS) if fits else None
         outs[argument.name] = Tensor([0], dtype=dtype) if out is None else out
     return outs
@@ -207,7 +208,9 @@ def _from_forward_call(draft: CallDraft) -> Values:
         each.name: _laid_out(forward_draft, each, values[each.name], (draft.dtype,))
         for each in forward.schema.arguments
     }
-    results = [Operand([*map(int, each.shape)], each.dtype) for each in _results(forward, arguments)]
+    made = _results(forward, arguments)
+    is_concrete = not any(each.has_symbolic_sizes_strides() for each in made)
+    results = [Operand([*map(int, each.shape)], each.dtype) for each in made if is_concrete]
     given: Values = {"self": shape, "input_size": shape, "input_sizes": shape, "input_dtype": draft.dtype}
     given |= {name: results[index] for name, index in _FORWARD_RESULTS.items() if index < len(results)}
     if "rms_norm" in draft.stem and results:

@@ -77,7 +77,9 @@ def embedding(d: CallDraft) -> Values:
 @recipe("embedding_bag|embedding_bag_forward_only")
 def embedding_bag(d: CallDraft) -> Values:
     count, mode = d.size(), d.choose.integer(0, 2)
-    indices, offsets = Operand([count], DType.int64), Operand([d.size(1)], DType.int64)
+    # The private kernels read offsets as if packed, and so past the storage of any that are not.
+    strides = [1] if d.schema.base_name.startswith("aten::_") else None
+    indices, offsets = Operand([count], DType.int64), Operand([d.size(1)], DType.int64, strides)
     values = {"mode": mode, "per_sample_weights": [count] if mode == 0 else None}
     return {"weight": [d.size(1), d.size()], "indices": indices, "offsets": offsets, **values}
 
