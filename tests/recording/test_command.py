@@ -68,7 +68,7 @@ def test_a_whole_script_runs_with_its_arguments_and_keeps_its_checkpoint(symprof
     (folder / "weights.pt").write_text("precious")
     done = symprof_cli("record", "script.py", "-o", "p.sym", "--", "--epochs", "2")
     assert (done.exit_code, done.stdout.count("epoch")) == (0, 4), done.output
-    assert "torch.save wrote nothing" in done.stderr
+    assert "wrote nothing" in done.stderr
     assert (folder / "weights.pt").read_text() == "precious"
     assert "B = symbol(min=1, hint=4)" in (folder / "p.sym").read_text()
 

@@ -360,6 +360,13 @@ def test_marks_do_nothing_in_an_ordinary_run_and_make_symbols_in_a_recording():
     assert shape_at(program, B=7, W=5) == (7, 3, 5)
 
 
+def test_safetensors_writes_nothing(tmp_path):
+    files = pytest.importorskip("safetensors.torch")
+    program = recorded(lambda B: files.save_file({"x": torch.ones(B)}, tmp_path / "x"), {"B": 3})
+    assert "wrote nothing" in notes(program, "assume")[0].value.args[0]
+    assert not (tmp_path / "x").exists()
+
+
 def test_scripted_code_runs_as_python():
     def step(B):
         return torch.jit.script(lambda x: x + torch.tensor(1.0))(torch.ones(B))

@@ -114,7 +114,7 @@ def test_nearly_valid_calls_are_drawn():
 
 
 def test_every_operator_gets_a_good_share_of_valid_calls():
-    """If this fails for a new rule, give it a recipe in symshape/testing/arguments/."""
+    """If this fails for a new rule, give it a recipe in symshape/generation/arguments/."""
     wanted, tries = max(settings.default.max_examples // 40, 3), 8
     starved = []
     for op in built_in_operators():

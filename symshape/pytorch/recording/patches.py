@@ -1,6 +1,7 @@
 """What PyTorch does in Python or without the dispatcher, and so must be replaced during a recording."""
 
 import functools
+import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
@@ -92,6 +93,8 @@ class Patches:
         ]:
             self.replace(owner, name, replacement)
         self._undo.enter_context(mock.patch.object(torch.SymInt, "__init__", initialize_size))
+        if importlib.util.find_spec("safetensors"):
+            self.replace(importlib.import_module("safetensors.torch"), "save_file", self._save)
         self.replace_property("device", export_value)
         self.replace_property("is_cpu", lambda device: False)
         self.replace_property("is_meta", lambda device: device.type == "meta")
@@ -209,7 +212,7 @@ class Patches:
 
     def _save(self, original: Method, *args: Any, **kwargs: Any) -> None:
         self._recorder.begin_statement()
-        self._recorder.writer.assume("torch.save wrote nothing, since the tensors hold no data")
+        self._recorder.writer.assume("saving tensors to a file wrote nothing, since they hold no data")
 
     def _format(self, original: Method, number: Any, spec: str) -> str:
         return format_symbolic(number, spec)
