@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 NEEDS_TORCH = re.compile(
-    r"^(>>> )?(import|from) (torch|transformers)|^\$ (symprof record|symshape sizes)", re.MULTILINE
+    r"^(>>> )?(import|from) (torch|transformers)|^\$ .*(symprof record|symshape sizes)", re.MULTILINE
 )
 
 
