@@ -77,6 +77,13 @@ def test_what_is_not_known_says_estimate():
     assert outline(lambda: aten.index(x, [ss.Tensor([4], dtype=ss.bool)])).startswith("index* nonzero*")
 
 
+def test_a_bag_counts_its_indices_only_if_a_backward_pass_or_a_mean_needs_that():
+    operands = ss.Tensor([10, 4]), ss.Tensor([7], dtype=ss.int64), ss.Tensor([3], dtype=ss.int64)
+    summed = "_embedding_bag_forward_only empty empty empty empty copy_"
+    assert outline(lambda: aten._embedding_bag_forward_only(*operands)) == summed
+    assert outline(lambda: aten.embedding_bag(*operands)).startswith("embedding_bag* _embedding_bag empty")
+
+
 def test_a_call_with_too_many_inner_calls_shows_none():
     assert outline(lambda: aten.unbind(ss.Tensor([10_001]))) == "unbind*"
 
