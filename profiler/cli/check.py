@@ -64,7 +64,7 @@ def command(
     if program_path is None and (bindings or entry or meta_file):
         raise click.UsageError("--set, --entry and --meta are for the program; name it with --program")
     check_paths(path, program_path, meta_file)
-    trace, reference = open_trace(path, warn_of_damage=False), None
+    trace, reference = open_trace(path, warns=False), None
     if program_path is not None:
         program = read_program(program_path, meta=read_meta_table(meta_file) if meta_file else None)
         with progress(f"Running {program.source}"):
@@ -109,7 +109,8 @@ def _echo_report(source: str, report: CheckReport, limit: int | None) -> None:
         echo(f"  likely cause: {problem.cause}")
     echo_omitted(len(report.problems), limit)
     _echo_groups("note", report.of_kind("note"), limit)
-    _echo_groups("skipped", report.of_kind("skipped"), limit)
+    if all(problem.code != "no-shapes" for problem in report.problems):
+        _echo_groups("skipped", report.of_kind("skipped"), limit)
     counts = ", ".join(f"{count:,} {name}" for name, count in _counts(report).items())
     verdict = plural(len(report.problems), "problem") if report.problems else "sound"
     sizes = f"{plural(report.nodes, 'node')}, {plural(len(report.outcomes), 'top-level call')}"

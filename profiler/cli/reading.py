@@ -37,14 +37,14 @@ trace_output_option = click.option(
 )
 
 
-def open_trace(path: str, *, warn_of_damage: bool = True) -> Trace:
+def open_trace(path: str, *, warns: bool = True) -> Trace:
     with progress(f"Reading {source_name(path)}"), collector_paused():
         trace = read_trace(path)
         gc.freeze()  # The trace lives until the command ends, so the collector need never search it.
     click.get_current_context().call_on_close(gc.unfreeze)
-    if trace.profiler_facts.get("has_shapes") is False:
+    if warns and trace.profiler_facts.get("has_shapes") is False:
         warn(f"{trace.source} has no shapes; {RECORD_SHAPES}")
-    return _with_warnings(trace) if warn_of_damage else trace
+    return _with_warnings(trace) if warns else trace
 
 
 def open_trace_or_text(path: str, *, is_json_a_trace: bool = False) -> Trace | str:

@@ -13,7 +13,7 @@ from profiler.costs.workload import Buffer, CostedCall, Geometry, Label, View, W
 from profiler.costs.world import communication_facts, world_of_trace
 from profiler.replay.values import number_operands, recorded_schema
 from profiler.trace import LIST_CAP, Dim, Node, TensorValue, Trace, Value, tensors_in
-from profiler.trace.model import ERROR_ATTR
+from profiler.trace.model import ERROR_ATTR, MODULE_ATTR
 from profiler.trace.plain import plain
 from profiler.trace.values import UNKNOWN
 from symshape.base import InputError, Position, did_you_mean, shorten
@@ -79,7 +79,9 @@ def _forward_calls(found: list[tuple[Node, CostedCall]]) -> dict[CostedCall, Cos
 
 def _new_call(node: Node, label: Label, place: str) -> CostedCall:
     schema = recorded_schema(node.op_schema)
-    return CostedCall(node.overload, schema, label, place, gap=_gap(node, schema))
+    return CostedCall(
+        node.overload, schema, label, place, gap=_gap(node, schema), module=node.attr(MODULE_ATTR, "")
+    )
 
 
 def _gap(node: Node, schema: Schema | None) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from profiler.kineto.lost_arguments import recovered
-from profiler.kineto.results import as_new, results_of
+from profiler.kineto.results import as_new, dtypes_in, results_of
 from profiler.kineto.signatures import Signature, lacks_dtype, layout_of, with_dtype
 from profiler.replay.values import python_number
 from profiler.trace import DeviceValue, Operands, TensorValue, Value, tensors_in
@@ -41,6 +41,8 @@ class DerivedCall:
         self._placement = placement
         self._ids = itertools.count(1)
         self.arguments = self._arguments(signature, inner, list_dtypes)
+        self.casts: bool = any(each.casts for each in inner) or self._is_autocast(inner)
+        """Whether autocast changed the dtypes of this call, or of one inside it."""
         self.results = map_tensors(self._as_result, [next_operand] if next_operand else self._results(inner))
         self.inputs, self.outputs = Operands.of(self.arguments), Operands.of(self.results)
         self.is_aten = self.name.startswith("aten::")
@@ -55,6 +57,10 @@ class DerivedCall:
     def devices(self) -> dict[Hashable, str]:
         """Of its tensors, by their dtype and sizes."""
         return {(each.dtype, each.shape): each.device for each in tensors_in(self.arguments + self.results)}
+
+    def _is_autocast(self, inner: Sequence["DerivedCall"]) -> bool:
+        is_repeated = bool(inner) and inner[-1].op is self.op and self.name != "aten::copy_"
+        return is_repeated and dtypes_in(inner[-1].arguments) != dtypes_in(self.arguments)
 
     def _arguments(
         self, signature: Signature, inner: Sequence["DerivedCall"], list_dtypes: Sequence[str]

@@ -14,6 +14,7 @@ class InnerCall(Protocol):
     op: OpOverload | None
     arguments: list[Value]
     results: list[Value]
+    casts: bool
 
 
 _Named: TypeAlias = dict[str, Any]
@@ -29,11 +30,15 @@ def recovered(schema: Schema, arguments: list[Value], inner: Sequence[InnerCall]
     named: _Named = {declared.name: value for declared, value in zip(schema.arguments, arguments)}
     inner = [each for each in inner if each.op]
     for position, (key, value) in enumerate(named.items()):
-        found = None
+        found: Value = None
         if value == _LOST_LIST and name.startswith("_foreach_"):
             # The fused kernel asks for each tensor's result type, and needs lists that are alike.
             one_by_one = _operands(inner, name.removeprefix("_foreach_"), position)
             found = one_by_one or _operands(inner, "result_type") or None
+        elif value == _LOST_LIST and name.startswith("_fused_") and arguments[0] != _LOST_LIST:
+            found = []  # It is no longer than the first list, which was short enough to be recorded.
+        elif value == LOST and inner and inner[-1].op and inner[-1].op.schema is schema:
+            found = inner[-1].arguments[position]  # Autocast repeats the call.
         elif value in (LOST, _LOST_LIST) and (recover := _RECOVERIES.get((name, key))):
             found = recover(named, inner)
         if found is not None:
@@ -92,6 +97,8 @@ def _indices(named: _Named, inner: Sequence[InnerCall]) -> list[Value] | None:
     """
     for passed_on in _operands(inner, "_index_put_impl_", 1):
         return list(passed_on)
+    if masks := _operands(inner, "masked_fill_", 1):
+        return masks
     names = [each.name for each in inner]
     at = names.index("aten::as_strided") if "aten::as_strided" in names else len(names)
     indices = _operands(inner[at:], "reshape")

@@ -1,5 +1,6 @@
 """Which event lies inside which, and which call launched each kernel. The file has only their times."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import count
@@ -12,12 +13,15 @@ from profiler.trace.model import PROCESS_ID
 from profiler.trace.repair import MAX_DEPTH
 from symshape.base import LimitError, shorten
 
-_SPAN, _LAUNCH, _MEMORY, _KERNEL, _UNSAID = range(5)
+_SPAN, _LAUNCH, _MEMORY, _KERNEL, _PYTHON, _UNSAID = range(6)
 _KINDS = {
     **dict.fromkeys(("cpu_op", "Operator", "user_annotation"), _SPAN),
     **dict.fromkeys(("kernel", "gpu_memcpy", "gpu_memset", "Kernel", "Memcpy", "Memset"), _KERNEL),
     **dict.fromkeys(("", "cpu_instant_event"), _UNSAID),
+    "python_function": _PYTHON,
 }
+MODULE_PREFIX = "nn.Module: "
+_WITH_OVERLOAD = re.compile(r"(\w+::\w+)\.(\w+)")
 # By c10's number. PyTorch calls a ROCm device `cuda` too.
 _MEMORY_DEVICES = {0: "cpu", 1: "cuda", 6: "cuda", 12: "xpu", 13: "mps"}
 
@@ -36,6 +40,8 @@ class Span(msgspec.Struct, gc=False, eq=False):
     parent: "Span | None" = None
     is_in_call: bool = False
     """Whether an `aten::` call is around it."""
+    overload: str = ""
+    """Only `capture_overload_names` records it."""
     kernels: list[Event] | None = None
     """Those that it launched itself, with copies and fills."""
     has_launch: bool = False
@@ -50,6 +56,7 @@ class Tree:
         self.spans: list[Span] = []
         """In the order in which they end."""
         self.kernels: list[Event] = []
+        self.modules: list[Event] = []
         self.device_type = "cuda"
         self.is_amd = False
         self.has_totals = True
@@ -75,6 +82,10 @@ class Tree:
                 continue
             if kind == _KERNEL:
                 self.kernels.append(event)
+                continue
+            if kind == _PYTHON:
+                if event.name.startswith(MODULE_PREFIX):
+                    self.modules.append(event)
                 continue
             start = round((event.ts - origin) * 1000)
             order = event.args.external_id if kind == _SPAN else 0
@@ -118,6 +129,14 @@ class Tree:
         for stack in stacks.values():
             while len(stack) > 1:
                 self.spans.append(stack.pop())
+        for span in self.spans:
+            event = span.event
+            if (
+                "." in event.name
+                and event.cat == "cpu_op"
+                and (found := _WITH_OVERLOAD.fullmatch(event.name))
+            ):
+                event.name, span.overload = found.groups()
 
     def _stack_of(self, key: Any, stacks: dict[Any, list[Span]], ids: Iterator[int]) -> list[Span]:
         """Early files give one thread's id as a string in some events, and as a number in others."""

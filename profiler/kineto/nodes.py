@@ -7,6 +7,7 @@ from itertools import islice
 
 from profiler.kineto.derivation import DerivedCall
 from profiler.kineto.events import Event
+from profiler.kineto.modules import modules_of
 from profiler.kineto.nesting import Span, Tree
 from profiler.kineto.placement import ON_CPU, Placements
 from profiler.kineto.results import is_convolution_result
@@ -25,6 +26,7 @@ from profiler.trace.model import (
     ANY_SCHEMA,
     DEVICE_TIME_ATTR,
     ESTIMATE_ATTR,
+    MODULE_ATTR,
     PROCESS_ID,
     node_attrs,
     process_node,
@@ -42,6 +44,7 @@ class NodeBuilder:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._placements = Placements(tree)
+        self._modules = modules_of(tree)
         self._signatures: dict[Hashable, Signature] = {}
         self._calls: dict[Hashable, DerivedCall] = {}
         self._attrs: dict[Hashable, list[Attr]] = {}
@@ -77,7 +80,7 @@ class NodeBuilder:
     def _signature(self, span: Span) -> Signature:
         name, args = span.event.name, span.event.args
         dims = args.dims or args.early_dims
-        text = name, bytes(dims), bytes(args.types), bytes(args.strides), bytes(args.concrete)
+        text = name, span.overload, bytes(dims), bytes(args.types), bytes(args.strides), bytes(args.concrete)
         signature = self._signatures.get(text)
         if signature is None:
             signature = self._signatures[text] = signature_of(*text)
@@ -139,6 +142,8 @@ class NodeBuilder:
             attrs[2] = Attr("seq_id", "int64", args.sequence)
         if call.is_estimate:
             attrs.append(Attr.of(ESTIMATE_ATTR, "outputs"))
+        if not span.is_in_call and (module := self._modules.get(span)):
+            attrs.append(Attr.of(MODULE_ATTR, module))
         if args.collective_name is not None:
             values = ((name, getattr(args, name)) for name in _COLLECTIVE_FIELDS)
             attrs += [Attr.of(name, value) for name, value in values if type(value) in (int, str)]

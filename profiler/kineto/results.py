@@ -19,7 +19,14 @@ _RETURN_THE_LAST = (
     *("einsum", "concat", "stack", "to", "_to_copy", "contiguous", "clone", "_pin_memory", "pin_memory"),
     *("zeros", "ones", "full", "rand", "randn", "randint", "new_zeros", "new_ones", "new_full"),
     *("zeros_like", "ones_like", "full_like", "rand_like", "randn_like", "log_softmax", "softmax"),
-    *("where", "nonzero_numpy", "one_hot", "repeat_interleave", "index_put"),
+    *(
+        "where",
+        "nonzero_numpy",
+        "one_hot",
+        "repeat_interleave",
+        "index_put",
+        "binary_cross_entropy_with_logits",
+    ),
 )
 
 
@@ -35,6 +42,12 @@ def results_of(op: OpOverload, arguments: list[Value], inner: Sequence[InnerCall
     try:
         results = derive_results(op, arguments).results
     except SymshapeError:
+        results = _by_schema(op.schema, arguments, inner)
+    if last and any(each.casts for each in inner):
+        # Autocast acted on the parts of a composite, so the rule's dtypes do not hold.
+        shapes = [[tensor.shape for tensor in tensors_in(each)] for each in (results, last.results)]
+        if len(results) == len(last.results) == 1 and shapes[0] == shapes[1] and not op.schema.outs:
+            return as_new(last.results)
         results = _by_schema(op.schema, arguments, inner)
     is_passed_on = op.base_name.removeprefix("aten::") in _RETURN_THE_LAST and len(results) == 1
     if last and is_passed_on and not _are_known(results) and _are_known(last.results[:1]):
@@ -66,11 +79,11 @@ def _by_schema(schema: Schema, arguments: list[Value], inner: Sequence[InnerCall
 
 def _was_cast(arguments: list[Value], again: InnerCall) -> bool:
     """Autocast makes the call again, with other tensors or with a dtype for the result."""
-    given = _dtypes(arguments)
-    return _dtypes(again.arguments) != given or _dtypes(again.results) != given[:1]
+    given = dtypes_in(arguments)
+    return dtypes_in(again.arguments) != given or dtypes_in(again.results) != given[:1]
 
 
-def _dtypes(values: list[Value]) -> list[str | None]:
+def dtypes_in(values: list[Value]) -> list[str | None]:
     return [tensor.dtype for tensor in tensors_in(values)]
 
 

@@ -70,13 +70,15 @@ def lacks_dtype(tensor: TensorValue) -> bool:
     return tensor.dtype == UNKNOWN and tensor.shape is not None
 
 
-def signature_of(name: str, dims: bytes, types: bytes, strides: bytes, concrete: bytes) -> Signature:
+def signature_of(
+    name: str, overload: str, dims: bytes, types: bytes, strides: bytes, concrete: bytes
+) -> Signature:
     columns = [_column(each) for each in (types, dims, strides, concrete)]
     if not columns[0] or len(columns[0]) != len(columns[1]):
         return Signature(name, None, [], has_shapes=bool(dims))
     padded = (chain(column, repeat(None)) for column in columns[2:])
     entries = list(map(_entry, *columns[:2], *padded))
-    op = _overload(name, tuple(map(_form, entries)), has_lists=bool(concrete))
+    op = _overload(name, overload, tuple(map(_form, entries)), has_lists=bool(concrete))
     if op is None:
         return Signature(name, None, [entry.value for entry in entries])
     declared = op.schema.arguments
@@ -153,12 +155,14 @@ def _form(entry: _Entry) -> _Form:
 
 
 @lru_cache(maxsize=4096)
-def _overload(name: str, entries: tuple[_Form, ...], *, has_lists: bool) -> OpOverload | None:
+def _overload(name: str, recorded: str, entries: tuple[_Form, ...], *, has_lists: bool) -> OpOverload | None:
     """Of those that fit, the one that needs the fewest arguments to have been lost or left out."""
     ranked = []
     for position, op in enumerate(map(find_op, overload_names(name))):
         declared = op.schema.arguments
         if len(declared) < len(entries) or not all(each.has_default for each in declared[len(entries) :]):
+            continue
+        if recorded and op.schema.overload != recorded:
             continue
         misfits = [_misfit(*pair, has_lists=has_lists) for pair in zip(declared, entries)]
         if None not in misfits:

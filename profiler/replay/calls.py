@@ -10,11 +10,14 @@ from profiler.replay.rules import best_verdict
 from profiler.replay.stand_ins import derive_results
 from profiler.replay.symbolic import has_expressions, judge_symbolically
 from profiler.replay.values import recorded_call, require_recorded
-from profiler.trace import Node, Problem, Trace, tensors_in
+from profiler.trace import Node, Problem, TensorValue, Trace, tensors_in
+from profiler.trace.model import RECORD_SHAPES
 from symshape.base import InputError, LimitError, RejectedError, UnsupportedError, shorten
 from symshape.devices import targeting
 
 _INTERCEPTORS = ("PythonSubclass", "PythonDispatchMode")
+_REJECTION_CAUSE = "the call raised an exception; or PyTorch was of another release; or the rule is wrong"
+_AUTOCAST_INSIDE = "autocast changed the dtypes of calls inside it", "autocast"
 _MISMATCH_CAUSE = (
     "the file was edited; or PyTorch was of another release, had another default dtype or had an input"
     " that requires grad; or the rule is wrong"
@@ -68,10 +71,14 @@ def check_trace(
             message = f"{error.operator}: {error.message}"
             problems.append(Problem(error.code, message, "the file was edited", node.id))
         step()
+    if trace.profiler_facts.get("has_shapes") is False:
+        message = "no call can be checked, since the trace has no shapes"
+        problems.append(Problem("no-shapes", message, f"they are left out by default; {RECORD_SHAPES}"))
+    cause = _REJECTION_CAUSE if trace.profiler_facts else _MISMATCH_CAUSE
     for outcome in outcomes.values():
         if outcome.kind == "mismatch":
             message = f"{outcome.node}: {outcome.message}"
-            problems.append(Problem("mismatch", message, _MISMATCH_CAUSE, outcome.node.id))
+            problems.append(Problem("mismatch", message, cause, outcome.node.id))
     if reference is not None and not any(each.code == "bad-value" for each in problems):
         # The program says which nodes are lost, where a gap in the ids only says that some are.
         problems = [each for each in problems if each.code != "lost-node"] + losses(trace, reference)
@@ -102,6 +109,8 @@ def replay(trace: Trace, node: Node) -> Outcome:
         return Outcome(node, "note", f"{message} ({why})")
     if (inner := _autocast_call(trace, node)) is not None:
         return attrs.evolve(replay(trace, inner), node=node)
+    if all(each.field != "sizes" for each in found) and _has_autocast_inside(trace, node):
+        return Outcome(node, "skipped", *_AUTOCAST_INSIDE)
     return Outcome(node, "mismatch", message)
 
 
@@ -126,6 +135,12 @@ def _acceptance(trace: Trace, node: Node) -> Outcome:
         for inner in trace.children(node)[-1:]:
             if inner.overload == node.overload:  # Autocast makes the call again, with other dtypes.
                 return attrs.evolve(_acceptance(trace, inner), node=node)
+        if any(isinstance(each, TensorValue) and not each.is_defined for each in recorded):
+            return Outcome(
+                node, "skipped", "the trace lacks a tensor, as it does a nested one", "lost-argument"
+            )
+        if _has_autocast_inside(trace, node):
+            return Outcome(node, "skipped", *_AUTOCAST_INSIDE)
         if error.code == "device":
             return Outcome(node, "skipped", "the trace lacks the devices of its tensors", "lost-argument")
         return Outcome(node, "mismatch", f"the rule rejects the call: {shorten(error.message, 300)}")
@@ -139,6 +154,15 @@ def _strides_are_free(trace: Trace, node: Node) -> str | None:
     if any(child.name in _INTERCEPTORS for child in trace.children(node)):
         return "a subclass or a mode answered"
     return None
+
+
+def _has_autocast_inside(trace: Trace, node: Node) -> bool:
+    """Autocast passes over most composites, such as `einsum` on the CPU, and acts on their parts."""
+    return any(
+        again.overload == inner.overload != "aten::copy_" and again.inputs.types != inner.inputs.types
+        for _, inner in trace.walk(node)
+        for again in trace.children(inner)[-1:]
+    )
 
 
 def _autocast_call(trace: Trace, node: Node) -> Node | None:

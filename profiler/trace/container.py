@@ -1,5 +1,6 @@
 """Get at the JSON of a trace, whatever it is wrapped in. The content decides, never the file's name."""
 
+import glob
 import io
 import json
 import os
@@ -27,6 +28,9 @@ _PICK_ONE = "pick one with `tar -xOf ARCHIVE NAME`"
 
 def read_content(path: PathLike) -> bytes:
     """The bytes of an input that may turn out to be a trace, under a trace's size limit."""
+    if os.path.isdir(path) and (names := sorted(glob.glob("*.json*", root_dir=path))):
+        message = f"it is a folder; name one of its files ({shorten(', '.join(names), 200)})"
+        raise InputError("unreadable-file", message, Position(os.fspath(path)))
     with _within_limit() as limit:
         return read_bytes(path, limit)
 

@@ -1,13 +1,14 @@
 """Compare two traces by their trees. Ids differ from run to run, so they play no part."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
+from msgspec.structs import replace
 
 from profiler.trace.model import Node, Trace
 from profiler.trace.summary import signature, title
-from profiler.trace.values import TensorValue, Value, format_dims, format_value, tensors_in
+from profiler.trace.values import LOST, DeviceValue, TensorValue, Value, format_dims, format_value, tensors_in
 from symshape.base import collector_paused, shorten
 
 _Pair = tuple[int | None, int | None]
@@ -60,11 +61,32 @@ class _Comparison:
         with self.a.locating_errors():
             inputs, outputs = a.arguments(), a.results()
         with self.b.locating_errors():
-            is_data = a.name in _RETURN_AN_ELEMENT and a.outputs.types == b.outputs.types
-            return (
-                *_compare_each("inputs", inputs, b.arguments()),
-                *(() if is_data else _compare_each("outputs", outputs, b.results())),
-            )
+            sides = {"inputs": (inputs, b.arguments())}
+            if a.name not in _RETURN_AN_ELEMENT or a.outputs.types != b.outputs.types:
+                sides["outputs"] = outputs, b.results()
+        if bool(self.a.profiler_facts) != bool(self.b.profiler_facts):
+            sides = {place: _known_to_both(*pair) for place, pair in sides.items()}
+        return tuple(change for place, pair in sides.items() for change in _compare_each(place, *pair))
+
+
+def _known_to_both(a: Any, b: Any) -> tuple[Any, Any]:
+    """Two values, without what an execution trace records and torch.profiler's trace does not."""
+    if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+        pairs = list(map(_known_to_both, a, b))
+        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    if any(map(_is_unknown, (a, b))):
+        return None, None
+    a, b = (replace(each, offset=0) if isinstance(each, TensorValue) else each for each in (a, b))
+    return a, b
+
+
+def _is_unknown(value: Value) -> bool:
+    """No results count as unknown too, since the profiler has none for another library's operator."""
+    if isinstance(value, list):
+        return not value or (len(value) == 1 and _is_unknown(value[0]))
+    if isinstance(value, TensorValue):
+        return value.shape is None or not value.is_defined
+    return value == LOST or isinstance(value, DeviceValue | str)
 
 
 def _below(path: tuple[str, ...], node: Node) -> tuple[str, ...]:

@@ -24,6 +24,7 @@ ERROR_ATTR = "error"  # What the mock observer puts on a call that did not retur
 ESTIMATE_ATTR = "estimate"  # On a node that no rule derived; says which part of it is estimated.
 DEVICE_TIME_ATTR = "device_time_ns"  # Of the kernels that the node launched itself.
 ALLOCATED_ATTR = "allocated:"  # And a device: the most bytes in use at one of the node's own memory events.
+MODULE_ATTR = "module"  # The dotted name of the module that made the call.
 DATA_FLOW_KEY = "data_flow"  # False in the header if no id of a tensor holds beyond one call.
 PROFILER_KEY = "torch_profiler"  # In the header of a trace that was read from torch.profiler's.
 ANY_SCHEMA = "(...) -> ..."  # After the name of an operator whose schema is unknown.

@@ -29,6 +29,7 @@ UPGRADED_KEY = "upgraded_from"
 # A lost call takes one id, and two for each tensor first seen in it. Longer gaps come from editing.
 _LONGEST_GAP = 64
 _EDITED = "the file was edited, or several traces were merged"
+_TWO_WRITERS = f"a forked process, such as a DataLoader's worker, wrote to the same file; or {_EDITED}"
 _OBSERVER_FAILED = (
     "the observer failed on a tensor whose sizes or strides it could not read"
     " (nested, sparse CSR, or a subclass that hides a symbolic size)"
@@ -77,7 +78,7 @@ class _Mender:
             first = self.by_id[node.id]
             if node is not first:
                 message = f"{node} has the same id as an earlier node ({first.name[:80]})"
-                self.problems.append(Problem("duplicate-id", message, _EDITED, node.id))
+                self.problems.append(Problem("duplicate-id", message, _TWO_WRITERS, node.id))
                 if node == first:
                     continue
                 node.id = next(self.fresh_ids)

@@ -198,10 +198,16 @@ def test_a_fresh_trace_under_autocast_is_sound(tmp_path):
     observer.start()
     with torch.no_grad(), torch.autocast("cpu"):
         assert (layer(x).softmax(-1) @ x.new_ones(5, 2)).dtype == torch.bfloat16
+        assert torch.einsum("abc,adc->abd", x, x).dtype == torch.bfloat16  # Only its `bmm` is cast.
     observer.stop()
     observer.unregister_callback()
     report = check_trace(read_trace(tmp_path / "t.json"))
-    assert (report.problems, {outcome.kind for outcome in report.outcomes}) == ([], {"agrees"})
+    *others, einsum = report.outcomes
+    assert (report.problems, {outcome.kind for outcome in others}, einsum.code) == (
+        [],
+        {"agrees"},
+        "autocast",
+    )
 
 
 def test_calls_of_a_gpu_with_undefined_tensors_streams_and_float4_are_sound():

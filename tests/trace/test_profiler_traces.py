@@ -10,6 +10,7 @@ from profiler.reading import parse_trace
 from profiler.replay.calls import check_trace
 from profiler.selective import operators_of_trace
 from profiler.trace import LOST, format_trace
+from profiler.trace.diff import diff_traces
 from profiler.trace.summary import signature, summarize
 from symshape import InputError, LimitError, SymshapeError
 from symshape.program import parse_program
@@ -134,6 +135,84 @@ def test_check_fails_on_a_call_that_the_rule_rejects():
     profile.call("aten::no_such_operator", tensor(3))
     *_, rejected, unknown = check_trace(profile.trace()).outcomes
     assert (rejected.kind, unknown.kind, unknown.code) == ("mismatch", "skipped", "no-rule")
+
+
+def test_a_recorded_overload_name_settles_the_overload():
+    profile = Profile()
+    for name in ("aten::linalg_norm", "aten::linalg_norm.ord_str"):
+        profile.call(name, tensor(4, 6), "fro", None, False, None)
+    guessed, named = profile.trace().top_level_calls()
+    assert (guessed.overload, named.overload) == ("aten::linalg_norm", "aten::linalg_norm.ord_str")
+    assert named.name == "aten::linalg_norm"
+
+
+def test_autocast_inside_a_composite_decides_its_dtype_and_is_no_mismatch():
+    profile, full, half = Profile(), tensor(4, 4, dtype="float"), tensor(4, 4)
+
+    def product():
+        profile.call("aten::mm", full, full, inside=lambda: profile.call("aten::mm", half, half))
+
+    profile.call("aten::inner", full, full, inside=product)
+    profile.call("aten::inner", half, full, inside=product)
+    profile.call("aten::inner", half, full)
+    trace = profile.trace()
+    assert signatures(trace)[0].endswith("-> bfloat16[4, 4]")
+    assert [each.code or each.kind for each in check_trace(trace).outcomes] == [
+        "agrees",
+        "autocast",
+        "mismatch",
+    ]
+
+
+def test_a_nested_tensor_is_skipped_and_an_empty_list_is_not_lost():
+    profile, weights = Profile(), [tensor(4)]
+    profile.call("aten::sin", None)
+    profile.call("aten::relu", tensor(4))
+    profile.call(
+        "aten::_fused_sgd_", weights, weights, [], 0.0, 0.0, 0.1, 0.0, False, False, False, None, None
+    )
+    profile.events[-1]["args"]["Input type"] = ("TensorList",) * 3 + profile.events[-1]["args"]["Input type"][
+        3:
+    ]
+    assert [each.kind for each in check_trace(profile.trace()).outcomes] == ["skipped", "agrees", "agrees"]
+
+
+def test_check_fails_on_a_trace_without_shapes():
+    profile = Profile()
+    profile.call("aten::relu")
+    assert [problem.code for problem in check_trace(profile.trace()).problems] == ["no-shapes"]
+
+
+def test_forward_and_backward_calls_count_for_their_module():
+    profile, x = Profile(), tensor(4, 4)
+
+    def module(name, inside):
+        profile.call(f"nn.Module: {name}", inside=inside, category="python_function")
+
+    def product(sequence, time):
+        profile.call("aten::mm", x, x, kernel=time)
+        profile.events[-1]["args"]["Sequence number"] = sequence
+
+    module("Net_0", lambda: (module("Linear_0", lambda: product(5, 1)), product(6, 2)))
+    module("Net_0", lambda: module("Linear_1", lambda: product(7, 4)))
+    profile.call("MmBackward0", inside=lambda: profile.call("aten::mm", x, x, kernel=8, tid=9), tid=9)
+    profile.events[-1]["args"] |= {"Sequence number": 5, "Fwd thread id": 1}
+    profile.call("aten::relu", x, kernel=16)
+    times = {name: costs.device_time_us for name, costs in report(profile.trace()).modules.items()}
+    assert times == {"Net": 15, "Net.Linear": 13}
+
+
+def test_diff_leaves_out_what_only_an_execution_trace_records():
+    derived = read_trace(TRAINING)
+    assert not diff_traces(derived, read_trace(PROFILES / "train.B3.S17.et.json.gz"))
+    other_size = read_trace(PROFILES / "train.B5.S23.json.gz")
+    changes = diff_traces(other_size, read_trace(PROFILES / "train.B3.S17.et.json.gz"))
+    assert any("shape: [5, 6, 23] -> [3, 6, 17]" in detail for change in changes for detail in change.details)
+
+
+def test_a_folder_is_refused_with_the_names_of_its_traces():
+    with pytest.raises(InputError, match=r"it is a folder; name one of its files \(lossy"):
+        read_trace(PROFILES)
 
 
 def test_an_operator_list_has_all_overloads_where_the_trace_does_not_show_one():
