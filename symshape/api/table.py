@@ -4,8 +4,9 @@ Most are one operator call, and are rows of the generated `spellings.tsv`. The r
 """
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+
+from symshape.base.files import bundled_text
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +31,7 @@ class Spelling(NamedTuple):
 
 
 def _read() -> dict[str, Spelling]:
-    _heading, *lines = Path(__file__).with_name("spellings.tsv").read_text(encoding="utf-8").splitlines()
+    _heading, *lines = bundled_text("api", "spellings.tsv").splitlines()
     rows = [line.split("\t") for line in lines]
     return {row.pop(): tuple.__new__(Spelling, row) for row in rows}  # the name is the last column
 

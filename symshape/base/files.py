@@ -3,14 +3,12 @@
 import errno
 import gzip
 import io
-import json
 import os
 import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from symshape.base.errors import InputError, LimitError, Position
@@ -69,9 +67,15 @@ def _read_at_most(file: BinaryIO | gzip.GzipFile, limit: int, where: Position) -
     return content.getvalue()
 
 
+def encoding_of(data: bytes) -> str:
+    import json  # on first use, which keeps the package's import short
+
+    return json.detect_encoding(data)
+
+
 def decode_text(data: bytes, source: str) -> str:
     """Text with `\\n` line ends and no byte-order mark."""
-    encoding = json.detect_encoding(data)
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -85,6 +89,12 @@ def read_text(path: PathLike, limit: int) -> str:
     return decode_text(read_bytes(path, limit), source_name(path))
 
 
+def bundled_text(folder: str, name: str) -> str:
+    """A table in a folder of this package. Importing `pathlib` would take longer than reading it."""
+    with open(os.path.join(os.path.dirname(__file__), os.pardir, folder, name), encoding="utf-8") as file:
+        return file.read()
+
+
 @contextmanager
 def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
     """A stream whose content replaces `path` only if the block succeeds. `-` is standard output."""
@@ -93,13 +103,13 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    target = Path(path)
     try:
-        if os.fspath(path).endswith(os.sep):  # `Path` drops it, and a file would take the folder's name
+        if os.fspath(path).endswith(os.sep):  # `realpath` drops it, and a file would take the folder's name
             raise OSError(errno.EISDIR, "it names a folder")
         # A device or a pipe must be written to, never replaced.
-        is_stream = target.exists() and not target.is_file()
-        with open(target, "wb") if is_stream else _replacing(Path(os.path.realpath(target))) as file:
+        target = os.fspath(path) or os.curdir
+        is_stream = os.path.exists(target) and not os.path.isfile(target)
+        with open(target, "wb") if is_stream else _replacing(os.path.realpath(target)) as file:
             yield file
     except BrokenPipeError:
         raise
@@ -109,18 +119,19 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _replacing(target: Path) -> Iterator[BinaryIO]:
-    if target.exists() and not os.access(target, os.W_OK):  # a rename would get round its mode
+def _replacing(target: str) -> Iterator[BinaryIO]:
+    if os.path.exists(target) and not os.access(target, os.W_OK):  # a rename would get round its mode
         raise OSError(errno.EACCES, "it is read-only")
-    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+    draft = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
             yield file
-        if target.exists():
-            draft.chmod(stat.S_IMODE(target.stat().st_mode))
-        draft.replace(target)
+        with suppress(FileNotFoundError):
+            os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+        os.replace(draft, target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:

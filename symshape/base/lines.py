@@ -3,14 +3,13 @@
 import codecs
 import gzip
 import io
-import json
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, TextIO
 
 from symshape.base.errors import InputError, LimitError, Position
-from symshape.base.files import _GZIP_MAGIC, MIB, PathLike, open_input, source_name
+from symshape.base.files import _GZIP_MAGIC, MIB, PathLike, encoding_of, open_input, source_name
 
 _MAX_BLANK_RUN = 1_000_000
 _MAX_SKIPPED = 256 * MIB
@@ -39,7 +38,7 @@ def _as_text(stream: Any, stack: ExitStack) -> TextIO:
         stack.callback(stream.detach)
     if stream.peek(2).startswith(_GZIP_MAGIC):
         stream = gzip.GzipFile(fileobj=stream)
-    text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), errors="symshape-mark")
+    text = io.TextIOWrapper(stream, encoding_of(stream.peek(4)), errors="symshape-mark")
     stack.callback(text.detach)  # standard input is not ours to close
     return text
 

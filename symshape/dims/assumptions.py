@@ -28,7 +28,7 @@ class FreshSymbol(NamedTuple):
     limits: Limits
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class RuleRun:
     settled_facts: Facts
     """What was known before the rule began."""

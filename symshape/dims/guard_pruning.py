@@ -108,7 +108,7 @@ def _only_excludes_degenerate_sizes(env: ShapeEnv, facts: Facts, condition: Cond
     return generic is not None and prover.proves(generic, condition)
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class _Pruner(Generic[Result]):
     _env: ShapeEnv
     _first: RuleRun

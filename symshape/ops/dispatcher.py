@@ -34,7 +34,7 @@ from symshape.ops.tensor import Tensor
 from symshape.tensor import CONCRETE, SizesStridesPolicy, strided
 
 
-@attrs.frozen
+@attrs.define(eq=False, repr=False)
 class OperatorRule:
     function: Callable[..., Any]
     tags: Tag

@@ -5,16 +5,14 @@ PyTorch writes many of them by hand, so the table is measured: see `tests/tools/
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from symshape.base.files import bundled_text
 from symshape.ops.derived import into_out, is_resized
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import fresh
 from symshape.ops.schema import Schema
 from symshape.ops.tensor import Tensor
-
-TABLE = Path(__file__).with_name("out_forms.txt")
 
 
 class OutForm(NamedTuple):
@@ -62,7 +60,7 @@ class OutForm(NamedTuple):
 def out_forms() -> dict[str, OutForm]:
     """By the overload's full name."""
     forms: dict[str, OutForm] = {}
-    for block in TABLE.read_text(encoding="utf-8").split("[")[1:]:
+    for block in bundled_text("ops", "out_forms.txt").split("[")[1:]:
         heading, _, names = block.partition("]")
         form = OutForm(*[word.partition("=")[2] for word in heading.split()])
         forms |= {f"aten::{name}": form for name in names.split()}

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
 from symshape.base import InputError, UnsupportedError, did_you_mean, shorten
+from symshape.base.files import bundled_text
 from symshape.ops import call_cache
 from symshape.ops.derived import adapt
 from symshape.ops.dispatcher import OperatorRule, OpOverload
@@ -117,9 +117,7 @@ def register_op(schema_or_name: str, *, pure: bool = False) -> Callable[[Functio
 
 
 def _is_replaceable(name: str) -> bool:
-    _comment, *lines = (
-        Path(__file__).with_name("replaceable_rules.txt").read_text(encoding="utf-8").splitlines()
-    )
+    _comment, *lines = bundled_text("ops", "replaceable_rules.txt").splitlines()
     return name in map(_qualified, " ".join(lines).split())
 
 

@@ -3,16 +3,16 @@
 import ast
 import re
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import attrs
 
 from symshape.base import InputError, shorten
+from symshape.base.files import bundled_text
 
-_SCHEMA = re.compile(r"(\w+::\w+)(?:\.(\w+))?\((.*?)\) -> (\(.*\)|[^(].*)")
-_ITEM = re.compile(r'(?:"(?:\\.|[^"\\])*"|\([^)]*\)|\[[^\]]*\]|[^,])+')
-_ARGUMENT = re.compile(r"([\w.]+)(?:\(([^)]*)\))?((?:\?|\[\d*\])*)(?:\([^)]*\))?(?: +(\w+)(?:=(.+))?)?")
+_SCHEMA = r"(\w+::\w+)(?:\.(\w+))?\((.*?)\) -> (\(.*\)|[^(].*)"
+_ITEM = r'(?:"(?:\\.|[^"\\])*"|\([^)]*\)|\[[^\]]*\]|[^,])+'
+_ARGUMENT = r"([\w.]+)(?:\(([^)]*)\))?((?:\?|\[\d*\])*)(?:\([^)]*\))?(?: +(\w+)(?:=(.+))?)?"
 _NAMED_DEFAULTS = {"Mean": 1, "contiguous_format": 0, "long": 4}
 
 
@@ -73,7 +73,7 @@ class Schema:
 
 
 def parse_schema(text: str) -> Schema:
-    found = _SCHEMA.fullmatch(text.strip())
+    found = re.fullmatch(_SCHEMA, text.strip())
     if not found:
         raise _bad_schema(text, "expected namespace::name(arguments) -> results")
     returns = found[4][1:-1] if found[4].startswith("(") else found[4]
@@ -84,11 +84,11 @@ def parse_schema(text: str) -> Schema:
 
 def _arguments(listing: str, text: str) -> tuple[Argument, ...]:
     arguments, keyword_only = [], False
-    for item in map(str.strip, _ITEM.findall(listing)):
+    for item in map(str.strip, re.findall(_ITEM, listing)):
         if item == "*":
             keyword_only = True
             continue
-        found = _ARGUMENT.fullmatch(item)
+        found = re.fullmatch(_ARGUMENT, item)
         if not found:
             raise _bad_schema(text, f"cannot read {shorten(item)!r}")
         element, alias, suffix, name, default = (group or "" for group in found.groups())
@@ -115,7 +115,7 @@ def _bad_schema(text: str, reason: str) -> InputError:
 def pytorch_schemas() -> dict[str, dict[str, str]]:
     """The text of each schema of PyTorch 2.13, by base name and then by overload. Parsed on first use."""
     table: dict[str, dict[str, str]] = {}
-    for line in Path(__file__).with_name("schemas.txt").read_text(encoding="utf-8").splitlines():
+    for line in bundled_text("ops", "schemas.txt").splitlines():
         base_name, _, overload = line[: line.index("(")].partition(".")
         table.setdefault(base_name, {})[overload] = line
     return table

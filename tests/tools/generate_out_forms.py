@@ -12,6 +12,7 @@ import itertools
 import re
 import textwrap
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import torch
 
@@ -20,7 +21,7 @@ from symshape.generation.choices import Chooser
 from symshape.generation.geometry import COMMON_DTYPES, draw_tensor
 from symshape.ops import find_op
 from symshape.ops.call_cache import cached_calls
-from symshape.ops.out_forms import TABLE, OutForm, out_forms
+from symshape.ops.out_forms import OutForm, out_forms
 from symshape.ops.registry import _rules, derived_rule, functional_op, overload_names
 from symshape.ops.schema import pytorch_schemas
 from symshape.testing.judge import Mismatch, model_outcome
@@ -29,6 +30,7 @@ from symshape.testing.torch_calls import lacks_kernel, run_on_torch, torch_op
 from tests.tools.compare_with_eager import verdicts
 from tests.tools.eager_excuses import excuse, needs_another_cpu, runs_on_cpu
 
+TABLE = Path(__file__).parents[2] / "symshape/ops/out_forms.txt"
 CALLS, ENOUGH_VALID_CALLS = 200, 20
 FORMS = [
     OutForm(resized, dtype, given)

@@ -7,7 +7,7 @@ tried and dropped.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -40,8 +40,7 @@ from symshape.dims.prover.intervals import EVERYTHING, Interval
 _MAX_SHIFTED_DEGREE = 6
 
 
-@attrs.frozen
-class Declaration:
+class Declaration(NamedTuple):
     """What was said of a symbol when it was made."""
 
     range: Interval
@@ -49,7 +48,7 @@ class Declaration:
     nested: bool = False
 
 
-@attrs.define(eq=False)
+@attrs.define(eq=False, repr=False)
 class Facts:
     declarations: Mapping[str, Declaration]
     ranges: Mapping[Poly, Interval] = attrs.Factory(dict)

@@ -20,7 +20,7 @@ class _Infeasible(Exception):
     pass
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class Budget:
     """How many more rows may be looked at."""
 
