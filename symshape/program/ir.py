@@ -22,6 +22,7 @@ Positions take no part in equality. To build a program in code:
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -51,7 +52,7 @@ def _items(values: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def _operands(values: Iterable[Operand]) -> tuple[Operand, ...]:
-    return tuple(map(frozen, values))
+    return frozen(tuple(values))
 
 
 @attrs.frozen(cache_hash=True)
@@ -62,7 +63,7 @@ class Origin:
     line: int | None = None
     module: str = ""
 
-    @property
+    @cached_property
     def position(self) -> Position:
         return Position(self.file, self.line)
 

@@ -24,6 +24,8 @@ def require_bounded(value: Value) -> Value:
     """The value, unless it is a huge integer, or a list that is too long or too deep once written out."""
     if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
         raise LimitError(f"an integer has more than {MAX_INTEGER_BITS:,} bits")
+    if not isinstance(value, (tuple, dict)):
+        return value
     level: list[Any] = [value]
     count = 0
     for _ in range(MAX_LIST_DEPTH + 1):

@@ -26,11 +26,13 @@ OVERRIDES = {
 
 def frozen(value: Any) -> Any:
     """The value with every list in it turned into a tuple."""
-    return tuple(map(frozen, value)) if type(value) is list or type(value) is tuple else value
+    if type(value) is not tuple and type(value) is not list:
+        return value
+    return tuple([frozen(item) if isinstance(item, (list, tuple)) else item for item in value])
 
 
 def named_values(values: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: frozen(value) for name, value in dict(values).items()}
+    return {name: frozen(value) for name, value in dict(values).items()} if values else {}
 
 
 def as_virtual_device(spec: VirtualDevice | Device | str | None) -> VirtualDevice:

@@ -1,6 +1,7 @@
 """Read calls: of operators, methods, functions and the built-in forms."""
 
 import ast
+import sys
 from typing import Any
 
 import attrs
@@ -27,6 +28,8 @@ class Calls(OperatorCalls):
         parts = dotted_name(call.func)
         if len(parts) == 1:
             return self._plain_call(call, parts[0])
+        if parts[:1] == ["aten"] and "aten" not in self.variables:
+            return self._operator_call(call, parts)
         if parts[:1] == ["ops"] or (parts[1:2] == ["ops"] and parts[0] in MODULES):
             return self._operator_call(call, parts[parts.index("ops") + 1 :])
         if parts == ["math", "sqrt"] and len(call.args) == 1 and not call.keywords:
@@ -112,7 +115,7 @@ class Calls(OperatorCalls):
     def _operator_call(self, call: ast.Call, parts: list[str]) -> Call:
         if len(parts) not in (2, 3) or parts[0] in MODULES:
             raise self.source.expected(call.func, "an operator such as aten.add or aten.add.Tensor")
-        operator = f"{parts[0]}::{'.'.join(map(unescaped, parts[1:]))}"
+        operator = sys.intern(f"{parts[0]}::{'.'.join(map(unescaped, parts[1:]))}")
         return self.operator_call(call, operator, self.operands(call.args))
 
     def _opaque_call(self, call: ast.Call) -> OpaqueCall:

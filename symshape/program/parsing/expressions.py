@@ -21,6 +21,7 @@ from symshape.program.ir import (
     OnDevice,
     OpaqueCall,
     Operand,
+    Origin,
     Slice,
     Statement,
     Var,
@@ -30,7 +31,7 @@ from symshape.program.operations import OPERATIONS, Kind
 from symshape.program.parsing.constants import Constants
 from symshape.program.parsing.folding import NOT_CONSTANT, OPERATION_OF_NODE, fold
 from symshape.program.parsing.source import dotted_name
-from symshape.program.types import OpenType, TensorType
+from symshape.program.types import ANY, OpenType, TensorType, Type
 
 _NEEDS_A_NAME = (Call, OpaqueCall, FunctionCall, Compute, OnDevice, DeviceCopy)
 _ATTRIBUTES = {"shape": "shape", "ndim": "dim", "dtype": "dtype", "device": "device"}
@@ -66,8 +67,13 @@ class Expressions(ABC):
         self.constants.variables = self.variables
         self.kinds: dict[str, Kind] = {}
         self.block: list[Statement] = []
+        self.origin: Origin | None = None
+        """Of the innermost `with source(...)`."""
         self.result_kinds: tuple[Kind, ...] = ()
         """Of the operator call that was read last."""
+
+    def emit(self, target: Any, value: Any, node: ast.expr | ast.stmt, annotation: Type = ANY) -> None:
+        self.block.append(Assign(target, value, annotation, self.source.position(node), self.origin))
 
     def operand(self, node: ast.expr) -> Operand:
         return self.named(self.value(node), node)
@@ -101,7 +107,7 @@ class Expressions(ABC):
             return value
         name = self.names.fresh(f"_{_stem(value)}")
         self.kinds[name] = self.kind_of(value)
-        self.block.append(Assign(name, value, where=self.source.position(node)))
+        self.emit(name, value, node)
         return Var(name)
 
     def kind_of(self, value: Any) -> Kind:
@@ -200,7 +206,7 @@ class Expressions(ABC):
             raise self.source.error(node, "unknown-attribute", message)
         names = [self.names.fresh(f"_{field}") for field in fields]
         self.kinds.update(dict.fromkeys(names, "tensor"))
-        self.block.append(Assign(tuple(names), results, where=self.source.position(node)))
+        self.emit(tuple(names), results, node)
         return Var(names[fields.index(node.attr)])
 
     def _subscript(self, node: ast.Subscript) -> Any:

@@ -18,24 +18,24 @@ def find_pieces(lines: Sequence[str]) -> list[range]:
     if len(lines) <= window:
         return []
     indents = list(_statement_indents(lines))
+    windows = [(start, min(start + window, len(lines))) for start in range(0, len(lines), window)]
+    return [piece for start, stop in windows for piece in _runs(indents, start, stop, shortest, 0)]
 
-    def within(start: int, stop: int, depth: int) -> Iterator[range]:
-        if stop - start < shortest or depth > _MAX_DEPTH:
-            return
-        outermost = min((indent for indent in indents[start:stop] if indent is not None), default=None)
-        if outermost is None:
-            return
-        cuts = [index for index in range(start, stop) if indents[index] == outermost]
-        if outermost and cuts[-1] - cuts[0] >= shortest:
-            yield range(cuts[0], cuts[-1])
-            gaps = [(start - 1, cuts[0]), (cuts[-1], stop)]
-        else:
-            gaps = list(pairwise([start - 1, *cuts, stop]))
-        for before, after in gaps:
-            yield from within(before + 1, after, depth + 1)
 
-    starts = range(0, len(lines), window)
-    return [piece for start in starts for piece in within(start, min(start + window, len(lines)), 0)]
+def _runs(indents: list[int | None], start: int, stop: int, shortest: int, depth: int) -> Iterator[range]:
+    if stop - start < shortest or depth > _MAX_DEPTH:
+        return
+    outermost = min((indent for indent in indents[start:stop] if indent is not None), default=None)
+    if outermost is None:
+        return
+    cuts = [index for index in range(start, stop) if indents[index] == outermost]
+    if outermost and cuts[-1] - cuts[0] >= shortest:
+        yield range(cuts[0], cuts[-1])
+        gaps = [(start - 1, cuts[0]), (cuts[-1], stop)]
+    else:
+        gaps = list(pairwise([start - 1, *cuts, stop]))
+    for before, after in gaps:
+        yield from _runs(indents, before + 1, after, shortest, depth + 1)
 
 
 def _statement_indents(lines: Sequence[str]) -> Iterator[int | None]:

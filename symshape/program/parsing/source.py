@@ -4,7 +4,6 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from symshape.base import InputError, LimitError, Position, SymshapeError, did_you_mean, plural, shorten
 from symshape.program.parsing.pieces import find_pieces
@@ -85,16 +84,9 @@ class Source:
     def expected(self, node: Located, what: str) -> InputError:
         return self.error(node, "bad-program", f"expected {what}, got {self.quote(node)}")
 
-    @contextmanager
-    def blaming(self, node: Located) -> Iterator[None]:
+    def blaming(self, node: Located) -> "_Blame":
         """Give this position to any error of the block that has none."""
-        try:
-            yield
-        except SymshapeError as error:
-            error.where = error.where or self.position(node)
-            raise
-        except RecursionError:
-            raise LimitError("an expression is nested too deeply", self.position(node)) from None
+        return _Blame(self, node)
 
     def keywords(self, call: ast.Call, callee: str, valid: Sequence[str] | None) -> dict[str, ast.keyword]:
         """A call's keyword arguments, each given once and, unless `valid` is `None`, among those."""
@@ -134,6 +126,24 @@ class Source:
             if name not in found:
                 raise self.error(call, "missing-attribute", f"{callee} needs {name}{listing(valid)}")
         return found
+
+
+class _Blame:
+    """Entered for every statement, where `contextmanager` would take a tenth of the time."""
+
+    def __init__(self, source: Source, node: Located) -> None:
+        self._source, self._node = source, node
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, SymshapeError):
+            error.where = error.where or self._source.position(self._node)
+        elif isinstance(error, RecursionError):
+            raise LimitError(
+                "an expression is nested too deeply", self._source.position(self._node)
+            ) from None
 
 
 def _parse_part(text: str) -> ast.Module:
