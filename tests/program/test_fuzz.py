@@ -7,13 +7,22 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
+import profiler
 import symshape as ss
 from symshape.program.inference import Inference
 from tests.program.generator import random_program
 from tests.program.support import GPU_FIRST, assert_round_trip
 
 SEEDS = range(20_000 if os.environ.get("SYMSHAPE_TEST_PROFILE") == "long" else 300)
-STORED = (Path(__file__).parents[1] / "data/formats/program-1.sym").read_text(encoding="utf-8")
+FORMATS = Path(__file__).parents[1] / "data/formats"
+STORED = (FORMATS / "program-1.sym").read_text(encoding="utf-8")
+RECORDED = (FORMATS / "program-2.sym").read_text(encoding="utf-8")
+SOURCES = {
+    "written": lambda rng: STORED if rng.random() < 0.5 else random_program(rng.randrange(50))[0],
+    "recorded": lambda rng: RECORDED,
+}
 TOKEN = re.compile(r'"(?:\\.|[^"\n])*"|\w+|\s+|.')
 ATOMS = [
     *(
@@ -53,8 +62,8 @@ WRAPPERS = [
 ]
 
 
-def damaged(rng):
-    tokens = TOKEN.findall(STORED if rng.random() < 0.5 else random_program(rng.randrange(50))[0])
+def damaged(text, rng):
+    tokens = TOKEN.findall(text)
     words = [index for index, token in enumerate(tokens) if token[0].isalnum() or token[0] == '"']
     operands = [index for index in words if tokens[index + 1] in (",", ")", "]", "\n")]
     for _ in range(rng.choice([1, 1, 1, 2])):
@@ -79,6 +88,7 @@ def exercise(text):
     assert_round_trip(program)
     with suppress(ss.SymshapeError):
         Inference(program, {}).text()
+        profiler.report(program).to_dict()
     try:
         planned = ss.plan_program(program, GPU_FIRST)
     except ss.SymshapeError:
@@ -87,10 +97,12 @@ def exercise(text):
     return "planned"
 
 
-def test_damaged_programs():
+@pytest.mark.parametrize("source", SOURCES)
+def test_damaged_programs(source):
     outcomes = Counter()
     for seed in SEEDS:
-        text = damaged(random.Random(seed))
+        rng = random.Random(seed)
+        text = damaged(SOURCES[source](rng), rng)
         try:
             outcomes[exercise(text)] += 1
         except Exception as error:
