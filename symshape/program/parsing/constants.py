@@ -3,6 +3,7 @@
 import ast
 import math
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from symshape.base import InputError, LimitError, did_you_mean, plural, shorten
@@ -45,14 +46,6 @@ class Constants:
         """Those of the function that is being read, for the wording of errors."""
         self.has_used_table = False
         self._expansion = 0
-        self._builders: dict[str, Callable[[ast.Call], Any]] = {
-            "device": self._physical_device,
-            "virtual_device": self._virtual_device,
-            "target": self._target,
-            "opaque_value": self._opaque_value,
-            "float": self._float,
-            "complex": self._complex,
-        }
 
     def read(self, node: ast.expr) -> Any:
         match node:
@@ -85,7 +78,7 @@ class Constants:
     def builder_for(self, call: ast.Call) -> Callable[[ast.Call], Any] | None:
         parts = dotted_name(call.func)
         is_plain = len(parts) == 1 or (len(parts) == 2 and parts[0] in MODULES)
-        return self._builders.get(parts[-1]) if is_plain else None
+        return partial(_BUILDERS[parts[-1]], self) if is_plain and parts[-1] in _BUILDERS else None
 
     def charge(self, value: Any, node: Located) -> Any:
         """Count what a name or folded arithmetic stands for, so that a short text cannot grow unbounded."""
@@ -316,3 +309,13 @@ class Constants:
         given = self.source.arguments(call, "complex", ("real", "imag"), required=2)
         parts: list[Any] = [self.read_as(given[name], "a number", int, float) for name in ("real", "imag")]
         return complex(*(fold("*", [part, 1.0]) for part in parts))
+
+
+_BUILDERS: dict[str, Callable[[Constants, ast.Call], Any]] = {
+    "device": Constants._physical_device,
+    "virtual_device": Constants._virtual_device,
+    "target": Constants._target,
+    "opaque_value": Constants._opaque_value,
+    "float": Constants._float,
+    "complex": Constants._complex,
+}

@@ -1,6 +1,6 @@
 """Settle every value's device, and insert the copies.
 
-`survey` learns what the values are, `graph` states what must share a device, `solver` picks the
+`dry_run` learns what the values are, `graph` states what must share a device, `solver` picks the
 devices, and `rewriting` writes the planned program, asking `memory` when a copy is out of date.
 """
 

@@ -1,5 +1,6 @@
 """The site of each kind of call, and which of its operands must be there."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,7 +31,7 @@ from symshape.program.planning.sites import FunctionGraph, Planned, Site, Use
 def plan_operator_call(scope: Scope, statement: Assign, call: Call | OpaqueCall) -> Planned:
     facts = scope.shared.survey.calls[id(statement)]
     schemas, by_key = _roles(scope, call, facts)
-    site = scope.site(schemas[0].base_name.replace("::", "."), statement.where)
+    site = scope.site(sys.intern(schemas[0].base_name.replace("::", ".")), statement.where)
     if isinstance(call, OpaqueCall):
         scope.shared.declare(site, call.estimate, f"the result of {site.title}")
         key, is_placed = None, site.is_firm
@@ -142,12 +143,12 @@ def _apply_effects(scope: Scope, callee: FunctionGraph, site: Site, arguments: l
         if use.site in callee.written:
             scope.note_write(site, use.value.home)
         if use.site in returned:
-            site.aliased.append(use)
+            site.aliased += (use,)
     parameters = set(callee.parameters.values())
     for constant in callee.written - parameters:
         scope.note_write(site, constant)
     constants = (owner for owner in callee.result.owners if owner.is_external and owner not in parameters)
-    site.aliased += [Use.linking(constant, site, is_aliased=True) for constant in constants]
+    site.aliased += tuple(Use.linking(constant, site, is_aliased=True) for constant in constants)
 
 
 def plan_copy(scope: Scope, statement: Assign, copy: DeviceCopy) -> Planned:
@@ -161,7 +162,7 @@ def plan_copy(scope: Scope, statement: Assign, copy: DeviceCopy) -> Planned:
     operand = scope.uses(copy.value, source, PASSED_ON)
     if source.domain.device.join(site.domain.device) is not None:  # it may turn out to copy nothing
         site.inputs.append(Use.linking(source, site, is_aliased=True))
-        site.aliased += site.inputs
+        site.aliased += tuple(site.inputs)
     planned = Planned.of(statement, attrs.evolve(copy, value=operand), site)
     planned.source = source
     return planned

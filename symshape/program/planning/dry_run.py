@@ -4,6 +4,7 @@ It goes on past what it cannot compute: an input without sizes, a call without a
 """
 
 import enum
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -57,8 +58,8 @@ class CallFacts(NamedTuple):
 
 @attrs.define
 class Survey:
-    tensors: set[tuple[str, str]] = attrs.Factory(set)
-    """The variables that may hold a tensor, each with its function's name first."""
+    tensors: defaultdict[str, set[str]] = attrs.Factory(lambda: defaultdict(set))
+    """The variables that may hold a tensor, by their function's name."""
     tuples: set[int] = attrs.Factory(set)
     """The statements, by `id`, that pick from a tuple."""
     calls: dict[int, CallFacts] = attrs.Factory(dict)
@@ -71,7 +72,7 @@ def survey(program: Program) -> Survey:
 
     def note(function: str, name: str, value: Any) -> None:
         if _holds_tensor(value):
-            found.tensors.add((function, name))
+            found.tensors[function].add(name)
 
     def note_step(step: Step) -> None:
         statement = step.statement

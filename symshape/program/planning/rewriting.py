@@ -102,7 +102,7 @@ class _Writer:
             planned = body.pop()  # each is freed as its statement is written
             statement = planned.statement
             if isinstance(statement, Label):
-                inputs, inner = self._operand(statement.inputs, block), self._block(planned.body)
+                inputs, inner = self._operand(statement.inputs, block), self._block(planned.body or [])
                 outputs = self._operand(statement.outputs, inner)
                 block.append(attrs.evolve(statement, body=inner, inputs=inputs, outputs=outputs))
             elif isinstance(statement, Assign) and isinstance(statement.value, Note):

@@ -72,7 +72,7 @@ class Scope:
         return site
 
     def holds_tensor(self, name: str) -> bool:
-        return (self.graph.function.name, name) in self.shared.survey.tensors
+        return name in self.shared.survey.tensors[self.graph.function.name]
 
     def define(self, name: str, site: Site) -> bool:
         if self.holds_tensor(name):
@@ -109,7 +109,7 @@ class Scope:
         if role.is_tied:
             value.site.consumers.append(use)
         if is_aliased and not site.is_external:
-            site.aliased.append(use)
+            site.aliased += (use,)
         if role.writes:
             self.note_write(site, value.home)
         return use

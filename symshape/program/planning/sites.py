@@ -35,17 +35,18 @@ class Group:
     __slots__ = ("_parent",)
 
     def __init__(self) -> None:
-        self._parent: Any = self
+        self._parent: Any = None
 
     def find(self) -> Self:
         member: Self = self
-        while member._parent is not member:
-            member._parent = member._parent._parent
+        while member._parent is not None:
+            member._parent = member._parent._parent or member._parent
             member = member._parent
         return member
 
     def merge(self, other: Self) -> None:
-        other.find()._parent = self.find()
+        if (mine := self.find()) is not (theirs := other.find()):
+            theirs._parent = mine
 
 
 class Domain(Group):
@@ -90,9 +91,9 @@ class Site:
     domain: Domain = attrs.Factory(Domain)
     memory: Group = attrs.Factory(Group)
     """For an owner: the others that may be the same storage, as two parameters may."""
-    aliased: list[Use] = attrs.Factory(list)
+    aliased: tuple[Use, ...] = ()
     """The operands, in its own function, that its result may be a view of."""
-    written: list[Site] = attrs.Factory(list)
+    written: tuple[Site, ...] = ()
     """The owners of what it writes to."""
     inputs: list[Use] = attrs.Factory(list)
     consumers: list[Use] = attrs.Factory(list)
@@ -161,7 +162,7 @@ class Planned:
 
     statement: Statement
     site: Site | None = None
-    body: list[Planned] = attrs.Factory(list)
+    body: list[Planned] | None = None
     """For a label."""
     source: Site | None = None
     """For a `device_copy`."""
