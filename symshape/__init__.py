@@ -17,6 +17,7 @@ from symshape import linalg as linalg
 from symshape import nn as nn
 from symshape import special as special
 from symshape.api import Size, finfo, iinfo
+from symshape.api.functions import inference_mode, no_grad
 from symshape.base import (
     InputError,
     LimitError,
@@ -132,7 +133,9 @@ __all__ = [
     "full",
     "full_like",
     "iinfo",
+    "inference_mode",
     "matmul",
+    "no_grad",
     "ones",
     "ones_like",
     "ops",

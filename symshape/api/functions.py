@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from symshape.api.arguments import choice, schema_keywords
@@ -158,3 +159,18 @@ def is_floating_point(input: Tensor) -> bool:
 @spelled("torch.get_default_dtype")
 def get_default_dtype() -> DType:
     return DType.float32
+
+
+# These two are in no table, since a program has no use for them.
+
+
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """No tensor requires a gradient here, so this changes nothing."""
+    yield
+
+
+@contextmanager
+def inference_mode(mode: bool = True) -> Iterator[None]:
+    """As `no_grad`."""
+    yield

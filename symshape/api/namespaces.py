@@ -11,6 +11,12 @@ from symshape.ops import Tensor, overload_names
 from symshape.ops.foreign import refuse_foreign
 
 _NEVER_FOREIGN = frozenset({Tensor, int, float, bool, str, type(None)})
+_LEFT_OUT = {
+    ("_check", "_assert"): "state a condition with env.check(...)",
+    ("from_numpy", "LongTensor", "IntTensor", "FloatTensor", "BoolTensor"): "use tensor(data, dtype=...)",
+    ("manual_seed", "Generator"): "tensors hold no values, so nothing needs a seed",
+    ("autocast", "amp", "autograd", "optim"): "to run such code, record it with `symprof record`",
+}
 
 
 def _meaning(full_name: str) -> Any:
@@ -62,8 +68,9 @@ def advice(owner: str, name: str) -> str:
     for full_name in SPELLINGS | HAND_WRITTEN:
         if full_name.endswith(f".{name}") and full_name.startswith("torch."):
             return f"; as in PyTorch, it is {full_name.removeprefix('torch.')}"
-    return (
-        f"; the operator is ops.aten.{name}"
-        if overload_names(f"aten::{name}")
-        else did_you_mean(name, names_in(owner))
-    )
+    if overload_names(f"aten::{name}"):
+        return f"; the operator is ops.aten.{name}"
+    for names, way_out in _LEFT_OUT.items():
+        if name in names:
+            return f"; {way_out}"
+    return did_you_mean(name, names_in(owner), cutoff=0.75)  # among so many names, something is always near

@@ -64,11 +64,11 @@ class UnsupportedError(SymshapeError, NotImplementedError):
     """A call that PyTorch may accept, but that the model has no rule for."""
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
     """A suggestion to append to a message, or nothing if no choice is close."""
     import difflib  # on first use, which keeps the package's import short
 
     known = list(choices)
     close = [each for each in known if each != word and each.casefold() == word.casefold()]
-    close = close or difflib.get_close_matches(word[:100], known, n=1)
+    close = close or difflib.get_close_matches(word[:100], known, n=1, cutoff=cutoff)
     return f" (did you mean {close[0]}?)" if close else ""

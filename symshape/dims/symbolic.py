@@ -9,7 +9,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, overload
 
 from symshape.base import InputError, RejectedError
 from symshape.dims import algebra
@@ -32,6 +32,12 @@ from symshape.dims.sympy_view import SympyView, env_of_sympy, is_sympy
 
 if TYPE_CHECKING:
     from symshape.dims.env import ShapeEnv
+
+    class Arithmetic(Protocol):
+        @overload
+        def __call__(self, other: Int, /) -> Int: ...
+        @overload
+        def __call__(self, other: float | SymFloat, /) -> SymFloat: ...
 
 
 class DivisionByZeroError(RejectedError, ZeroDivisionError):
@@ -66,7 +72,7 @@ def _arithmetic(on_forms: Callable[[Expr, Expr], Expr], name: str) -> tuple[Arit
             return apply(self.env, int(other), self.form)
         return SymFloat(on_numbers, (other, self)) if isinstance(other, _REAL) else NotImplemented
 
-    return forward, reflected
+    return forward, reflected  # type: ignore[return-value]
 
 
 def _comparison(on_forms: Callable[[Expr, Expr], Condition], name: str) -> Callable[[SymInt, Any], Bool]:
@@ -94,7 +100,7 @@ def _comparison(on_forms: Callable[[Expr, Expr], Condition], name: str) -> Calla
     return method
 
 
-def _specializing(name: str) -> tuple[Arithmetic, Arithmetic]:
+def _specializing(name: str) -> tuple[Callable[[SymInt, Int], int], Callable[[SymInt, int], int]]:
     """An operator with no symbolic form: it takes the operands' integer values, and so guards."""
     on_numbers = getattr(operator, name)
     return (
@@ -294,7 +300,6 @@ class SymBool(SympyView):
 
 Int: TypeAlias = int | SymInt
 Bool: TypeAlias = bool | SymBool
-Arithmetic: TypeAlias = Callable[[SymInt, Int], Int]
 _INTEGRAL = (SymInt, int, SymBool, numbers.Integral)
 _REAL = (SymFloat, numbers.Real)
 _NUMBER = (*_INTEGRAL, *_REAL)

@@ -52,7 +52,7 @@ def _items(values: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def _operands(values: Iterable[Operand]) -> tuple[Operand, ...]:
-    return frozen(tuple(values))
+    return tuple(map(frozen, values))
 
 
 @attrs.frozen(cache_hash=True)

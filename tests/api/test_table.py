@@ -36,11 +36,23 @@ print(ss.empty(2).int_repr().shape, ss.int_repr(ss.empty(2)).shape)
     assert run(sys.executable, "-c", script).split() == ["no-rule", "(7,)", "(7,)"]
 
 
+def test_code_that_turns_gradients_off_runs_as_it_is():
+    @ss.inference_mode()
+    def project(x):
+        with ss.no_grad():
+            return x @ ss.empty(3, 5)
+
+    assert project(ss.empty(2, 3)).shape == (2, 5) and project(ss.empty(3)).shape == (5,)
+
+
 def test_a_missing_name_says_where_to_look():
     for module, name, advice in [
         (ss, "gelu", "nn.functional.gelu"),
         (ss, "gelu_backward", "ops.aten.gelu_backward"),
         (ss.linalg, "nrom", "did you mean norm"),
+        (ss, "_check", "env.check"),
+        (ss, "autocast", "symprof record"),
+        (ss, "jit", "'jit'$"),
     ]:
         with pytest.raises(AttributeError, match=advice):
             getattr(module, name)
@@ -125,6 +137,8 @@ ss.sum(x, dims=1)  # wrong
 F.interpolate(x, mode=2)  # wrong
 ss.fft.ftt(x)  # wrong
 x + "a"  # wrong
+ss.zeros(int(x.size(0) * 1.25))
+ss.zeros(x.size(0) * 1.25)  # wrong
 """
 
 
