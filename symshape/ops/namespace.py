@@ -1,6 +1,6 @@
 """`aten.add.Tensor` and `aten.add`: operators as attributes, as in `torch.ops`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from symshape.base import RejectedError, UnsupportedError
@@ -40,13 +40,17 @@ class OpPacket:
         return op
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        types = (*map(_type_of, args), *kwargs, *map(_type_of, kwargs.values()))
+        return self.choose(args, kwargs)(*args, **kwargs)
+
+    def choose(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> OpOverload:
+        """As `resolve`, but remembered."""
+        types = (*_types(args), *kwargs, *_types(kwargs.values())) if kwargs else tuple(_types(args))
         op = self._choices.get(types)
         if op is None:
             op = self.resolve(args, kwargs)
             if len(self._choices) < _MAX_CHOICES:
                 self._choices[types] = op
-        return op(*args, **kwargs)
+        return op
 
     def overloads(self) -> list[OpOverload]:
         return [_find(name) for name in overload_names(self.base_name)]
@@ -76,8 +80,8 @@ class OpPacket:
         raise RejectedError("schema-mismatch", f"no overload fits: {reasons}", operator=self.base_name)
 
 
-def _type_of(value: object) -> object:
-    return frozenset(map(type, value)) if isinstance(value, (list, tuple)) else type(value)
+def _types(values: Iterable[Any]) -> list[object]:
+    return [frozenset(map(type, each)) if isinstance(each, (list, tuple)) else type(each) for each in values]
 
 
 class Namespace:

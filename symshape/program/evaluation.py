@@ -62,7 +62,7 @@ class Evaluator:
         self._table = program.meta
         self._config = program.config
         self._maker = TensorMaker(symbols)
-        self._overloads: dict[tuple[Any, ...], OpOverload] = {}
+        self._packets: dict[str, OpPacket] = {}
         self._lists = ListBudget()
 
     def evaluate(self, statement: Assign, scope: Scope) -> Evaluation:
@@ -209,10 +209,9 @@ class Evaluator:
     def overload(self, operator: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> OpOverload:
         if "." in operator:
             return find_op(operator)
-        key = (operator, *map(_type_of, args), *kwargs, *map(_type_of, kwargs.values()))
-        if key not in self._overloads:
-            self._overloads[key] = OpPacket(operator).resolve(args, kwargs)
-        return self._overloads[key]
+        if operator not in self._packets:
+            self._packets[operator] = OpPacket(operator)
+        return self._packets[operator].choose(args, kwargs)
 
     def _opaque(self, call: OpaqueCall, scope: Scope) -> Evaluation:
         args, kwargs = self.operand(call.args, scope), self._keywords(call.kwargs, scope)
@@ -274,7 +273,3 @@ class Evaluator:
             return Evaluation(None, (value,), {}, value)
         options = {"dtype": value.dtype, "layout": value.layout, "device": destination.physical}
         return self.call("aten::to.dtype_layout", (value,), options)
-
-
-def _type_of(value: object) -> object:
-    return frozenset(map(type, value)) if type(value) is tuple else type(value)
