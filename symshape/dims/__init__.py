@@ -2,7 +2,7 @@
 
 from symshape.dims.algebra import evaluate, extremum, substitute
 from symshape.dims.conditions import Condition, holds, symbols_in
-from symshape.dims.env import ShapeEnv, ambient_env, describe_hints, from_sympy
+from symshape.dims.env import RecordingEnv, ShapeEnv, ambient_env, describe_hints, from_sympy
 from symshape.dims.expr import Expr, Poly, symbols_of, tree_size
 from symshape.dims.guard_pruning import is_speculating, knowledge, run_pruning_guards
 from symshape.dims.guards import ForbiddenGuardError, Guard, calling_line, forbid_guards
@@ -34,6 +34,7 @@ __all__ = [
     "Guard",
     "Int",
     "Poly",
+    "RecordingEnv",
     "ShapeEnv",
     "SymBool",
     "SymFloat",

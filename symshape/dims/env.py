@@ -51,8 +51,6 @@ class ShapeEnv:
         self.position: Position | None = None
         """Where new guards say they come from. By default, the calling line of Python."""
         self._declarations: dict[str, Declaration] = {}
-        self.guards_unused_strides = True
-        """Whether a rule guards a branch that changes only the strides of dims of size 1."""
         self._hints: dict[str, int] = {}
         self._hint_memo: dict[Atom, int] = {}
         self._nested: set[str] = set()
@@ -86,10 +84,6 @@ class ShapeEnv:
     def symbols(self) -> Mapping[str, SymInt]:
         with self._lock:
             return MappingProxyType({name: SymInt(symbol(name), self) for name in self._declarations})
-
-    @property
-    def symbol_count(self) -> int:
-        return len(self._declarations)
 
     def symbol(
         self, name: str, *, min: int | None = 0, max: int | None = None, hint: int | None = None
@@ -185,11 +179,6 @@ class ShapeEnv:
             problem = f"the symbol {shorten(name)} is not declared{did_you_mean(name, self._declarations)}"
             raise InputError("unknown-symbol", f"{problem}; {advice}")
         return SymInt(symbol(name), self)
-
-    def set_hint(self, name: str, hint: int) -> None:
-        """Let a symbol without a hint be decided by this value from now on."""
-        with self._lock:
-            self._hints.setdefault(name, hint)
 
     def bounds(self, value: Int) -> tuple[int | None, int | None]:
         """Limits that the value is known to stay within. `None` is unbounded."""
@@ -336,6 +325,23 @@ class ShapeEnv:
         check = f"env.check({unhinted.partition(',')[0]} {comparison})" if comparison else "env.check(...)"
         way_out = f"give a hint or a tighter min and max, or state the answer with {check}"
         return UndecidableError("undecidable", f"{problem}: there is no hint for {unhinted}; {way_out}")
+
+
+class RecordingEnv(ShapeEnv):
+    """For a run that is written down as a program.
+
+    A branch that changes only the strides of dims of size 1 leaves no guard here, since the program
+    works those out anew whenever it runs.
+    """
+
+    @property
+    def symbol_count(self) -> int:
+        return len(self._declarations)
+
+    def set_hint(self, name: str, hint: int) -> None:
+        """Let a symbol without a hint be decided by this value from now on."""
+        with self._lock:
+            self._hints.setdefault(name, hint)
 
 
 def describe_hints(condition: Bool) -> str:

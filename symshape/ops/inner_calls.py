@@ -76,7 +76,7 @@ def run_with_inner_calls(op: OpOverload, bound: Sequence[Any], run: Callable[...
         hooks.note_estimate()
         return result
     env = next((meta.env for meta in (*before, *(each.impl.meta for each in results)) if meta.env), None)
-    env = env or next((part for part in key if type(part) is ShapeEnv), None)
+    env = env or next((part for part in key if isinstance(part, ShapeEnv)), None)
     # Which argument a result is, or is a view of, is not part of its metadata.
     key += [_source_of(each, tensors) for each in results]
     key.append(env and settled_knowledge(env))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from symshape.dims import SymBool, SymInt, known, sym_any, sym_equal
+from symshape.dims import RecordingEnv, SymBool, SymInt, known, sym_any, sym_equal
 from symshape.ops.tensor import Tensor
 
 
@@ -45,7 +45,7 @@ def _tensors_agree(a: Tensor, b: Tensor, arguments: list[Tensor], guessed: bool)
     if (x.dtype, x.device, len(x.sizes)) != (y.dtype, y.device, len(y.sizes)):
         return False
     strides = y.strides
-    if (env := x.env or y.env) and not env.guards_unused_strides:
+    if isinstance(x.env or y.env, RecordingEnv):
         strides = tuple(a if known(size == 1) else b for size, a, b in zip(y.sizes, x.strides, y.strides))
     if not known(sym_equal((*x.sizes, *x.strides, x.offset), (*y.sizes, *strides, y.offset))):
         return False

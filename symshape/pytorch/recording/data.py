@@ -9,7 +9,7 @@ import torch
 
 from symshape.base import UndecidableError
 from symshape.devices import Device
-from symshape.dims import Int, ShapeEnv, SymInt, evaluate, form_of, symbols_of
+from symshape.dims import Int, RecordingEnv, SymInt, evaluate, form_of, symbols_of
 from symshape.ops import UNDEFINED, Tag, leaves
 from symshape.program import OpaqueValue
 from symshape.program.operations import OPERATIONS
@@ -36,7 +36,7 @@ class TooDearError(UndecidableError):
 
 
 class Data:
-    def __init__(self, env: ShapeEnv) -> None:
+    def __init__(self, env: RecordingEnv) -> None:
         self.sources: dict[str, Call] = {}
         """For each data-dependent symbol, the call that made it."""
         self._env = env

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from symshape.base import SymshapeError, UndecidableError
-from symshape.dims import ShapeEnv, SymBool, SymInt, symbols_in, symbols_of
+from symshape.dims import RecordingEnv, SymBool, SymInt, symbols_in, symbols_of
 from symshape.ops import leaves
 from symshape.program import Symbol
 from symshape.pytorch.recording.data import Data, TooDearError
@@ -15,8 +15,7 @@ from symshape.pytorch.recording.writer import Writer
 
 class Sizes:
     def __init__(self, writer: Writer, origins: Origins, hints: Mapping[str, int]) -> None:
-        self.env = ShapeEnv()
-        self.env.guards_unused_strides = False  # the program works them out anew whenever it runs
+        self.env = RecordingEnv()
         self.data = Data(self.env)
         self.hints = dict(hints)
         self.declared: dict[str, SymInt] = {}
