@@ -63,6 +63,13 @@ class _IntegerFunction(sympy.Function):  # type: ignore[misc]
             return sympy.Integer(cls._imp_(*map(int, args)))
         return None
 
+    def _eval_rewrite_as_floor(self, *args: Any, **hints: Any) -> Any:
+        """In sympy's own functions, which its code printers know."""
+        return self._standard(*args)
+
+    # `sympy.limit` asks for this form. Without it, it takes the node for a constant.
+    _eval_rewrite_as_tractable = _eval_rewrite_as_floor
+
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         text = self._typeset(*map(printer._print, self.args))
         return text if exp is None else f"{{{text}}}^{{{exp}}}"
@@ -70,6 +77,7 @@ class _IntegerFunction(sympy.Function):  # type: ignore[misc]
 
 class FloorDiv(_IntegerFunction):
     _imp_ = staticmethod(operator.floordiv)
+    _standard = staticmethod(lambda a, b: sympy.floor(a / b))
 
     def _typeset(self, dividend: str, divisor: str) -> str:
         return rf"\left\lfloor \frac{{{dividend}}}{{{divisor}}} \right\rfloor"
@@ -77,6 +85,7 @@ class FloorDiv(_IntegerFunction):
 
 class FloorMod(_IntegerFunction):
     _imp_ = staticmethod(operator.mod)
+    _standard = staticmethod(lambda a, b: a - b * sympy.floor(a / b))
 
     def _typeset(self, *texts: str) -> str:
         operands = [text if arg.is_Atom else rf"\left({text}\right)" for arg, text in zip(self.args, texts)]
@@ -105,11 +114,11 @@ class _Extremum(_IntegerFunction):
 
 
 class Minimum(_Extremum):
-    _beats, _command = operator.lt, r"\min"
+    _beats, _command, _standard = operator.lt, r"\min", sympy.Min
 
 
 class Maximum(_Extremum):
-    _beats, _command = operator.gt, r"\max"
+    _beats, _command, _standard = operator.gt, r"\max", sympy.Max
 
 
 _NODES = {"//": FloorDiv, "%": FloorMod, "min": Minimum, "max": Maximum}

@@ -47,6 +47,9 @@ class SympyView:
     def _sympy_(self) -> Any:
         return self.expr
 
+    def _latex(self, printer: Any) -> str:
+        return str(printer._print(self.expr))
+
     def _repr_latex_(self) -> str | None:
         form = self.form
         parts = [form] if isinstance(form, Poly) else [relation.expr for relation in relations_in(form)]

@@ -1,3 +1,4 @@
+import math
 import pickle
 import random
 
@@ -173,3 +174,18 @@ def test_an_exported_expression_pickles(B):
 )
 def test_sympy_is_accepted_wherever_a_size_is(B, call):
     assert repr(call(B.expr)) == repr(call(B))
+
+
+def test_sympy_sees_how_a_floor_division_grows():
+    S = ss.ShapeEnv().symbol("S", min=1)
+    pooled = (S // 2) * ((3 * S + 1) // 8)
+    assert sympy.limit(pooled.expr / S.expr**2, S.expr, sympy.oo) == sympy.Rational(3, 16)
+    assert sympy.latex(pooled) == sympy.latex(pooled.expr)
+
+
+def test_a_rewritten_value_holds_only_sympys_own_functions():
+    S = ss.ShapeEnv().symbol("S", min=None)
+    value = ss.sym_max(S // 3, S % -4) + ss.sym_min(S, 2) % 5
+    code = sympy.pycode(value.expr.rewrite(sympy.floor))
+    for size in range(-9, 10):
+        assert eval(code, {"math": math, "S": size}) == max(size // 3, size % -4) + min(size, 2) % 5
