@@ -1,3 +1,5 @@
+import atexit
+import gc
 import re
 from fractions import Fraction
 from typing import Any
@@ -5,14 +7,13 @@ from typing import Any
 import click
 
 from profiler.cli.reading import hardware_option, limit_option, open_program_or_trace
-from profiler.cli.report_text import echo_fit, echo_report
-from profiler.costs import Fit, Report, report
+from profiler.cli.report_text import echo_report
+from profiler.costs import report
 from profiler.costs.hardware import Hardware
-from symshape.base import collector_paused, shorten, source_name, write_text
+from symshape.base import building_for_good, shorten, source_name, write_text
 from symshape.cli import (
     EXIT_FOUND_SOMETHING,
     check_paths,
-    echo,
     echo_json,
     entry_option,
     json_option,
@@ -52,7 +53,7 @@ class ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 @meta_option
 @limit_option
 @json_option
-@collector_paused()
+@building_for_good()
 def command(
     path: str,
     output: str | None,
@@ -81,26 +82,23 @@ def command(
         raise click.UsageError("--vary and --device go with --fit, as in --fit 80GB")
     if output == "-" and (as_json or budget is not None):
         raise click.UsageError("standard output cannot take both the page and the answer; give -o a file")
-    with progress(f"Costing {source_name(path)}"):
+    atexit.register(gc.freeze)  # Or Python's exit spends a fifth of the time searching the report for cycles.
+    with progress(f"Costing {source_name(path)}", total=4) as step:
         subject = open_program_or_trace(path, entry, meta_file)
+        step()
         costs = report(subject, bindings, entry=entry, hardware=hardware)
+        step()
         fit = None if budget is None else costs.largest(budget, vary, device=device)
+        document = costs.to_dict(fit) if as_json else None
+        step()
         page = costs.to_html(fit) if output else ""
     if output:
         write_text(output, page)
-    if output != "-":
-        _echo(costs, fit, limit, as_json)
-        if output:
-            note(f"wrote {output}")
+    if document:
+        echo_json(document)
+    elif output != "-":
+        echo_report(costs, limit, fit)
+    if output and output != "-":
+        note(f"wrote {output}")
     if fit and fit.value is None:
         raise SystemExit(EXIT_FOUND_SOMETHING)
-
-
-def _echo(costs: Report, fit: Fit | None, limit: int | None, as_json: bool) -> None:
-    if as_json:
-        echo_json(costs.to_dict(fit))
-        return
-    echo_report(costs, limit, fit)
-    if fit:
-        echo()
-        echo_fit(fit)

@@ -20,9 +20,7 @@ def assignments(values: Mapping[str, int | None]) -> str:
     return shorten(", ".join(f"{name}={value}" for name, value in values.items() if value is not None))
 
 
-def echo_peak(report: Report, device: str, peak: Peak, fitted: Mapping[str, int], limit: int | None) -> None:
-    given = {name: size for name, size in {**report.hints, **fitted}.items() if size is not None}
-
+def echo_peak(report: Report, device: str, peak: Peak, given: Mapping[str, int], limit: int | None) -> None:
     def cell(figure: Int) -> int | str:
         """No figure rests on a size that nobody gave."""
         form = substitute(form_of(figure), given)

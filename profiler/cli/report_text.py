@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import repeat
 from textwrap import wrap
 from typing import NamedTuple
 
@@ -10,15 +11,17 @@ from profiler.cli.reading import echo_omitted
 from profiler.cli.report_peak import assignments, echo_peak
 from profiler.cli.report_time import echo_times
 from profiler.costs import Costs, Fit, Report
-from profiler.costs.reports import value_at_hints
+from profiler.costs.maxima import value_at
 from symshape.base import plural, shorten
 from symshape.cli import echo, echo_table
-from symshape.dims import Int, SymInt, form_of
+from symshape.dims import Int, SymInt, form_of, symbols_of
 
 _CELL_WIDTH = 36
 _FORMULA_WIDTH = 1000
 _TEXT_WIDTH = 110
 _GIB = 1 << 30
+_Sizes = Mapping[str, int]
+"""Where formulas are evaluated: at the value from --fit, and otherwise at the hints."""
 
 
 def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> None:
@@ -27,17 +30,18 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
     for text in report.notes:
         echo(f"note: {text}")
     echo()
-    _echo_totals(report)
+    fitted = fit.sizes if fit else {}
+    sizes = {name: size for name, size in {**report.hints, **fitted}.items() if size is not None}
+    _echo_totals(report, sizes)
     for line in wrap(report.peak_caveat, _TEXT_WIDTH):
         echo(line)
-    _echo_collectives(report, limit)
-    fitted = fit.sizes if fit else {}
+    _echo_collectives(report, sizes, limit)
     peaks = report.at_peak(fitted)
     for device in fit.devices if fit else report.budgeted_devices():
-        echo_peak(report, device, peaks[device], fitted, limit)
+        echo_peak(report, device, peaks[device], sizes, limit)
     groups = {"module": report.merged_modules, "operator": report.operators, "label": report.labels}
     for heading, costs in groups.items():
-        _echo_groups(heading, costs, list(report.peak_memory), limit)
+        _echo_groups(heading, costs, sizes, limit)
     echo_times(report, limit)
     _echo_list("The formulas hold where:", [f"{each}    from {each.origin}" for each in report.guards], limit)
     _echo_list("These sizes depend on the data; --set gives them values:", _data_dependent(report), limit)
@@ -51,6 +55,9 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
     echo()
     for sentence in report.method:
         echo(sentence)
+    if fit:
+        echo()
+        _echo_fit(fit)
 
 
 def _data_dependent(report: Report) -> list[str]:
@@ -66,9 +73,9 @@ class _Total(NamedTuple):
     unit: str = "B"
     is_lacking: bool = False
 
-    def cells(self) -> tuple[int | str, str]:
-        """Its value at the hints, in full and rounded."""
-        value = value_at_hints(self.figure)
+    def cells(self, sizes: _Sizes) -> tuple[int | str, str]:
+        """Its value in full, and rounded."""
+        value = _value(self.figure, sizes)
         if value is None or (self.is_lacking and not value):
             return "?", "" if value is None else "unknown"
         return value, "at least " * self.is_lacking + with_unit(value, self.unit)
@@ -82,24 +89,26 @@ def _totals(report: Report) -> Iterator[_Total]:
         yield _Total("  and an unknown part of", report.unknown_bytes)
     for device, peak in report.peak_memory.items():
         yield _Total(f"peak memory on {shorten(device)}", peak)
-        yield _Total("  of which inputs", report.input_memory.get(device, 0))
+        if device in report.input_memory:
+            yield _Total("  of which inputs", report.input_memory[device])
         if report.peak_caveat:
             most = report.peak_memory_at_most
             yield _Total("  the peak is at most", most[device] if most else 0, is_lacking=not most)
     for device, peak in report.measured_peak_memory.items():
         yield _Total(f"measured peak on {shorten(device)}", peak)
     for (source, destination), nbytes in report.transfers.items():
-        yield _Total(f"transferred {shorten(source)} -> {shorten(destination)}", nbytes)
+        if form_of(nbytes) != 0:
+            yield _Total(f"transferred {shorten(source)} -> {shorten(destination)}", nbytes)
 
 
-def _echo_totals(report: Report) -> None:
+def _echo_totals(report: Report, sizes: _Sizes) -> None:
     totals = list(_totals(report))
     columns: list[Sequence[object]] = [["total", *(each.name for each in totals)]]
     is_symbolic = any(isinstance(each.figure, SymInt) for each in totals)
-    hints = assignments(report.hints)
-    if hints or not is_symbolic:
-        exact, rounded = zip(*(each.cells() for each in totals))
-        columns += [[f"at {hints}" if is_symbolic else "value", *exact], ["about", *rounded]]
+    at = assignments(sizes)
+    if at or not is_symbolic:
+        exact, rounded = zip(*(each.cells(sizes) for each in totals))
+        columns += [[f"at {at}" if is_symbolic else "value", *exact], ["about", *rounded]]
     if is_symbolic:
         columns.append(["formula", *(_formula(each.figure) for each in totals)])
     header, *rows = zip(*columns)
@@ -112,11 +121,11 @@ def _rank(report: Report) -> str:
     return f", on {rank} of {world.size:,}" if world.size else ""
 
 
-def _echo_collectives(report: Report, limit: int | None) -> None:
+def _echo_collectives(report: Report, sizes: _Sizes, limit: int | None) -> None:
     rows = [
         [
             *(each.kind, shorten(each.group) or "not recorded", each.group_size or "?", each.calls),
-            _partly(each.nbytes, each.lacks_bytes),
+            _partly(each.nbytes, each.lacks_bytes, sizes),
         ]
         for each in report.collectives
     ]
@@ -131,9 +140,11 @@ def _formula(figure: Int) -> str:
     return text if len(text) <= _FORMULA_WIDTH else f"{shorten(text, _CELL_WIDTH * 4)} (--json has it whole)"
 
 
-def _echo_groups(heading: str, groups: Mapping[str, Costs], devices: list[str], limit: int | None) -> None:
+def _echo_groups(heading: str, groups: Mapping[str, Costs], sizes: _Sizes, limit: int | None) -> None:
     if not groups:
         return
+    shown = list(groups.items())[:limit]
+    devices = sorted({device for _, costs in shown for device in costs.peak_memory})
     header = [
         heading,
         "calls",
@@ -143,31 +154,38 @@ def _echo_groups(heading: str, groups: Mapping[str, Costs], devices: list[str], 
         *(f"peak on {shorten(each)}" for each in devices),
     ]
     rows = []
-    for name, costs in list(groups.items())[:limit]:
+    for name, costs in shown:
         lacks = costs.lacks_flops, costs.lacks_attention, costs.lacks_bytes
-        figures = map(_partly, (costs.flops, costs.attention_flops, costs.bytes_moved), lacks)
-        peaks = [_cell(costs.peak_memory.get(device, "-")) for device in devices]
+        figures = map(_partly, (costs.flops, costs.attention_flops, costs.bytes_moved), lacks, repeat(sizes))
+        peaks = [_cell(costs.peak_memory.get(device, "-"), sizes) for device in devices]
         rows.append([shorten(name), costs.calls, *figures, *peaks])
     echo()
     echo_table(header, rows)
     echo_omitted(len(groups), limit)
 
 
-def _partly(figure: Int, is_lacking: bool) -> int | str:
-    cell = _cell(figure)
+def _partly(figure: Int, is_lacking: bool, sizes: _Sizes) -> int | str:
+    cell = _cell(figure, sizes)
     if not is_lacking:
         return cell
     return "unknown" if cell == 0 else f"{cell:{',' * isinstance(cell, int)}} + unknown"
 
 
-def _cell(figure: Int | str) -> int | str:
+def _cell(figure: Int | str, sizes: _Sizes) -> int | str:
     """A long formula gives way to its value. JSON and the page have it whole."""
     if not isinstance(figure, SymInt):
         return figure
     if len(str(figure)) <= _CELL_WIDTH:
         return str(figure)
-    value = value_at_hints(figure)
-    return shorten(str(figure), 2 * _CELL_WIDTH) if value is None else f"{value:,} at the hints"
+    if (value := _value(figure, sizes)) is None:
+        return shorten(str(figure), 2 * _CELL_WIDTH)
+    at = assignments({name: size for name, size in sizes.items() if name in figure.form.symbols})
+    return f"{value:,} at {shorten(at, _CELL_WIDTH)}"
+
+
+def _value(figure: Int, sizes: _Sizes) -> int | None:
+    form = form_of(figure)
+    return value_at(form, sizes) if symbols_of(form) <= sizes.keys() else None
 
 
 def _echo_list(heading: str, lines: list[str], limit: int | None) -> None:
@@ -187,7 +205,7 @@ def with_unit(value: int, unit: str) -> str:
     return f"{scaled:{'f' if scaled < 1000 else '.3g'}} {' kMGTPE'[power].strip()}{unit}"
 
 
-def echo_fit(fit: Fit) -> None:
+def _echo_fit(fit: Fit) -> None:
     echo(describe_fit(fit))
     if fit.value_at_best not in (None, fit.value):
         at_best = f"{fit.symbol}={fit.value_at_best:,}"

@@ -32,16 +32,16 @@ def _echo_totals(report: Report) -> None:
     measured, least = report.device_time_us, report.roofline_time_us
     if measured is not None:
         outside = report.device_time_outside_calls_us
-        rest = f", of which {_rounded(outside)} µs belong to no call" if outside else ""
-        echo(f"Device time: {_rounded(measured)} µs{rest}.")
+        rest = f", of which {_duration(outside)} belong to no call" if outside else ""
+        echo(f"Device time: {_duration(measured)}{rest}.")
     if report.hardware and least is None:
         echo(
             f"The roofline time on {shorten(report.hardware.name)} needs a value for each symbol: use --set."
         )
-    elif report.hardware:
+    elif report.hardware and least is not None:
         hints = ", ".join(f"{name}={hint}" for name, hint in report.hints.items() if hint is not None)
         where = shorten(report.hardware.name) + (hints and f" at {shorten(hints)}")
-        echo(f"Roofline time on {where}: {_rounded(least)} µs, a lower bound.")
+        echo(f"Roofline time on {where}: {_duration(least)}, a lower bound.")
         timed = [cost for cost in report.members.values() if cost.device_time_ns and not cost.reason]
         if bound := sum(cost.roofline_time_us or 0 for cost in timed):
             ratio = sum(cost.device_time_ns or 0 for cost in timed) / 1000 / bound
@@ -66,6 +66,13 @@ def _echo_groups(heading: str, groups: Mapping[str, Costs], columns: _Columns, l
 
 def _time(costs: Costs) -> float:
     return (costs.roofline_time_us if costs.device_time_us is None else costs.device_time_us) or 0.0
+
+
+def _duration(microseconds: float) -> str:
+    for unit, size in ("s", 1e6), ("ms", 1e3):
+        if microseconds >= 10 * size:
+            return f"{_rounded(microseconds, size)} {unit}"
+    return f"{_rounded(microseconds)} µs"
 
 
 def _rounded(value: float | None, unit: float = 1) -> str:

@@ -27,9 +27,9 @@ class Allocations:
         """Without `sees_every_holder`, autograd may keep a storage whose tensors have all gone."""
         self.inputs: list[Buffer] = []
         self.saved: list[tuple[Buffer, CostedCall]] = []
-        """What the backward pass is first to show, and where. It goes once it is used."""
+        """Saved tensors that first appear as arguments in the backward pass, each with that call."""
         self._sees_every_holder = sees_every_holder
-        self._tenants: dict[Hashable, _LiveBuffer] = {}
+        self._by_address: dict[Hashable, _LiveBuffer] = {}
         self._by_tensor_id: dict[int, _LiveBuffer] = {}
         self._clock = 0
         self._top_level_began = 0
@@ -46,18 +46,18 @@ class Allocations:
         self, record: TensorValue, geometry: Geometry, call: CostedCall, is_top_level: bool, is_out: bool
     ) -> Buffer | None:
         """None for a Python number, which PyTorch passes as a tensor that no call made."""
-        tenant = self._tenants.get(_address(record))
-        if is_top_level and call.label.regrows_storages and not _is_known_in(call.label, tenant, record):
+        live = self._by_address.get(_address(record))
+        if is_top_level and call.label.regrows_storages and not _is_known_in(call.label, live, record):
             return self._allocate(record, geometry, regrown_in=call.label)
-        if tenant and self._is_still_there(tenant, record, geometry, is_top_level):
-            return self._note(tenant, record, geometry)
+        if live and self._is_still_there(live, record, geometry, is_top_level):
+            return self._note(live, record, geometry)
         if python_number(record) is not None:
             self._release(record.id)
             return None
         buffer = self._allocate(record, geometry)
         # Inside a call, it is a result that the kernel allocated without a node. Compiled code does so too.
         is_new = not is_top_level or (is_out and call.label.is_compiled)
-        if not is_new and (tenant is None or _has_no_address(record)):
+        if not is_new and (live is None or _has_no_address(record)):
             buffer.is_held_from_start = True
             buffer.is_held_to_end = call.label.stores_a_gradient or not call.label.is_backward_function
             if buffer.is_held_to_end:
@@ -67,73 +67,69 @@ class Allocations:
         return buffer
 
     def _is_still_there(
-        self, tenant: _LiveBuffer, record: TensorValue, geometry: Geometry, is_top_level: bool
+        self, live: _LiveBuffer, record: TensorValue, geometry: Geometry, is_top_level: bool
     ) -> bool:
-        if tenant.buffer.is_held_from_start and not _could_be_number(record, tenant):
-            return is_top_level or tenant.last_seen >= self._top_level_began or _fits(tenant, geometry)
+        if live.buffer.is_held_from_start and not _could_be_number(record, live):
+            return is_top_level or live.last_seen >= self._top_level_began or _fits(live, geometry)
         if not is_top_level:
-            return tenant.last_seen >= self._top_level_began and not _could_be_number(record, tenant)
-        return _fits(tenant, geometry)
+            return live.last_seen >= self._top_level_began and not _could_be_number(record, live)
+        return _fits(live, geometry)
 
     def of_result(self, record: TensorValue, geometry: Geometry, call: CostedCall, began: int) -> Buffer:
         """A result is new unless its address was among the arguments, or came up inside the call."""
         address = _address(record)
-        tenant = self._tenants.get(address)
-        if tenant and tenant.last_seen >= began:
+        live = self._by_address.get(address)
+        if live and live.last_seen >= began:
             if call.name in ("resize_", "resize_as_") or (call.schema and call.schema.outs):
-                tenant.buffer.grow_to(geometry.extent)
-            return self._note(tenant, record, geometry)
+                live.buffer.grow_to(geometry.extent)
+            return self._note(live, record, geometry)
         if _has_no_address(record) and _returns_a_view(call) and not known(geometry.extent == 0):
-            tenant = self._tenants[address] = _LiveBuffer(call.inputs[0].buffer)
-            return self._note(tenant, record, geometry)
+            live = self._by_address[address] = _LiveBuffer(call.inputs[0].buffer)
+            return self._note(live, record, geometry)
         return self._allocate(record, geometry)
 
     def _allocate(self, record: TensorValue, geometry: Geometry, regrown_in: Label | None = None) -> Buffer:
         address = _address(record)
-        if (earlier := self._tenants.get(address)) and not _has_no_address(record):
+        if (earlier := self._by_address.get(address)) and not _has_no_address(record):
             earlier.buffer.is_held_to_end = False
-            self._prove_freed(earlier.buffer)
-        tenant = self._tenants[address] = _LiveBuffer(
+            earlier.buffer.prove_freed(self._calls_returned)
+        live = self._by_address[address] = _LiveBuffer(
             Buffer(geometry, geometry.extent), regrown_in=regrown_in
         )
-        return self._note(tenant, record, geometry)
+        return self._note(live, record, geometry)
 
-    def _note(self, tenant: _LiveBuffer, record: TensorValue, geometry: Geometry) -> Buffer:
-        if self._by_tensor_id.get(record.id) is not tenant:
+    def _note(self, live: _LiveBuffer, record: TensorValue, geometry: Geometry) -> Buffer:
+        if self._by_tensor_id.get(record.id) is not live:
             self._release(record.id)
-            self._by_tensor_id[record.id] = tenant
-            tenant.tensor_ids.add(record.id)
-        tenant.last_seen, tenant.buffer.freed_by = self._clock, None
-        tenant.dtypes.add(geometry.dtype)
+            self._by_tensor_id[record.id] = live
+            live.tensor_ids.add(record.id)
+        live.last_seen, live.buffer.freed_by = self._clock, None
+        live.dtypes.add(geometry.dtype)
         # No storage size is recorded, so an input is as large as its views show it to be.
-        is_telling = geometry.strides is not None or tenant.last_seen == self._top_level_began
-        if tenant.buffer.is_held_from_start and is_telling:
-            tenant.buffer.grow_to(geometry.extent)
-        return tenant.buffer
+        is_telling = geometry.strides is not None or live.last_seen == self._top_level_began
+        if live.buffer.is_held_from_start and is_telling:
+            live.buffer.grow_to(geometry.extent)
+        return live.buffer
 
     def _release(self, tensor_id: int) -> None:
         """Another tensor has its address. An input may have holders that the trace never shows."""
-        if tenant := self._by_tensor_id.pop(tensor_id, None):
-            tenant.tensor_ids.discard(tensor_id)
-            if self._sees_every_holder and not tenant.tensor_ids and not tenant.buffer.is_held_from_start:
-                self._prove_freed(tenant.buffer)
-
-    def _prove_freed(self, buffer: Buffer) -> None:
-        if buffer.freed_by is None:
-            buffer.freed_by = self._calls_returned
+        if live := self._by_tensor_id.pop(tensor_id, None):
+            live.tensor_ids.discard(tensor_id)
+            if self._sees_every_holder and not live.tensor_ids and not live.buffer.is_held_from_start:
+                live.buffer.prove_freed(self._calls_returned)
 
 
-def _is_known_in(label: Label, tenant: _LiveBuffer | None, record: TensorValue) -> bool:
+def _is_known_in(label: Label, live: _LiveBuffer | None, record: TensorValue) -> bool:
     """Whether it is what a collective gathered, or a storage that was grown under this very label."""
-    if tenant is None:
+    if live is None:
         return False
-    return tenant.regrown_in is label if tenant.regrown_in else record.id in tenant.tensor_ids
+    return live.regrown_in is label if live.regrown_in else record.id in live.tensor_ids
 
 
-def _fits(tenant: _LiveBuffer, geometry: Geometry) -> bool:
+def _fits(live: _LiveBuffer, geometry: Geometry) -> bool:
     # Without strides, an expanded view looks larger than its storage.
-    is_larger = geometry.strides is not None and known(geometry.extent > tenant.buffer.nbytes)
-    return geometry.dtype in tenant.dtypes and not is_larger
+    is_larger = geometry.strides is not None and known(geometry.extent > live.buffer.nbytes)
+    return geometry.dtype in live.dtypes and not is_larger
 
 
 def _has_no_address(record: TensorValue) -> bool:
@@ -144,8 +140,8 @@ def _address(record: TensorValue) -> Hashable:
     return record.id if _has_no_address(record) else (record.device, record.storage_id)
 
 
-def _could_be_number(record: TensorValue, tenant: _LiveBuffer) -> bool:
-    return record.shape == () and record.dtype not in tenant.dtypes
+def _could_be_number(record: TensorValue, live: _LiveBuffer) -> bool:
+    return record.shape == () and record.dtype not in live.dtypes
 
 
 def _returns_a_view(call: CostedCall) -> bool:

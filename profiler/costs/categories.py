@@ -64,7 +64,7 @@ def _roles_from_labels(workload: Workload) -> dict[Buffer, str]:
             updated.update(view.buffer for view in written_by(call))
         else:
             used_elsewhere.update(view.buffer for view in call.inputs)
-        if call.label.stores_a_gradient:
+        if call.stores_a_gradient:
             gradients |= {view.buffer: "gradient" for view in call.outputs}
     state = updated.intersection(workload.inputs)
     return {each: "parameter" if each in used_elsewhere else "optimizer_state" for each in state} | gradients

@@ -47,7 +47,7 @@ class CollectiveTotal:
     lacks_bytes: bool
     """Whether the size of one of them is not recorded."""
 
-    def to_dict(self, encode: Callable[[Int], object]) -> dict[str, Any]:
+    def to_dict(self, encode: Callable[[Int], object] = lambda figure: figure) -> dict[str, Any]:
         return {
             "kind": self.kind,
             "group": self.group or None,

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from symshape.dims import (
     Expr,
@@ -83,7 +84,7 @@ def _without_midpoints(values: list[Int]) -> list[Int]:
     """The mean of two others is never above both. Each level of a middle layer is such a mean."""
     chance = random.Random(0)
     point = {name: chance.getrandbits(40) for name in sorted(_symbols_in(values))}
-    heights = [value_at(form_of(value), point) for value in values]
+    heights = _heights(values, point)
 
     def is_midpoint(index: int) -> bool:
         return any(
@@ -108,17 +109,17 @@ def _is_deep(value: Int) -> bool:
 
 
 def _is_covered(value: Int, others: list[Int]) -> bool:
-    """One question for all, since a level may lie between two others."""
+    """A level may lie between two others. That takes one question about them all, which is slow."""
     if len(others) > _MOST_COMPARED or len(_symbols_in([value, *others])) > _MOST_SYMBOLS:
         return False
-    if any(_is_deep(other - value) for other in others):
-        return any(_is_at_most(value, other) for other in others)
-    return known(sym_any(value <= other for other in others))
+    if any(_is_at_most(value, other) for other in others):
+        return True
+    is_worth_asking = len(others) > 1 and not any(_is_deep(other - value) for other in others)
+    return is_worth_asking and known(sym_any(value <= other for other in others))
 
 
 def _winners(values: list[Int], env: ShapeEnv) -> set[int]:
     """The positions of those that are the largest at some small, large or mixed sizes."""
-    forms = [form_of(value) for value in values]
     names = sorted(_symbols_in(values))
     symbols = env.symbols
     ranges = {name: env.bounds(symbols[name]) for name in names}
@@ -126,7 +127,7 @@ def _winners(values: list[Int], env: ShapeEnv) -> set[int]:
     for sample in range(_SAMPLES if len(values) > 2 else 1):
         exponents = {name: chance.randint(0, sample * _LARGEST_EXPONENT // (_SAMPLES - 1)) for name in names}
         point = {name: _within(ranges[name], 2 ** exponents[name] - 1) for name in names}
-        heights = [value_at(form, point) for form in forms]
+        heights = _heights(values, point)
         winners.add(heights.index(max(heights)))
     return winners
 
@@ -141,8 +142,17 @@ def _within(bounds: tuple[int | None, int | None], distance: int) -> int:
     return value if high is None else min(value, high)
 
 
-def value_at(form: Expr, point: Mapping[str, int]) -> int:
+def _heights(values: list[Int], point: Mapping[str, int]) -> list[int]:
+    memo: dict[Any, int] = {}
+    return [value_at(form_of(value), point, memo) for value in values]
+
+
+def value_at_hints(figure: Int) -> int | None:
+    return figure.hint if isinstance(figure, SymInt) else figure
+
+
+def value_at(form: Expr, point: Mapping[str, int], memo: dict[Any, int] | None = None) -> int:
     try:
-        return evaluate(form, point)
+        return evaluate(form, point, memo)
     except ZeroDivisionError:
         return 0

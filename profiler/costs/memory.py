@@ -34,7 +34,8 @@ class _Level(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, *, frees_late: bool = False) -> None:
+        """With `frees_late`, what a top-level call takes or returns lives until it is proved to be freed."""
         uses = [(top, buffers) for top in workload.calls for buffers in _buffers_in_use(top, None)]
         if workload.has_exact_lifetimes:
             uses = [(top, [each for each in buffers if each.device != "meta"]) for top, buffers in uses]
@@ -42,7 +43,7 @@ class Timeline:
             uses, workload = [(top, []) for top in workload.calls], attrs.evolve(workload, inputs=[])
         self.moments = [top.part_of or top for top, _ in uses]
         """For each, the top-level call that is running."""
-        self.lifetimes = list(_lifetimes(workload, uses))
+        self.lifetimes = list(_lifetimes(workload, uses, frees_late))
         self._devices = [{buffer.device for buffer in buffers} for _, buffers in uses]
         self.inputs = _by_device(each for each in self.lifetimes if each.first == BEFORE_THE_RUN)
         """By device, what is live before the first call."""
@@ -96,7 +97,9 @@ def _by_device(lifetimes: Iterable[Lifetime]) -> dict[str, Int]:
     return {device: total(values) for device, values in sizes.items()}
 
 
-def _lifetimes(workload: Workload, uses: list[tuple[CostedCall, list[Buffer]]]) -> Iterator[Lifetime]:
+def _lifetimes(
+    workload: Workload, uses: list[tuple[CostedCall, list[Buffer]]], frees_late: bool
+) -> Iterator[Lifetime]:
     firsts = {buffer: BEFORE_THE_RUN for buffer in workload.inputs if buffer.device}
     lasts = dict(firsts)
     for moment, (_, buffers) in enumerate(uses):
@@ -106,6 +109,8 @@ def _lifetimes(workload: Workload, uses: list[tuple[CostedCall, list[Buffer]]]) 
     returns = {top: moment for moment, (top, _) in enumerate(uses)}
     ends = [BEFORE_THE_RUN, *returns.values()]
     gradients = {} if workload.has_exact_lifetimes else _gradients(workload.calls)
+    held = (call for call in workload.calls if frees_late and call.is_work)
+    late = {view.buffer for call in held for view in (*call.inputs, *call.outputs)}
     for buffer, first in firsts.items():
         if buffer.is_held_to_end:
             held_until = len(uses) - 1
@@ -113,6 +118,8 @@ def _lifetimes(workload: Workload, uses: list[tuple[CostedCall, list[Buffer]]]) 
             held_until = ends[buffer.freed_after]
         else:
             held_until = returns[gradients[buffer]] if buffer in gradients else first
+        if buffer in late:
+            held_until = max(held_until, ends[-1 if buffer.freed_by is None else buffer.freed_by])
         nbytes = buffer.nbytes
         if workload.has_exact_lifetimes and buffer.is_on_cuda:
             nbytes = (nbytes + (CUDA_BLOCK - 1)) // CUDA_BLOCK * CUDA_BLOCK
@@ -150,7 +157,7 @@ def _gradients(calls: list[CostedCall]) -> dict[Buffer, CostedCall]:
     ends: dict[Buffer, CostedCall] = {}
     for call in calls:
         read = [view.buffer for view in call.inputs if view.buffer in ends]
-        if call.label.stores_a_gradient:
+        if call.stores_a_gradient:
             ends |= {view.buffer: calls[-1] for view in call.outputs}
         elif read and not moves_nothing(call):
             step = call.label.optimizer_step

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+NO_MODULE = "(no module)"
+
 
 def enclosing_modules(module: str) -> Iterator[str]:
     """Itself and those around it: `a.b.c`, `a.b`, `a`."""

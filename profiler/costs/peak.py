@@ -1,10 +1,9 @@
 """What is in memory at the peak."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from itertools import accumulate
-from typing import Any
 
 import attrs
 
@@ -45,18 +44,6 @@ class Peak:
     """Each includes the modules inside it. The largest is first."""
     tensors: list[LiveTensor]
     """The largest is first."""
-
-    def to_dict(self, encode: Callable[[Int], object]) -> dict[str, Any]:
-        def convert(value: Any) -> Any:
-            if isinstance(value, Peak | LiveTensor):
-                return convert(attrs.asdict(value, recurse=False))
-            if isinstance(value, dict):
-                return {key: convert(item) for key, item in value.items()}
-            if isinstance(value, list | tuple):
-                return [convert(item) for item in value]
-            return value if value is None or isinstance(value, str) else encode(value)
-
-        return dict(convert(self))
 
 
 def peak_on(

@@ -5,8 +5,9 @@ from itertools import takewhile
 from typing import Any
 
 from profiler.costs.call_costs import CallCost
+from profiler.costs.maxima import value_at_hints
 from profiler.costs.modules import enclosing_modules
-from profiler.costs.reports import Report, value_at_hints
+from profiler.costs.reports import Report
 from profiler.costs.workload import CostedCall, Label
 from symshape.base import InputError, Position, shorten
 

@@ -3,16 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import attrs
-import msgspec
 
 from profiler.costs.call_costs import CallCost, cost_of
 from profiler.costs.categories import Purpose, purposes
 from profiler.costs.collectives import CollectiveTotal, add_up, collectives_in
 from profiler.costs.data_dependence import makers_of_sizes
+from profiler.costs.document import report_document
 from profiler.costs.fitting import Fit, largest_fit
 from profiler.costs.from_function import workload_of_function
 from profiler.costs.from_program import with_hints, workload_of_program
@@ -21,16 +21,15 @@ from profiler.costs.hardware import Hardware, find_hardware
 from profiler.costs.maxima import value_at
 from profiler.costs.memory import Lifetime, Timeline
 from profiler.costs.method import COLLECTIVES, PEAK_RANGE, UNKNOWN_PEAK, describe_method
-from profiler.costs.modules import enclosing_modules, layer_patterns, merged_names
+from profiler.costs.modules import NO_MODULE, enclosing_modules, layer_patterns, merged_names
 from profiler.costs.page import render_page
 from profiler.costs.peak import Peak, peak_on
 from profiler.costs.roofline import add_roofline_times
 from profiler.costs.totals import Costs
-from profiler.costs.upper_bound import LatestFrees
 from profiler.costs.workload import CostedCall, Label, Workload
 from profiler.trace import Trace
 from symshape.base import InputError, PathLike, SymshapeError, collector_paused, did_you_mean, shorten
-from symshape.dims import Int, SymInt, form_of, format_expr
+from symshape.dims import Int, form_of
 from symshape.program import Program
 
 
@@ -93,7 +92,7 @@ class Report(Costs):
             return self.peak_memory
         if any(call.label.is_compiled for call in self.workload.calls):
             return None
-        return LatestFrees(self.workload).peaks(self.workload.calls, self.input_memory)
+        return Timeline(self.workload, frees_late=True).peaks(self.workload.calls, self.input_memory)
 
     @cached_property
     def peak_caveat(self) -> str:
@@ -145,8 +144,13 @@ class Report(Costs):
 
     @cached_property
     def merged_modules(self) -> dict[str, Costs]:
-        """As `modules`, with numbered layers added up under names such as `layers.*.mlp`."""
-        return self._grouped(lambda call: merged_names(self.layer_patterns[call.module]))
+        """As `modules`, with numbered layers added up under names such as `layers.*.mlp`.
+
+        If there are modules, the calls outside them, such as the loss and the optimizer's, are a group too.
+        """
+        patterns = self.layer_patterns
+        outside = [NO_MODULE] if any(call.module for call in self.members) else []
+        return self._grouped(lambda call: merged_names(patterns[call.module]) if call.module else outside)
 
     @cached_property
     def layer_patterns(self) -> dict[str, str]:
@@ -226,51 +230,8 @@ class Report(Costs):
 
     @collector_paused()
     def to_dict(self, fit: Fit | None = None) -> dict[str, Any]:
-        """What `symprof report --json` prints. A figure is an integer, or the text of a formula."""
-        peaks, text = self.at_peak(fit.sizes if fit else None), cache(format_expr)
-        document = {
-            "source": self.source,
-            "bindings": dict(self.bindings),
-            **self._all_figures(peaks, lambda each: text(each.form) if isinstance(each, SymInt) else each),
-            "guards": [str(guard) for guard in self.guards],
-            "guard_sources": [guard.origin for guard in self.guards],
-            "assumptions": [attrs.asdict(each) for each in self.assumptions],
-            "uncosted": [attrs.asdict(each) for each in self.uncosted],
-            "notes": list(self.notes),
-            "peak_caveat": self.peak_caveat,
-            "method": " ".join(self.method),
-        }
-        if (world := self.workload.world).size:
-            document |= {"rank": world.rank, "world_size": world.size}
-        if self.measured_peak_memory:
-            document["measured_peak_memory"] = self.measured_peak_memory
-        if self.device_time_us is not None:
-            document["device_time_outside_calls_us"] = self.device_time_outside_calls_us
-        if self.hardware:
-            document |= {
-                "hardware": msgspec.to_builtins(self.hardware),
-                "roofline_time_us": self.roofline_time_us,
-            }
-        if fit:
-            document["fit"] = attrs.asdict(fit)
-        if any(hint is not None for hint in self.hints.values()):
-            peaks = self.at_peak() if fit else peaks
-            document["at_hints"] = {"symbols": self.hints, **self._all_figures(peaks, value_at_hints)}
-        return document
-
-    def _all_figures(self, peaks: Mapping[str, Peak], encode: Callable[[Int], object]) -> dict[str, Any]:
-        most = self.peak_memory_at_most
-        groups = {"operators": self.operators, "labels": self.labels, "modules": self.modules}
-        if self.device_time_us is not None or self.hardware:
-            groups["shapes"] = self.shapes
-        return {
-            **self.figures(encode),
-            "collectives": [each.to_dict(encode) for each in self.collectives],
-            "peak_memory_at_most": most and {device: encode(nbytes) for device, nbytes in most.items()},
-            "input_memory": {device: encode(nbytes) for device, nbytes in self.input_memory.items()},
-            "at_peak": {device: peak.to_dict(encode) for device, peak in peaks.items()},
-            **{key: {name: each.figures(encode) for name, each in by.items()} for key, by in groups.items()},
-        }
+        """What `symprof report --json` prints."""
+        return report_document(self, fit)
 
     @collector_paused()
     def to_html(self, fit: Fit | None = None) -> str:
@@ -306,10 +267,6 @@ def report(
             return Report(workload_of_function(subject, sizes), None, gpu)
     problem = f"expected a Program, a Trace or a function, got {type(subject).__name__}"
     raise InputError("bad-argument", f"{problem}; read_program and read_trace read files")
-
-
-def value_at_hints(figure: Int) -> int | None:
-    return figure.hint if isinstance(figure, SymInt) else figure
 
 
 def _label_names(innermost: Label) -> Iterable[str]:

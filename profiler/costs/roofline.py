@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 from profiler.costs.call_costs import CallCost
 from profiler.costs.hardware import Hardware
+from profiler.costs.maxima import value_at_hints
 from profiler.costs.workload import CostedCall
 from profiler.trace.values import UNKNOWN
-from symshape.dims import SymInt
 
 _LARGEST_FLOAT = 10**300
 
@@ -41,7 +41,7 @@ def is_causal(call: CostedCall) -> bool:
 
 def _time_us(call: CostedCall, cost: CallCost, hardware: Hardware) -> float | None:
     """At the hints. None if a symbol has no hint."""
-    figures = [each.hint if isinstance(each, SymInt) else each for each in (*cost.flops, cost.bytes_moved)]
+    figures = [value_at_hints(each) for each in (*cost.flops, cost.bytes_moved)]
     known = [each for each in figures if each is not None and each < _LARGEST_FLOAT]
     if len(known) < len(figures):
         return None

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
 
 from profiler.costs.call_costs import CallCost
 from profiler.costs.maxima import total
@@ -77,30 +76,3 @@ class Costs:
             if cost.device_time_ns and isinstance(value := figure(cost), int) and 0 < value < 1 << 256:
                 amount, nanoseconds = amount + value, nanoseconds + cost.device_time_ns
         return amount / nanoseconds * 1e9 if nanoseconds else None
-
-    def _times(self) -> dict[str, float | None]:
-        times = {} if self.roofline_time_us is None else {"roofline_time_us": self.roofline_time_us}
-        if self.device_time_us is None:
-            return {**times}
-        rates = {
-            "achieved_flops_per_s": self.achieved_flops_per_s,
-            "achieved_bytes_per_s": self.achieved_bytes_per_s,
-        }
-        return {"device_time_us": self.device_time_us, **rates, **times}
-
-    def figures(self, encode: Callable[[Int], object]) -> dict[str, Any]:
-        """For JSON."""
-        return {
-            "calls": self.calls,
-            "uncosted_calls": self.uncosted_calls,
-            "flops": encode(self.flops),
-            "attention_flops": encode(self.attention_flops),
-            "bytes_moved": encode(self.bytes_moved),
-            "unknown_bytes": encode(self.unknown_bytes),
-            "peak_memory": {device: encode(peak) for device, peak in self.peak_memory.items()},
-            "transfers": [
-                {"source": source, "destination": destination, "bytes": encode(nbytes)}
-                for (source, destination), nbytes in self.transfers.items()
-            ],
-            **self._times(),
-        }

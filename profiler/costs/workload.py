@@ -90,6 +90,10 @@ class Buffer:
         if nbytes is not self.nbytes:
             self.nbytes = sym_max(self.nbytes, nbytes)
 
+    def prove_freed(self, calls: int) -> None:
+        """It is gone once that many calls have run."""
+        self.freed_by = calls if self.freed_by is None else min(self.freed_by, calls)
+
 
 @attrs.frozen
 class View:
@@ -175,6 +179,12 @@ class CostedCall:
     def name(self) -> str:
         """Without the overload, and without `aten::`."""
         return self.overload.partition(".")[0].removeprefix("aten::")
+
+    @property
+    def stores_a_gradient(self) -> bool:
+        """Whether its result is a parameter's gradient, or under FSDP2 this rank's shards of several."""
+        is_shard = self.label.name.startswith("FSDP::post_backward_reduce") and "reduce_scatter" in self.name
+        return is_shard or self.label.stores_a_gradient
 
     @cached_property
     def inputs(self) -> list[View]:

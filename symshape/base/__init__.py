@@ -1,6 +1,6 @@
 """What every other folder needs: errors, files and safe text."""
 
-from symshape.base.collector import collector_paused
+from symshape.base.collector import building_for_good, collector_paused
 from symshape.base.errors import (
     InputError,
     LimitError,
@@ -37,6 +37,7 @@ __all__ = [
     "UndecidableError",
     "UnsupportedError",
     "atomic_output",
+    "building_for_good",
     "collector_paused",
     "decode_text",
     "did_you_mean",

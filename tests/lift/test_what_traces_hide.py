@@ -114,7 +114,15 @@ def test_dtensors_first_call_on_fake_tensors_is_no_work():
 def test_fsdps_unsharded_parameters_are_no_inputs():
     for costs in reports("fsdp"):
         assert costs.input_memory == {"cpu": 4 * (4 * 8272 + 5 * 64)}
-        assert costs.peak_memory["cpu"] > 0.9 * real_peak("fsdp")
+
+
+@pytest.mark.parametrize("name", ["fsdp", "fsdp_accumulation"])
+def test_fsdps_labels_narrow_the_range(name):
+    real = real_peak(name)
+    for costs in reports(name):
+        assert (
+            0.99 * real < costs.peak_memory["cpu"] <= real <= costs.peak_memory_at_most["cpu"] < 1.05 * real
+        )
 
 
 def test_inductors_buffers_are_no_inputs_and_its_peak_is_marked_unknown():

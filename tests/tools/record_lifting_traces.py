@@ -27,7 +27,8 @@ from tests.lift.recording import record
 
 FOLDER = Path(__file__).parents[1] / "data" / "traces" / "lifting"
 CASES = {}
-MEASURED = ("prefill", "real_training", "fsdp", "inductor", "tensor_parallel", "llama_prefill")
+MEASURED = ("prefill", "real_training", "inductor", "tensor_parallel", "llama_prefill")
+MEASURED += ("fsdp", "fsdp_accumulation")
 
 
 def case(*points, group=None, is_fake=False):
@@ -117,6 +118,17 @@ def fsdp(B):
     for module in (*model, model):
         fully_shard(module, mesh=mesh)
     return training(model, torch.randn(B, 64))
+
+
+@case(group="fake")
+def fsdp_accumulation(B):
+    """Two microbatches, and a root module that has parameters and so does not reshard."""
+    model, mesh = nn.Sequential(*mlp(layers=2), nn.Linear(64, 300)), init_device_mesh("cpu", (4,))
+    for module in (*model[:-1], model):
+        fully_shard(module, mesh=mesh)
+    x = torch.randn(B, 64)
+    last = training(model, x)
+    return lambda: (model(x).sum().backward(), last())
 
 
 @case({"B": 300}, {"B": 500})

@@ -11,7 +11,8 @@ from profiler.costs.call_costs import CallCost
 from profiler.costs.chakra.dependencies import CallOrder, DataDependencies
 from profiler.costs.chakra.groups import Groups
 from profiler.costs.collectives import Collective, argument, collectives_in
-from profiler.costs.reports import Report, value_at_hints
+from profiler.costs.maxima import value_at_hints
+from profiler.costs.reports import Report
 from profiler.costs.roofline import calls_on_the_gpu
 from profiler.costs.workload import CostedCall
 from profiler.trace.chakra import ChakraNode, CollectiveType, NodeType

@@ -91,7 +91,7 @@ function drawScaling({ name, low = "0", high }, fit) {
     ["FLOPs without attention", flops, "FLOP"],
     ["Attention FLOPs", attention, "FLOP"],
     ["Bytes moved", bytes, "B"],
-  ].filter(([, formula]) => data.formulas[formula] !== "0" && against(name, [formula])(start) !== null);
+  ].filter(([, formula]) => symbolsOf(data.formulas[formula]).includes(name) && against(name, [formula])(start) !== null);
 
   // The figures are laid out first, so that each chart knows its width.
   const figures = curves.map(() => element("figure", {}));
