@@ -39,13 +39,15 @@ def _events(report: Report) -> Iterator[_Event]:
     spans: list[tuple[_Event, list[int]]] = []
     opened: list[tuple[_Scope, list[int]]] = []
     levels: dict[str, int] = {}
-    now = 0
+    now = elapsed = 0
     for call, cost in report.members.items():
         for device, nbytes in _memory(report, call).items():
             if levels.get(device) != nbytes:
                 levels[device] = nbytes
                 yield {"ph": "C", "name": f"memory on {device}", "ts": now / 1000, "args": {"bytes": nbytes}}
-        length = round(1000 * (cost.roofline_time_us or 0)) if report.hardware else cost.device_time_ns or 0
+        elapsed += round(1000 * (cost.roofline_time_us or 0)) if report.hardware else cost.device_time_ns or 0
+        # Perfetto stacks slices of no length inside each other, so a view borrows 1 ns from the next call.
+        length = max(elapsed - now, 1)
         scopes = _scopes(call)
         opened = [each for each, _ in takewhile(lambda pair: pair[0][0] == pair[1], zip(opened, scopes))]
         for scope in scopes[len(opened) :]:

@@ -134,7 +134,8 @@ def test_the_largest_size_respects_ranges_and_guards(show, declared, check, budg
 
 def test_work_is_ranked_at_the_typed_sizes_and_opens_onto_its_calls(show):
     page = show()
-    assert [row[0] for row in rows(page, "#ranking")] == ["layers.*", "layers.*.fc", "layers.*.attention"]
+    ranked = [row[0] for row in rows(page, "#ranking")]
+    assert ranked == ["layers.*", "layers.*.fc", "layers.*.attention", "(no module)"]
     page.check("text=By operator")
     assert rows(page, "#ranking")[0][0] == "aten::linear"
     type_in(page, S=4096)

@@ -44,6 +44,11 @@ def test_fit(symprof_cli, options, status, answer):
     assert answer in done.output
 
 
+def test_the_totals_are_at_the_size_that_fits(symprof_cli):
+    words = " ".join(symprof_cli("report", EMBEDDING, "--set", "S=20", "--fit", "80GB").stdout.split())
+    assert "total at B=976559" in words and "peak memory on cuda:0 79,999,977,472 80 GB" in words
+
+
 @pytest.mark.parametrize("options", [["--fit", "1GB"], ["--set", "B=2"]])
 def test_a_real_trace_has_no_symbols_and_the_page_is_kept(symprof_cli, tmp_path, options):
     page = tmp_path / "page.html"

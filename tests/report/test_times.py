@@ -1,6 +1,8 @@
 """Measured times, roofline times and the hardware file."""
 
 import json
+import random
+import re
 from pathlib import Path
 
 import pytest
@@ -130,3 +132,23 @@ def test_bad_hardware_is_refused_with_its_cause(text, cause, symprof_cli, tmp_pa
     name = "h1000" if text is None else tmp_path / "gpu.json"
     result = symprof_cli("report", "-", "--hardware", name, input=MATMUL)
     assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_fuzzed_hardware_gives_a_finite_time_or_a_clear_error(tmp_path):
+    chance, program, file = random.Random(0), parse_program(MATMUL), tmp_path / "gpu.json"
+    tokens = re.findall(rb'"[^"]*"|[\d.]+|\S', HARDWARE.read_bytes())
+    odd = [*tokens, b"0", b"-1", b"1e-300", b"1e999", b"9" * 400, b"null", b"true", b"{}", b"[" * 5000, b""]
+    odd += [b'""', b'"\\ud800"', b"\xff", b"\0"]
+    accepted = 0
+    for _ in range(500):
+        mutated = list(tokens)
+        mutated[chance.randrange(len(tokens))] = chance.choice(odd)
+        file.write_bytes(b" ".join(mutated))
+        try:
+            costs = report(program, {"B": 8}, hardware=file)
+        except InputError as error:
+            assert "gpu.json" in str(error)
+        else:
+            accepted += 1
+            assert json.loads(json.dumps(costs.to_dict(), allow_nan=False))["roofline_time_us"] > 0
+    assert 0 < accepted < 500

@@ -90,9 +90,12 @@ def test_a_programs_timeline_has_roofline_times_and_predicted_memory(convert):
 
 def test_a_gpu_traces_timeline_has_measured_times_and_memory(convert):
     spans, memory = timeline(convert(gpu_step().text(), "perfetto"))
-    assert ("forward", 90, 58) in spans and ("aten::relu", 110, 8) in spans and memory == [(90, 24 << 20)]
+    stored_spans, stored_memory = timeline((FORMATS / "perfetto-1.json").read_text())
+    assert ("forward", 90, 58) in stored_spans and ("aten::relu", 110, 8) in spans
+    assert spans == [pytest.approx(each, abs=0.0015) for each in stored_spans]
+    assert memory == stored_memory == [(90, 24 << 20)]
     assert spans[-1][1] + spans[-1][2] == 163
-    assert (spans, memory) == timeline((FORMATS / "perfetto-1.json").read_text())
+    assert min(length for _, _, length in spans) == 0.001  # Perfetto would misplace a slice of no length.
 
 
 @pytest.mark.parametrize(
