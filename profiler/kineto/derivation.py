@@ -66,9 +66,9 @@ class DerivedCall:
         self, signature: Signature, inner: Sequence["DerivedCall"], list_dtypes: Sequence[str]
     ) -> list[Value]:
         dtypes = iter(list_dtypes)
-        arguments = map_tensors(
-            lambda each: with_dtype(each, next(dtypes)) if lacks_dtype(each) else each, signature.arguments
-        )
+        arguments = signature.arguments
+        if list_dtypes:
+            arguments = map_tensors(lambda x: with_dtype(x, next(dtypes)) if lacks_dtype(x) else x, arguments)
         if self.op is None:
             return self._placed(arguments, self._placement.source)
         arguments = recovered(self.op.schema, arguments, inner)
@@ -78,6 +78,8 @@ class DerivedCall:
         source, destination = self._placement
         if declared.element_type == "Device":
             return DeviceValue(destination)
+        if declared.element_type != "Tensor":
+            return value
         if declared.name == "other" and self.op and Tag.CONVERTS in self.op.tags:
             source = destination
         elif declared.name == "other" and isinstance(value, TensorValue):

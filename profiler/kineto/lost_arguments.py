@@ -26,6 +26,8 @@ _PAD_MODES = {"constant": "constant", "reflection": "reflect", "replication": "r
 
 
 def recovered(schema: Schema, arguments: list[Value], inner: Sequence[InnerCall]) -> list[Value]:
+    if LOST not in arguments and _LOST_LIST not in arguments:
+        return arguments
     name = schema.base_name.removeprefix("aten::")
     named: _Named = {declared.name: value for declared, value in zip(schema.arguments, arguments)}
     inner = [each for each in inner if each.op]

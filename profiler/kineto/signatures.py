@@ -3,10 +3,9 @@
 import math
 import re
 from collections.abc import Hashable
-from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, repeat
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -24,10 +23,8 @@ _LITERALS: dict[str, tuple[type, ...]] = dict.fromkeys(_INTEGERS, (int,)) | {
     "float": (float,),
     "Scalar": (bool, int, float),
 }
+_NUMBERS = frozenset({bool, int, float})
 _ITEMSIZES = {dtype.name: dtype.itemsize for dtype in DType}
-_Sizes = Annotated[
-    tuple[Annotated[int, msgspec.Meta(ge=0, le=INT64_MAX)], ...], msgspec.Meta(max_length=MAX_RANK)
-]
 _LIST = msgspec.json.Decoder(list[Any])
 _OTHER_DTYPE = re.compile(r"c10::\w+")
 _INTEGER = re.compile(r"-?\d{1,20}")
@@ -89,9 +86,10 @@ def signature_of(
 
 
 def _column(text: bytes) -> list[Any]:
-    with suppress(ValueError):
+    try:
         return _LIST.decode(text)
-    return []
+    except ValueError:
+        return []
 
 
 def _entry(kind: Any, dims: Any, strides: Any, concrete: Any) -> _Entry:
@@ -120,17 +118,16 @@ def _number(text: Any) -> Value:
         return LOST
     if text in ("True", "False"):
         return text == "True"
-    with suppress(ValueError):
+    try:
         return int(text) if _INTEGER.fullmatch(text) else float(text)
-    return LOST
+    except ValueError:
+        return LOST
 
 
 def _sizes(dims: Any) -> tuple[int, ...] | None:
-    try:
-        sizes: tuple[int, ...] = msgspec.convert(dims, _Sizes, strict=False)
-    except msgspec.ValidationError:
+    if type(dims) is not list or len(dims) > MAX_RANK:
         return None
-    return sizes
+    return tuple(dims) if all(type(size) is int and 0 <= size <= INT64_MAX for size in dims) else None
 
 
 def _tensor(dtype: str | None, dims: Any, strides: Any) -> TensorValue:
@@ -151,7 +148,7 @@ def with_dtype(tensor: TensorValue, dtype: str) -> TensorValue:
 
 def _form(entry: _Entry) -> _Form:
     items = entry.value if isinstance(entry.value, list) else [entry.value]
-    return _Form(entry.type, frozenset(type(item) for item in items if isinstance(item, int | float)))
+    return _Form(entry.type, _NUMBERS.intersection(map(type, items)))
 
 
 @lru_cache(maxsize=4096)

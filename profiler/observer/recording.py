@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-import attrs
+import msgspec
 
 from profiler.observer.recorders import BitOnlyRecorder, Recorder, ThreeStateRecorder
 from profiler.observer.templates import Ids, OperandFormatter
@@ -40,10 +40,9 @@ _NO_OPERANDS = format_operands(Operands.of(()))
 _ANYTHING = itertools.repeat(Argument("", "Any"))
 
 
-@attrs.define(eq=False)
-class _Thread:
+class _Thread(msgspec.Struct, eq=False):
     tid: int
-    parents: list[int] = attrs.Factory(list)
+    parents: list[int] = msgspec.field(default_factory=list)
     """The ids of the thread's node and of the frames that are open on it."""
 
 
@@ -55,8 +54,7 @@ class _Context(threading.local):
     label_attributes: Attributes | None = None
 
 
-@attrs.define(eq=False)
-class _Frame:
+class _Frame(msgspec.Struct, eq=False, gc=False):
     """A call or a label that has begun."""
 
     id: int
@@ -126,9 +124,6 @@ class Recording(Observer):
         if frame and frame.op and all(name != ESTIMATE_ATTR for name, _ in frame.attributes):
             frame.attributes += ((ESTIMATE_ATTR, "children"),)
 
-    def _status(self, side: str, statuses: str) -> _Pairs:
-        return ((f"{side}_status", statuses),) if statuses and self._notes_statuses else ()
-
     @contextmanager
     def label(
         self, name: str, attributes: Attributes, inputs: Sequence[Any], outputs: Sequence[Any]
@@ -195,15 +190,18 @@ class Recording(Observer):
     def _enter(self, frame: _Frame, call: _Frame | None) -> None:
         if call and call.op:
             frame.inputs, statuses = self._operands.format(call.op, call.op.schema.arguments, call.args)
-            frame.attributes += self._status("input", statuses)
+            if statuses and self._notes_statuses:
+                frame.attributes += (("input_status", statuses),)
         frame.parent = frame.thread.parents[-1]
         frame.thread.parents.append(frame.id)
         self._open[frame.id] = frame
 
     def _exit(self, frame: _Frame, results: Sequence[Any]) -> None:
         assert frame.op
-        outputs, statuses = self._operands.format(frame.op.schema.text, frame.op.schema.returns, results)
-        frame.attributes += self._status("output", statuses)
+        schema = frame.op.schema
+        outputs, statuses = self._operands.format(schema.text, schema.returns, results)
+        if statuses and self._notes_statuses:
+            frame.attributes += (("output_status", statuses),)
         self._end(frame, outputs)
 
     def _end(self, frame: _Frame, outputs: str = _NO_OPERANDS) -> None:

@@ -47,19 +47,20 @@ class OperandFormatter:
         parts: list[Any] = [None if len(values) == 1 and type(values[0]) is Tensor else role]
         tensors: list[Tensor] = []
         key = tuple(parts) if describe(values, parts, tensors) else ()
-        owners: list[object] = []
-        for tensor in tensors:
-            owners += (tensor.impl, tensor.impl.storage)
-        template = self._templates.get(key)
-        if template is None:
-            template, with_ids = self._make_template(declared, values, tensors if key else tensors_in(values))
-            # An undefined or a sparse tensor has other ids than its own and its storage's.
-            if key and with_ids == owners:
-                if len(self._templates) >= _MAX_TEMPLATES:
-                    self._templates.clear()
-                self._templates[key] = template
-            owners = with_ids
-        return template.text % tuple(map(self._ids.__getitem__, owners)), template.statuses
+        template, ids = self._templates.get(key), self._ids
+        if template is not None:
+            text, statuses = template
+            numbers: list[int] = []
+            for tensor in tensors:
+                numbers += (ids[tensor.impl], ids[tensor.impl.storage])
+            return text % tuple(numbers), statuses
+        template, owners = self._make_template(declared, values, tensors if key else tensors_in(values))
+        # An undefined or a sparse tensor has other ids than its own and its storage's.
+        if key and owners == [owner for each in tensors for owner in (each.impl, each.impl.storage)]:
+            if len(self._templates) >= _MAX_TEMPLATES:
+                self._templates.clear()
+            self._templates[key] = template
+        return template.text % tuple(map(ids.__getitem__, owners)), template.statuses
 
     def _make_template(
         self, declared: Iterable[Argument], values: Sequence[Any], tensors: list[Tensor]

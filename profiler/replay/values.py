@@ -65,6 +65,10 @@ def _operator(overload: str, schema_text: str) -> tuple[OpOverload, list[str]]:
 def require_recorded(value: Value) -> None:
     """Raise unless the trace holds all of the value."""
     match value:
+        case int() | float() | None:
+            pass
+        case TensorValue() if value.is_concrete:
+            pass
         case list() | tuple():
             if len(value) == LIST_CAP:
                 raise UnsupportedError("capped-list", f"PyTorch cut a list off after {LIST_CAP:,} elements")
@@ -122,6 +126,8 @@ def to_tensor(value: TensorValue, storages: dict[int, Storage] | None = None) ->
 def to_argument(value: Value, make_tensor: Callable[[TensorValue], Any] = to_tensor) -> Any:
     """What the dispatcher takes for a value. It accepts dtypes, layouts and formats by number."""
     match value:
+        case int() | float() | None:
+            return value
         case TensorValue():
             return make_tensor(value) if value.is_defined else None
         case list() | tuple():

@@ -138,11 +138,14 @@ def tensors_in(values: Iterable[Value]) -> Iterator[TensorValue]:
 
 def map_tensors(change: Callable[[TensorValue], TensorValue], values: Iterable[Value]) -> list[Value]:
     """The values with each tensor changed, in lists too."""
-    return [change(each) if isinstance(each, TensorValue) else _map_in_list(change, each) for each in values]
-
-
-def _map_in_list(change: Callable[[TensorValue], TensorValue], value: Value) -> Value:
-    return map_tensors(change, value) if isinstance(value, list) else value
+    return [
+        change(each)
+        if type(each) is TensorValue
+        else map_tensors(change, each)
+        if type(each) is list
+        else each
+        for each in values
+    ]
 
 
 def _malformed(what: str, found: object) -> InputError:
@@ -228,8 +231,8 @@ def _decode_dims(dims: Any, what: str) -> tuple[Dim, ...] | None:
 
 
 def _encode_all(values: Iterable[Value]) -> tuple[list[Any], list[Any], list[str], list[Any]]:
-    rows = [_encode(value) for value in values]
-    return [r[0] for r in rows], [r[1] for r in rows], [r[2] for r in rows], [r[3] for r in rows]
+    written, shapes, types, strides = list(map(list, zip(*map(_encode, values)))) or ([], [], [], [])
+    return written, shapes, types, strides
 
 
 def _encode(value: Value) -> tuple[Any, Any, str, Any]:
@@ -237,7 +240,7 @@ def _encode(value: Value) -> tuple[Any, Any, str, Any]:
         fields = [value.id, value.storage_id, value.offset, value.numel, value.itemsize, value.device]
         cpp_type = _NO_DTYPE if value.dtype is None else _CPP_TYPES.get(value.dtype, value.dtype)
         return fields, _encode_dims(value.shape), f"Tensor({cpp_type})", _encode_dims(value.strides)
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         items, shapes, types, strides = _encode_all(value)
         container = "GenericList" if isinstance(value, list) else "Tuple"
         return items, shapes, f"{container}[{','.join(types)}]", strides
