@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable
 from functools import lru_cache
 from itertools import chain, repeat
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -28,6 +28,14 @@ _ITEMSIZES = {dtype.name: dtype.itemsize for dtype in DType}
 _LIST = msgspec.json.Decoder(list[Any])
 _OTHER_DTYPE = re.compile(r"c10::\w+")
 _INTEGER = re.compile(r"-?\d{1,20}")
+
+
+class _Sizes(msgspec.Struct, array_like=True):
+    """A class, since msgspec works out any other type anew for each conversion."""
+
+    sizes: Annotated[
+        tuple[Annotated[int, msgspec.Meta(ge=0, le=INT64_MAX)], ...], msgspec.Meta(max_length=MAX_RANK)
+    ]
 
 
 class _Entry(NamedTuple):
@@ -125,9 +133,10 @@ def _number(text: Any) -> Value:
 
 
 def _sizes(dims: Any) -> tuple[int, ...] | None:
-    if type(dims) is not list or len(dims) > MAX_RANK:
+    try:
+        return msgspec.convert([dims], _Sizes, strict=False).sizes
+    except msgspec.ValidationError:
         return None
-    return tuple(dims) if all(type(size) is int and 0 <= size <= INT64_MAX for size in dims) else None
 
 
 def _tensor(dtype: str | None, dims: Any, strides: Any) -> TensorValue:
