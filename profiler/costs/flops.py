@@ -58,7 +58,7 @@ def _count(call: CostedCall) -> Flops:
     if work is not None and work.flops is not None:
         try:
             count = work.flops(call)
-        except (IndexError, TypeError):
+        except (IndexError, TypeError, ValueError, ZeroDivisionError):
             raise UncostableError("its operands do not fit its schema") from None
         except UnsupportedError as error:
             raise UncostableError(error.message) from None

@@ -99,12 +99,12 @@ def _salvage(data: bytes, source: str) -> tuple[Profile, list[Problem]]:
             profile.events.append(_EVENT.decode(piece))
             rest = ""
         except msgspec.DecodeError:
+            rest = piece.rpartition("}\n")[2] if '"traceName"' in piece else ""
             try:
-                event, rest, was_mended = _mend(piece)
-                profile.events.append(event)
+                record, rest, was_mended = _mend(piece)
+                profile.events.append(_EVENT.decode(json.dumps(record)))
                 mended += [line] * was_mended
             except ValueError as error:
-                rest = piece.rpartition("}\n")[2] if '"traceName"' in piece else ""
                 if not is_last or isinstance(error, msgspec.ValidationError):
                     message = f"an event cannot be read, and is dropped ({shorten(str(error), 200)})"
                     dropped.append(Problem("bad-json", message, "the file was edited", line=line))
@@ -129,12 +129,12 @@ def _pieces(text: str, start: int) -> Iterator[tuple[str, int, bool]]:
     yield text[start:], line, True
 
 
-def _mend(piece: str) -> tuple[Event, str, bool]:
-    """The event that the piece starts with, the text after it, and whether it needed mending."""
+def _mend(piece: str) -> tuple[Any, str, bool]:
+    """The value that the piece starts with, the text after it, and whether it needed mending."""
     piece, was_mended = piece.lstrip(), False
     try:
         record, end = _LENIENT.raw_decode(piece)
     except ValueError:
         piece = _NO_VALUE.sub("null", _NAME.sub(lambda name: json.dumps(name[0])[1:-1], piece, count=1))
         (record, end), was_mended = _LENIENT.raw_decode(piece), True
-    return _EVENT.decode(json.dumps(record)), piece[end:], was_mended
+    return record, piece[end:], was_mended

@@ -12,15 +12,7 @@ from profiler.kineto.nesting import Span, Tree
 from profiler.kineto.placement import ON_CPU, Placements
 from profiler.kineto.results import is_convolution_result
 from profiler.kineto.signatures import Signature, signature_of
-from profiler.trace import (
-    BACKWARD_SCOPE,
-    LABEL_SCOPE,
-    OPERATOR_SCOPE,
-    Attr,
-    Node,
-    TensorValue,
-    tensors_in,
-)
+from profiler.trace import BACKWARD_SCOPE, LABEL_SCOPE, OPERATOR_SCOPE, Attr, Node, TensorValue, tensors_in
 from profiler.trace.model import (
     ALLOCATED_ATTR,
     ANY_SCHEMA,

@@ -53,11 +53,7 @@ class Placements:
         while outer.is_in_call and outer.parent:
             outer = outer.parent
             if shown := self._shown.get(outer):
-                return (
-                    shown
-                    if shown.source == shown.destination
-                    else Placement(shown.destination, shown.destination)
-                )
+                return Placement(shown.destination, shown.destination)
         if outer in self._busy or not _needs_no_kernel(outer.event.name):
             return ON_CPU
         if span.allocated:

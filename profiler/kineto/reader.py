@@ -5,14 +5,8 @@ from typing import Any
 from profiler.kineto.events import Profile, decode
 from profiler.kineto.nesting import Tree
 from profiler.kineto.nodes import NodeBuilder
-from profiler.trace import (
-    SCHEMA,
-    Trace,
-)
-from profiler.trace.model import (
-    DATA_FLOW_KEY,
-    PROFILER_KEY,
-)
+from profiler.trace import Trace
+from profiler.trace.model import BLANK_HEADER, DATA_FLOW_KEY, PROFILER_KEY
 from profiler.trace.repair import REPAIRED_KEY
 from symshape.base import InputError, LimitError, Position, collector_paused
 from symshape.devices import targeting
@@ -27,9 +21,7 @@ def parse_profiler_trace(data: bytes, source: str) -> Trace:
             tree = Tree(profile.events)
             profile.events = []
             if not tree.spans and not tree.kernels:
-                reason = (
-                    problems[0].message if problems else "it holds no operator, label or kernel of PyTorch"
-                )
+                reason = problems[0].message if problems else "it holds no operator or kernel of PyTorch"
                 raise InputError("not-a-trace", f"this Chrome trace cannot be used: {reason}", where)
             builder = NodeBuilder(tree)
             with targeting(_target(profile, tree)):
@@ -38,21 +30,19 @@ def parse_profiler_trace(data: bytes, source: str) -> Trace:
         raise LimitError("the JSON is nested too deeply", where) from None
     except LimitError as error:
         raise LimitError(error.message, where) from None
-    header: dict[str, Any] = {"schema": SCHEMA, "pid": 0, "time": "", "start_ts": 0, "finish_ts": 0}
-    header |= {DATA_FLOW_KEY: False, PROFILER_KEY: _facts(profile, tree, builder)}
+    header = BLANK_HEADER | {DATA_FLOW_KEY: False, PROFILER_KEY: _facts(profile, tree, builder)}
     if problems:
         header[REPAIRED_KEY] = sorted({problem.code for problem in problems})
     return Trace(nodes, header, source, tuple(problems))
 
 
+def _objects(listed: Any) -> list[dict[str, Any]]:
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+
+
 def _cards(profile: Profile, tree: Tree) -> dict[str, dict[str, Any]]:
     """The properties of each device that ran a kernel."""
-    listed = (
-        [each for each in profile.devices if isinstance(each, dict)]
-        if isinstance(profile.devices, list)
-        else []
-    )
-    by_device = {f"{tree.device_type}:{each.get('id')}": each for each in listed}
+    by_device = {f"{tree.device_type}:{each.get('id')}": each for each in _objects(profile.devices)}
     return {device: by_device.get(device, {}) for device in sorted(tree.kernel_counts)}
 
 
@@ -79,6 +69,5 @@ def _facts(profile: Profile, tree: Tree, builder: NodeBuilder) -> dict[str, Any]
 
 
 def _groups(listed: Any) -> dict[str, Any]:
-    groups = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-    ranks = {str(each.get("pg_name")): each["ranks"] for each in groups if each.get("ranks")}
+    ranks = {str(each.get("pg_name")): each["ranks"] for each in _objects(listed) if each.get("ranks")}
     return {"groups": ranks} if ranks else {}

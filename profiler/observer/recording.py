@@ -24,15 +24,7 @@ from profiler.trace.model import (
 from profiler.trace.values import Operands
 from profiler.trace.write import assemble_node, format_attrs, format_file, format_node, format_operands
 from symshape.base import InputError, SymshapeError
-from symshape.ops import (
-    Argument,
-    Observer,
-    OpOverload,
-    Tag,
-    Tensor,
-    record_function,
-    tensors_in,
-)
+from symshape.ops import Argument, Observer, OpOverload, Tag, Tensor, record_function, tensors_in
 
 Attributes = Mapping[str, int | str]
 _Pairs = tuple[tuple[str, int | str], ...]

@@ -6,6 +6,7 @@ from typing import Literal
 import attrs
 
 from profiler.replay.against_program import losses
+from profiler.replay.comparison import rejection
 from profiler.replay.rules import best_verdict
 from profiler.replay.stand_ins import derive_results
 from profiler.replay.symbolic import has_expressions, judge_symbolically
@@ -143,7 +144,7 @@ def _acceptance(trace: Trace, node: Node) -> Outcome:
             return Outcome(node, "skipped", *_AUTOCAST_INSIDE)
         if error.code == "device":
             return Outcome(node, "skipped", "the trace lacks the devices of its tensors", "lost-argument")
-        return Outcome(node, "mismatch", f"the rule rejects the call: {shorten(error.message, 300)}")
+        return Outcome(node, "mismatch", rejection(error.message).text)
     return Outcome(node, "agrees")
 
 

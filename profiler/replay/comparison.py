@@ -1,6 +1,6 @@
 """How the results that a rule gave differ from those that a trace recorded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from profiler.trace import OpaqueValue, TensorValue, Value, format_value
@@ -20,22 +20,35 @@ class Discrepancy(NamedTuple):
     text: str
 
 
+def rejection(reason: str) -> Discrepancy:
+    return Discrepancy("call", f"the rule rejects the call: {shorten(reason, 300)}")
+
+
 def compare_results(recorded: list[Value], derived: list[Any], has_strides: bool) -> list[Discrepancy]:
-    found = _compare("outputs", recorded, derived)
+    found = compare_leaves(_compare, recorded, derived)
     # An offset, or an answer such as `is_contiguous`, cannot be derived without the inputs' strides.
     return [each for each in found if has_strides or each.field not in ("strides", "offset", "value")]
 
 
-def _compare(place: str, recorded: Value, derived: Any) -> Iterator[Discrepancy]:
+def compare_leaves(
+    compare: Callable[[str, Value, Any], Iterator[Discrepancy]],
+    recorded: Value,
+    derived: Any,
+    place: str = "outputs",
+) -> Iterator[Discrepancy]:
     if isinstance(recorded, list | tuple) and isinstance(derived, list | tuple):
         if len(recorded) != len(derived):
             yield differs(place, "length", len(recorded), len(derived))
-        for index, pair in enumerate(zip(recorded, derived)):
-            yield from _compare(f"{place}[{index}]", *pair)
-    elif isinstance(recorded, TensorValue) and recorded.is_defined and isinstance(derived, Tensor):
-        yield from _compare_tensors(place, recorded, derived)
+        for index, (theirs, ours) in enumerate(zip(recorded, derived)):
+            yield from compare_leaves(compare, theirs, ours, f"{place}[{index}]")
     else:
-        yield from _compare_scalars(place, recorded, derived)
+        yield from compare(place, recorded, derived)
+
+
+def _compare(place: str, recorded: Value, derived: Any) -> Iterator[Discrepancy]:
+    if isinstance(recorded, TensorValue) and recorded.is_defined and isinstance(derived, Tensor):
+        return _compare_tensors(place, recorded, derived)
+    return _compare_scalars(place, recorded, derived)
 
 
 def _compare_tensors(place: str, recorded: TensorValue, derived: Tensor) -> Iterator[Discrepancy]:

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
-from profiler.replay.comparison import Discrepancy, compare_results
+from profiler.replay.comparison import Discrepancy, compare_results, rejection
 from profiler.replay.values import number_operands, python_number, run_call, to_argument, to_tensor
 from profiler.trace import TensorValue, Value, leaves, tensors_in
 from symshape.base import RejectedError, SymshapeError, UnsupportedError, shorten
@@ -58,7 +58,7 @@ def judge(
         with expecting_backward(False) if lacks_result else nullcontext():
             derived = derive(op, _nudged(arguments, rounding) if rounding else arguments)
     except RejectedError as error:
-        return Verdict([Discrepancy("call", f"the rule rejects the call: {shorten(error.message, 300)}")])
+        return Verdict([rejection(error.message)])
     has_strides = all(tensor.strides is not None for tensor in tensors_in(recorded))
     reads_data = any(isinstance(each, SymInt | SymFloat | SymBool) for each in leaves(derived))
     return Verdict(compare_results(results, derived, has_strides), reads_data)

@@ -5,15 +5,16 @@ and then with hints of several kinds, each of which may stand for the run's.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
-from profiler.replay.comparison import Discrepancy, differs
+from profiler.replay.comparison import SHAPE_FROM_DATA, Discrepancy, compare_leaves, differs, rejection
 from profiler.replay.rules import derive
 from profiler.replay.values import number_operands, python_number, require_recorded, to_argument, to_dtype
 from profiler.trace import Dim, SymbolicValue, TensorValue, Value, leaves, tensors_in
 from profiler.trace.values import UNKNOWN, format_dims
 from symshape import ops
-from symshape.base import InputError, RejectedError, UnsupportedError, shorten
+from symshape.base import InputError, RejectedError, UnsupportedError
 from symshape.dims import Int, ShapeEnv, SymInt, instantiate, known, parse_expr, symbols_of
 from symshape.ops import OpOverload, Tensor
 from symshape.tensor import Storage
@@ -52,9 +53,7 @@ def _dims_in(value: Value) -> Iterator[Dim]:
 def has_expressions(values: list[Value]) -> bool:
     """Whether some sizes are expressions, and none is unknown."""
     dims = set(_dims_in(values))
-    is_whole = all(
-        each.has_storage and each.shape is not None for each in tensors_in(values) if each.is_defined
-    )
+    is_whole = all(each.has_storage and each.shape is not None for each in tensors_in(values))
     are_integers = all(each.kind == "SymInt" for each in leaves(values) if isinstance(each, SymbolicValue))
     return is_whole and are_integers and UNKNOWN not in dims and any(isinstance(dim, str) for dim in dims)
 
@@ -73,21 +72,20 @@ def judge_symbolically(op: OpOverload, recorded: list[Value], results: list[Valu
                 sizes = {text: instantiate(expr, symbols) for text, expr in expressions.items()}
                 derived = derive(op, _arguments(recorded, sizes, as_numbers))
             except (RejectedError, ZeroDivisionError) as error:
-                why = shorten(getattr(error, "message", str(error)), 300)
-                failures.append(SymbolicVerdict([Discrepancy("call", f"the rule rejects the call: {why}")]))
+                failures.append(SymbolicVerdict([rejection(getattr(error, "message", str(error)))]))
                 continue
             except UnsupportedError as error:
                 refusal = error
                 continue
             if not all(symbols_of(size.form) <= set(names) for size in _sizes_in(derived)):
-                raise UnsupportedError("data-dependent", "the shape of its result depends on the data")
-            found = list(_compare("outputs", results, derived, sizes, lambda a, b: known(a == b)))
+                raise UnsupportedError("data-dependent", SHAPE_FROM_DATA)
+            found = list(
+                compare_leaves(partial(_compare, sizes, lambda a, b: known(a == b)), results, derived)
+            )
             if not found:
                 return SymbolicVerdict([])
-            at_hints = hints.are_generic and not any(
-                _compare("outputs", results, derived, sizes, _agree_at_hints)
-            )
-            failures.append(SymbolicVerdict(found, at_hints))
+            at_hints = compare_leaves(partial(_compare, sizes, _agree_at_hints), results, derived)
+            failures.append(SymbolicVerdict(found, hints.are_generic and not any(at_hints)))
     if not failures:
         raise refusal or AssertionError
     return min(failures, key=lambda each: (not each.holds_in_part, each.discrepancies[0].field == "call"))
@@ -131,14 +129,9 @@ def _values(dims: tuple[Dim, ...] | None, sizes: Mapping[str, Int]) -> tuple[Int
 
 
 def _compare(
-    place: str, recorded: Value, derived: Any, sizes: Mapping[str, Int], agree: Callable[[Int, Int], bool]
+    sizes: Mapping[str, Int], agree: Callable[[Int, Int], bool], place: str, recorded: Value, derived: Any
 ) -> Iterator[Discrepancy]:
-    if isinstance(recorded, list | tuple) and isinstance(derived, list | tuple):
-        if len(recorded) != len(derived):
-            yield differs(place, "length", len(recorded), len(derived))
-        for index, pair in enumerate(zip(recorded, derived)):
-            yield from _compare(f"{place}[{index}]", *pair, sizes, agree)
-    elif (isinstance(recorded, TensorValue) and recorded.is_defined) != isinstance(derived, Tensor):
+    if (isinstance(recorded, TensorValue) and recorded.is_defined) != isinstance(derived, Tensor):
         yield Discrepancy("type", f"{place} is a tensor in the trace or by the rule, but not in both")
     elif isinstance(recorded, TensorValue) and recorded.is_defined:
         for field, dims, ours in (

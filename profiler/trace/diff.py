@@ -8,7 +8,15 @@ from msgspec.structs import replace
 
 from profiler.trace.model import Node, Trace
 from profiler.trace.summary import signature, title
-from profiler.trace.values import LOST, DeviceValue, TensorValue, Value, format_dims, format_value, tensors_in
+from profiler.trace.values import (
+    DeviceValue,
+    OpaqueValue,
+    TensorValue,
+    Value,
+    format_dims,
+    format_value,
+    tensors_in,
+)
 from symshape.base import collector_paused, shorten
 
 _Pair = tuple[int | None, int | None]
@@ -51,42 +59,39 @@ class _Comparison:
 
     def _pair(self, a: Node, b: Node, above: tuple[str, ...]) -> Iterator[Difference]:
         path = _below(above, a)
-        details = () if (a.inputs, a.outputs) == (b.inputs, b.outputs) else self._changes(a, b)
+        details = () if (a.inputs, a.outputs) == (b.inputs, b.outputs) else tuple(self._changes(a, b))
         if details:
             yield Difference("changed", path, a.id, b.id, details)
         if (self.a.children(a) or self.b.children(b)) and not (self.top_level and a.is_call):
             yield from self.children(a, b, path)
 
-    def _changes(self, a: Node, b: Node) -> tuple[str, ...]:
+    def _changes(self, a: Node, b: Node) -> Iterator[str]:
         with self.a.locating_errors():
             inputs, outputs = a.arguments(), a.results()
         with self.b.locating_errors():
             sides = {"inputs": (inputs, b.arguments())}
             if a.name not in _RETURN_AN_ELEMENT or a.outputs.types != b.outputs.types:
                 sides["outputs"] = outputs, b.results()
-        if bool(self.a.profiler_facts) != bool(self.b.profiler_facts):
-            sides = {place: _known_to_both(*pair) for place, pair in sides.items()}
-        return tuple(change for place, pair in sides.items() for change in _compare_each(place, *pair))
+        for place, (left, right) in sides.items():
+            if self.a.profiler_facts and not self.b.profiler_facts:
+                left = _completed(left, right) or right
+            elif self.b.profiler_facts and not self.a.profiler_facts:
+                right = _completed(right, left) or left
+            yield from _compare_each(place, left, right)
 
 
-def _known_to_both(a: Any, b: Any) -> tuple[Any, Any]:
-    """Two values, without what an execution trace records and torch.profiler's trace does not."""
-    if isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
-        pairs = list(map(_known_to_both, a, b))
-        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    if any(map(_is_unknown, (a, b))):
-        return None, None
-    a, b = (replace(each, offset=0) if isinstance(each, TensorValue) else each for each in (a, b))
-    return a, b
-
-
-def _is_unknown(value: Value) -> bool:
-    """No results count as unknown too, since the profiler has none for another library's operator."""
-    if isinstance(value, list):
-        return not value or (len(value) == 1 and _is_unknown(value[0]))
-    if isinstance(value, TensorValue):
-        return value.shape is None or not value.is_defined
-    return value == LOST or isinstance(value, DeviceValue | str)
+def _completed(derived: Any, recorded: Any) -> Any:
+    """A value of torch.profiler's trace, with what that cannot know taken from an execution trace's."""
+    match derived, recorded:
+        case (OpaqueValue() | DeviceValue() | str() | TensorValue(shape=None) | [TensorValue(shape=None)], _):
+            return recorded
+        case (None | TensorValue(is_defined=False), None | TensorValue(is_defined=False)):
+            return recorded
+        case TensorValue(), TensorValue():
+            return replace(derived, offset=recorded.offset)
+        case list(), list() if len(derived) == len(recorded):
+            return list(map(_completed, derived, recorded))
+    return derived
 
 
 def _below(path: tuple[str, ...], node: Node) -> tuple[str, ...]:

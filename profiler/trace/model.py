@@ -16,6 +16,7 @@ from symshape.base import InputError, Position, shorten
 from symshape.tensor import SymbolicStatus
 
 SCHEMA = "1.1.1-chakra.0.0.4"
+BLANK_HEADER = {"schema": SCHEMA, "pid": 0, "time": "", "start_ts": 0, "finish_ts": 0}
 PROCESS_ID = 1
 PROCESS_NAME = "[pytorch|profiler|execution_trace|process]"
 THREAD_NAME = "[pytorch|profiler|execution_trace|thread]"

@@ -10,6 +10,7 @@ import attrs
 
 from profiler.trace.model import (
     BACKWARD_SCOPE,
+    BLANK_HEADER,
     PROCESS_ID,
     PROFILER_KEY,
     SCHEMA,
@@ -53,7 +54,7 @@ def repair(trace: Trace) -> Trace:
     mender.break_cycles()
     header = trace.header
     if mender.problems:
-        stamps = {"pid": 0, "time": "", "start_ts": 0, "finish_ts": header.get("start_ts", 0)}
+        stamps = BLANK_HEADER | {"finish_ts": header.get("start_ts", 0)}
         header = header | {key: value for key, value in stamps.items() if key not in header}
         header[REPAIRED_KEY] = sorted({problem.code for problem in mender.problems})
     return attrs.evolve(trace, nodes=mender.nodes, header=header, problems=tuple(mender.problems))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import attrs
 from msgspec.structs import replace
 
-from profiler.trace.model import PROCESS_NAME, SCHEMA, THREAD_NAME, Node, Trace, node_attrs
+from profiler.trace.model import BLANK_HEADER, PROCESS_NAME, SCHEMA, THREAD_NAME, Node, Trace, node_attrs
 from profiler.trace.repair import UPGRADED_KEY
 from profiler.trace.values import Operands, TensorValue, map_tensors
 
@@ -17,8 +17,7 @@ def upgraded(trace: Trace) -> Trace:
     nodes, header = trace.nodes, trace.header
     with trace.locating_errors():
         if trace.schema != SCHEMA:
-            stamps = {"schema": SCHEMA, "pid": 0, "time": "", "start_ts": 0, "finish_ts": 0}
-            header = stamps | header | {"schema": SCHEMA, UPGRADED_KEY: trace.schema}
+            header = BLANK_HEADER | header | {"schema": SCHEMA, UPGRADED_KEY: trace.schema}
             nodes = list(map(_in_current_layout, nodes))
         if not trace.has_data_flow:
             ids = itertools.count(max(trace.by_id, default=0) + 1)

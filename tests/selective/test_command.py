@@ -13,7 +13,7 @@ import yaml
 
 from profiler.selective import SelectiveBuilder
 from symshape import InputError
-from tests.trace.support import MLP, TRACES, as_json, odd
+from tests.trace.support import MLP, TRACES, as_json, odd, places
 
 ROOT = Path(__file__).parents[2]
 STORED = ROOT / "tests" / "data" / "formats" / "operators.yaml"
@@ -120,6 +120,21 @@ def test_anchors_and_the_empty_table_of_pytorchs_tracer():
     text = "operators:\n  a::b: &x {is_root_operator: no}\n  a::c: {<<: *x}\nkernel_metadata: []"
     builder = SelectiveBuilder.from_yaml_str(text)
     assert (builder.is_operator_selected("a::c"), builder.is_root_operator("a::c")) == (True, False)
+
+
+def test_a_list_with_wrong_values_is_refused_or_merges_and_checks():
+    rng, stored = random.Random(0), SelectiveBuilder.from_yaml_path(STORED)
+    junk = [None, True, 1, "", "default", '{"is_new_style_rule": 1}', [], ["v1/"], [[]], {}, {1: 2}]
+    accepted = 0
+    for _ in range(400):
+        document = stored.to_dict()
+        holder, key = rng.choice(list(places(document)))
+        holder[key] = rng.choice(junk)
+        with suppress(InputError):
+            builder = SelectiveBuilder.from_yaml_str(yaml.safe_dump(document))
+            assert not builder.missing(builder) and not (builder | stored).missing(builder)
+            accepted += 1
+    assert accepted > 50
 
 
 def test_a_mangled_list_is_read_or_refused():

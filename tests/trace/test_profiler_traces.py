@@ -2,6 +2,8 @@
 
 import json
 import random
+from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -259,6 +261,23 @@ def test_an_event_of_the_wrong_form_is_dropped_with_its_line():
     assert codes(trace) == ["bad-json"] and trace.problems[0].line > 1
 
 
+def test_a_last_event_of_the_wrong_form_does_not_mean_that_the_file_was_cut():
+    events = [*gpu_step().events, {"ph": "C", "args": {"Bytes": 1.5}}]
+    assert codes(from_json({"traceEvents": events})) == ["bad-json"]
+
+
+def test_sizes_may_be_written_as_floats():
+    profile = Profile("2.1")
+    profile.call("aten::relu", tensor(4.0, 6.0))
+    assert signatures(profile.trace()) == ["aten::relu(bfloat16[4, 6]) -> bfloat16[4, 6]"]
+
+
+def test_a_call_that_raised_is_listed_as_uncosted():
+    profile = Profile()
+    profile.call("aten::linalg_qr", tensor(4, dtype="float"), "reduced")
+    assert report(profile.trace()).uncosted
+
+
 def test_nesting_past_the_limit_is_refused():
     events = [{"ph": "X", "cat": "cpu_op", "name": "a", "ts": i, "dur": 1000 - 2 * i} for i in range(300)]
     with pytest.raises(LimitError, match="256"):
@@ -280,6 +299,38 @@ def test_a_damaged_file_gives_a_trace_or_an_error_of_ours(seed):
             assert parse_trace(format_trace(trace).encode()).nodes == trace.nodes
         except SymshapeError:
             continue
+
+
+def test_real_calls_with_mangled_arguments_are_derived_or_unknown():
+    rng = random.Random(0)
+    events = [each for each in as_json(PROFILES / "lossy.json.gz")["traceEvents"] if each["ph"] == "X"]
+    events.sort(key=lambda event: event["ts"])
+    junk = [None, -1, 0, 2**63 - 1, "", "[-1, 0]", "-7", "nan", "Scalar", "TensorList", "bool", []]
+    kinds = Counter()
+    for start in rng.choices(range(1, len(events) - 12), k=500):
+        part = json.loads(json.dumps(events[start : start + 12]))
+        spots = [spot for each in part for spot in places(each["args"]) if isinstance(spot[0], list)]
+        for holder, key in rng.choices(spots, k=6):
+            holder[key] = rng.choice(junk)
+        trace = from_json(part)
+        kinds.update(outcome.code or outcome.kind for outcome in check_trace(trace).outcomes)
+        assert report(trace, hardware="h100").calls == len(trace.top_level_calls())
+    assert min(kinds["agrees"], kinds["mismatch"], kinds["lost-argument"]) > 10 and not kinds["rule-failed"]
+
+
+def test_mangled_text_gives_a_trace_or_an_error_of_ours():
+    rng, data = random.Random(0), gpu_step().text().encode()
+    pieces = [*(bytes([each]) for each in b'{}[]",:\\\n\0\xff'), b"inf", b"1e999", b"\\ud800"]
+    read = 0
+    for _ in range(300):
+        mangled = data
+        for at in rng.sample(range(len(data)), 3):
+            mangled = mangled[:at] + rng.choice(pieces) + mangled[at + rng.choice([0, 1, 40]) :]
+        with suppress(InputError):
+            trace = parse_trace(mangled)
+            assert parse_trace(format_trace(trace).encode()).nodes == trace.nodes
+            read += 1
+    assert read > 250
 
 
 def test_two_traces_lift_to_the_flops_and_bytes_of_a_third():
