@@ -16,7 +16,7 @@ def adapt(function: Callable[..., Any], schema: Schema, casts: bool, sees_out: b
     """The rule for this schema, given the rule of its functional form."""
     if schema.is_backward:
         function = _refusing_undefined(function, schema)
-    if outs := len(schema.outs):
+    if schema.returns and (outs := len(schema.outs)):
         return lambda *args: _into_outs(function(*args if sees_out else args[:-outs]), args[-outs:], casts)
     if schema.is_in_place and schema.arguments[0].type == "Tensor":
         return lambda self, *args: write_in_place(self, function(self, *args), casts)

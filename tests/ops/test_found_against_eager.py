@@ -83,3 +83,45 @@ def test_the_gradient_of_an_empty_convolution_has_its_rank():
     x, weight = Tensor([0, 4, 2, 3]), Tensor([4, 4, 1, 1])
     with pytest.raises(ss.RejectedError, match="grad_output must have 4 dims"):
         aten.convolution_backward(Tensor([0, 4, 2]), x, weight, [4], [1], [0], [1], False, [0], 1, [True] * 3)
+
+
+def test_which_numbers_must_fit_the_dtype():
+    vector, matrix = Tensor([2], dtype=ss.int8), Tensor([2, 2], dtype=ss.int8)
+    assert aten.pow.Tensor_Scalar(Tensor([2]), 1e39).dtype is ss.float32
+    assert aten.constant_pad_nd(vector, [0, -1], 300).shape == (1,)
+    for call in (
+        lambda: aten.constant_pad_nd(vector, [0, 1], 300),
+        lambda: aten.addmv(vector, matrix, vector, alpha=128),
+        lambda: aten.baddbmm(vector, matrix[None], matrix[None], alpha=128),
+    ):
+        with pytest.raises(ss.RejectedError, match="must fit in int8"):
+            call()
+
+
+def test_float32_statistics_of_a_narrow_layer_norm_need_a_float32_weight():
+    x, mean, mask = Tensor([2, 3], dtype=ss.bfloat16), Tensor([2, 1]), [True, False, False]
+    assert aten.native_layer_norm_backward(x, x, [3], mean, mean, Tensor([3]), None, mask)[0].dtype is x.dtype
+    with pytest.raises(ss.RejectedError):
+        aten.native_layer_norm_backward(x, x, [3], mean, mean, None, Tensor([3]), mask)
+
+
+def test_the_biases_of_a_transformer_layer_broadcast():
+    attention = Tensor([18, 6]), Tensor([18]), Tensor([6, 6]), Tensor([])
+    rest = *[Tensor([6])] * 4, Tensor([3, 6]), Tensor([8, 1]), Tensor([6, 3]), Tensor([1, 6])
+    result = aten._transformer_encoder_layer_fwd(
+        Tensor([2, 4, 6]), 6, 2, *attention, False, False, 1e-5, *rest
+    )
+    assert result.shape == (2, 4, 6)
+
+
+def test_an_inverse_by_matrix_power_is_written_to_a_contiguous_out():
+    assert aten.matrix_power.out(Tensor([4, 4]), -1, out=Tensor([0])).stride() == (4, 1)
+
+
+def test_a_split_into_a_list_of_tensors():
+    split, whole = aten.split_with_sizes_copy.out, Tensor([4, 3])
+    assert split(whole, [1, 3], out=[Tensor([1, 3]), Tensor([3, 3], [1, 3])]) is None
+    with pytest.raises(ss.RejectedError, match="lengths of out and split_sizes"):
+        split(whole, [1, 3], out=[Tensor([1, 3])])
+    with pytest.raises(ss.UnsupportedError):
+        split(whole, [1, 3], out=[Tensor([0]), Tensor([0])])

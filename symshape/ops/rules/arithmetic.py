@@ -155,7 +155,8 @@ def power_by_number(self: Tensor, exponent: Scalar) -> Tensor:
     if self.dtype.is_integral and scalar_dtype(exponent) is DType.int64:
         require(exponent >= 0, "the exponent of an integer must not be negative, got {}", exponent)
     dtype = result_type(self, exponent)
-    require_fits(exponent, dtype, "the exponent")
+    if dtype not in (DType.float32, DType.complex64):  # Their kernels keep it in 64 bits.
+        require_fits(exponent, dtype, "the exponent")
     return elementwise([self], dtype, dtype)
 
 

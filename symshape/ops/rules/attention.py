@@ -128,6 +128,8 @@ def attention_by_parts(
     enable_gqa: bool,
 ) -> tuple[Tensor, Tensor]:
     require(attn_mask is None or not is_causal, "attn_mask must be None when is_causal is set")
+    require_min_rank(key, 2, "key")
+    require_min_rank(query, 2 if is_causal else 1, "query")
     dtype = query.dtype
     query, key, value = (_widened(each) for each in (query, key, value))
     # PyTorch splits the scale between query and key. Its value changes no metadata.

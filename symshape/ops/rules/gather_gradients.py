@@ -73,6 +73,6 @@ def unfold_backward(grad_in: Tensor, input_sizes: Shape, dim: int, size: Int, st
     # The kernel for windows that overlap takes their number from grad_in.
     with trusted():
         require_rank(grad_in, result.dim() + 1, "grad_in")
-        require(grad_in.shape[-1] > 0, "the windows of grad_in must not be empty")
+        require(grad_in.shape[dim] * grad_in.shape[-1] > 0, "grad_in must have a window that is not empty")
     require_broadcasts_to(replaced(grad_in.shape[:-1], dim, 1), replaced(result.shape, dim, 1), "grad_in")
     return result

@@ -72,7 +72,7 @@ def multi_margin_loss(
     self: Tensor, target: Tensor, p: Scalar, margin: Scalar, weight: Tensor | None, reduction: Int
 ) -> Tensor:
     _require_scores(self)
-    require(int(p) in (1, 2), "p must be 1 or 2, got {}", p)
+    require(type(p) is not complex and 1 <= p < 3, "p must be 1 or 2, got {}", p)
     require_rank(target, (0, 1), "target")
     require_dtype(target, DType.int64, "target")
     require_equal(target.numel(), product(self.shape[:-1]), "the batch sizes of target and self")

@@ -17,7 +17,14 @@ from symshape.ops.mechanisms.checks import (
     unmodelled,
 )
 from symshape.ops.mechanisms.outputs import allocate, fresh, view
-from symshape.ops.mechanisms.scalars import FLOATING, NUMBERS, REAL, require_kind, with_parameters
+from symshape.ops.mechanisms.scalars import (
+    FLOATING,
+    NUMBERS,
+    REAL,
+    require_fits,
+    require_kind,
+    with_parameters,
+)
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
@@ -64,10 +71,13 @@ def addmm(self: Tensor, mat1: Tensor, mat2: Tensor, beta: object, alpha: object)
     shape = product_shape(2, mat1=mat1, mat2=mat2)
     require_same_dtype(self=self, mat1=mat1, mat2=mat2)
     require_broadcasts_to(self.shape, shape, "self")
-    result = fresh(mat1, shape)
-    # Only the kernel converts the factors, and it does not run if there is nothing to multiply.
-    multiplies = all(known(size > 0) for size in (*mat1.shape, *mat2.shape))
-    return with_parameters(result, beta, alpha) if multiplies else result
+    return _scaled(fresh(mat1, shape), mat1, beta, alpha)
+
+
+def _scaled(result: Tensor, left: Tensor, *factors: object) -> Tensor:
+    """Only the kernel converts the factors, and it does not run if there is nothing to multiply."""
+    multiplies = all(known(size > 0) for size in (*left.shape, *result.shape))
+    return with_parameters(result, *factors) if multiplies else result
 
 
 @rule("_addmm_activation", flops=flops.contraction(1))
@@ -84,7 +94,7 @@ def baddbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: o
     require_same_dtype(self=self, batch1=batch1)
     _require_batches_of_one_dtype(batch1=batch1, batch2=batch2)
     require_broadcasts_to(self.shape, shape, "self")
-    return fresh(batch2, shape)
+    return _scaled(fresh(batch2, shape), batch1, beta, alpha)
 
 
 @rule("mv", "mv.out", flops=flops.contraction(0))
@@ -103,6 +113,8 @@ def addmv(self: Tensor, mat: Tensor, vec: Tensor, beta: object, alpha: object) -
     require_broadcasts_to(self.shape, result.shape, "self")
     if not sym_equal(self.shape, result.shape) and mat.numel() == 0:
         unmodelled("an empty mat beside a self that broadcasts")
+    for factor in (beta, alpha) if all(known(size > 0) for size in mat.shape) else ():
+        require_fits(factor, result.dtype, "each factor")
     return result
 
 
@@ -110,8 +122,9 @@ def addmv(self: Tensor, mat: Tensor, vec: Tensor, beta: object, alpha: object) -
 def addbmm(self: Tensor, batch1: Tensor, batch2: Tensor, beta: object, alpha: object) -> Tensor:
     shape = product_shape(3, batch1=batch1, batch2=batch2)
     require_same_dtype(self=self, batch1=batch1, batch2=batch2)
+    require_kind(self.dtype, NUMBERS)
     require_broadcasts_to(self.shape, shape[1:], "self")
-    return fresh(self, shape[1:])
+    return _scaled(fresh(self, shape[1:]), batch1, beta, alpha)
 
 
 @rule("addbmm_", flops=flops.summed_batches)

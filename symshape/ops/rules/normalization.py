@@ -67,9 +67,9 @@ def native_layer_norm_backward(
     dtypes = {each.dtype for each in (grad_out, input, mean, rstd, weight, bias) if each is not None}
     if len(dtypes) > 1 and product(input.shape[: -len(normalized_shape)]) != 0:
         require_same_dtype(grad_out=grad_out, input=input)
-        statistics_dtype(
-            input, weight=weight, bias=bias if output_mask[-1:] == (True,) else None, mean=mean, rstd=rstd
-        )
+        # Only a float32 weight makes the CPU's kernel expect float32 statistics.
+        model = {"grad_out": grad_out} if weight is None else {"weight": weight}
+        statistics_dtype(input, **model, bias=bias if output_mask[-1] else None, mean=mean, rstd=rstd)
     return _gradients(output_mask, input=input, weight=weight, bias=bias)
 
 

@@ -12,6 +12,7 @@ from symshape.ops.mechanisms.checks import (
     unmodelled,
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like, suggest_memory_format, view
+from symshape.ops.mechanisms.scalars import Scalar, require_fill_value
 from symshape.ops.mechanisms.windows import require_at_least, require_length
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -38,11 +39,13 @@ def _padded_shape(self: Tensor, pad: Shape) -> Shape:
 
 
 @rule("constant_pad_nd", tags=Tag.COPY)
-def constant_pad(self: Tensor, pad: Shape, value: object) -> Tensor:
+def constant_pad(self: Tensor, pad: Shape, value: Scalar) -> Tensor:
     cropped = _padded_shape(self, tuple(sym_min(amount, 0) for amount in pad))
     if sym_all(amount <= 0 for amount in pad):
         return fresh_like(view(self, cropped, self.stride()))
-    return fresh(self, _padded_shape(self, pad), memory_format=suggest_memory_format(self))
+    result = fresh(self, _padded_shape(self, pad), memory_format=suggest_memory_format(self))
+    require_fill_value(result, value)
+    return result
 
 
 def _require_reflectable(self: Tensor, pad: Shape, spatial: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from symshape.dims import Int
+from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
     require,
     require_equal,
@@ -25,13 +26,14 @@ def _require_attention(
     require_equal(sequence.shape[2], embed_dim, f"{name}'s last size and embed_dim")
     require(heads > 0, "the number of heads must be positive, got {}", heads)
     require(embed_dim % heads == 0, "embed_dim must be a multiple of the {} heads, got {}", heads, embed_dim)
+    require_shape(qkv_bias, (3 * embed_dim,), "qkv's bias")
     _require_linear(sequence, "qkv", qkv_weight, qkv_bias, embed_dim, 3 * embed_dim)
     _require_linear(sequence, "proj", proj_weight, proj_bias, embed_dim, embed_dim)
 
 
 def _require_linear(input: Tensor, name: str, weight: Tensor, bias: Tensor, columns: Int, rows: Int) -> None:
     require_shape(weight, (rows, columns), f"{name}'s weight")
-    require_shape(bias, (rows,), f"{name}'s bias")
+    require_broadcasts_to(bias.shape, (input.shape[0] * input.shape[1], rows), f"{name}'s bias")
     require_same_dtype(input=input, weight=weight, bias=bias)
 
 

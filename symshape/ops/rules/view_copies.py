@@ -2,9 +2,15 @@
 
 from typing import Any
 
-from symshape.dims import Int, sym_any
+from symshape.dims import Int, sym_any, sym_equal
 from symshape.ops.mechanisms.broadcasting import require_broadcasts_to
-from symshape.ops.mechanisms.checks import require_distinct_elements, require_shape
+from symshape.ops.mechanisms.checks import (
+    require_distinct_elements,
+    require_equal,
+    require_same_dtype,
+    require_shape,
+    unmodelled,
+)
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
 from symshape.ops.namespace import aten
 from symshape.ops.registry import find_op, rule
@@ -30,6 +36,17 @@ def _register_copy(view_name: str) -> None:
 
 for _name in _COPIED_VIEWS.split():
     _register_copy(_name)
+
+
+@rule("split_with_sizes_copy.out", tags=Tag.COPY)
+def split_into(self: Tensor, split_sizes: Shape, dim: int, out: tuple[Tensor, ...]) -> None:
+    pieces = aten.split_with_sizes.default(self, split_sizes, dim)
+    require_equal(len(out), len(pieces), "the lengths of out and split_sizes")
+    for piece, target in zip(pieces, out):
+        require_same_dtype(self=self, out=target)
+        if not sym_equal(piece.shape, target.shape):
+            unmodelled("an out= tensor of another shape")
+        require_distinct_elements(target)
 
 
 @rule("expand_copy", tags=Tag.COPY)
