@@ -41,6 +41,7 @@ def _lines(statement: Statement) -> list[str]:
         },
         "formulas": statement.formulas,
         "example": [statement.example] if statement.example else [],
+        "edge cases": [line for edge, call in statement.edge_cases.items() for line in (edge, f"  {call}")],
     }
     body = [
         line

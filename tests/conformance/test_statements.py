@@ -33,6 +33,19 @@ def test_a_property_is_stated_by_cases():
     )
 
 
+def test_edge_cases_show_what_the_formulas_leave_out():
+    edges = state_rule(find_op("narrow_copy")).edge_cases
+    assert "start=-" in edges["start is negative"] and "self has no dims" not in edges
+    assert state_rule(find_op("unfold")).edge_cases["self has no dims"].startswith("unfold(float32[], ")
+
+
+def test_a_value_that_varies_is_named():
+    assert (
+        "indices must have grad_output.dim() dims"
+        in state_rule(find_op("max_pool2d_with_indices_backward")).requires
+    )
+
+
 def test_the_statement_follows_the_rule():
     schema = "stated::grow(Tensor x, int by) -> Tensor"
     ss.register_op(schema)(lambda x, by: ss.empty([size + by * by for size in x.shape], dtype=ss.bool))

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import attrs
 
 from symshape.base import InputError
-from symshape.conformance.statements.conditions import conditions_of
+from symshape.conformance.statements.conditions import conditions_of, edges_of
 from symshape.conformance.statements.formulas import formulas
 from symshape.conformance.statements.laws import LAWS, LOOSE_LAWS
 from symshape.conformance.statements.notation import show_call, show_value
 from symshape.conformance.statements.observations import Observation, clarity, observe_rule, plainer
 from symshape.conformance.statements.requirements import requirements
-from symshape.conformance.statements.search import describe
+from symshape.conformance.statements.search import describe, is_true
 from symshape.ops import OpOverload, tensors_in
 
 BY_FORMULA = "see the formulas"
@@ -28,6 +28,8 @@ class Statement:
     """By the result's name, and then by property: its sizes, strides, storage and dtype."""
     formulas: list[str]
     example: str | None
+    edge_cases: dict[str, str]
+    """Accepted calls on which the formulas are silent, by what is unusual about each."""
 
 
 def state_rule(op: OpOverload) -> Statement:
@@ -49,6 +51,7 @@ def state_rule(op: OpOverload) -> Statement:
         results=results,
         formulas=found,
         example=_example(accepted),
+        edge_cases=dict(_edge_cases(op, accepted)) if needs_formulas else {},
     )
 
 
@@ -73,11 +76,22 @@ def _results(op: OpOverload, accepted: list[Observation]) -> Iterator[tuple[str,
                 or describe(tensors, LOOSE_LAWS.get(aspect, {}), {})
                 or BY_FORMULA
             )
+        facts["sizes"] = facts["sizes"].replace("as the vectors show", BY_FORMULA)
         yield f"each of {name}" if "[" in returned.type else name, facts
 
 
+def _edge_cases(op: OpOverload, accepted: list[Observation]) -> Iterator[tuple[str, str]]:
+    for edge, test in edges_of(op).items():
+        if found := [each for each in accepted if is_true(test, each)]:
+            chosen = min(found, key=clarity)
+            if is_true(test, plain := plainer(chosen)):
+                chosen = plain
+            yield edge, _shown(chosen)
+
+
 def _example(accepted: list[Observation]) -> str | None:
-    if not accepted:
-        return None
-    chosen = plainer(min(accepted, key=clarity))
-    return f"{show_call(chosen.call)} -> {show_value(chosen.result)}"
+    return _shown(plainer(min(accepted, key=clarity))) if accepted else None
+
+
+def _shown(run: Observation) -> str:
+    return f"{show_call(run.call)} -> {show_value(run.result)}"

@@ -1,12 +1,15 @@
 """The facts about a call on which a property of its result may turn."""
 
+import re
 from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import Any
 
 from symshape.conformance.statements.search import Condition
-from symshape.ops import Argument, OpOverload, Tensor
-from symshape.tensor import DType, preserve_format
+from symshape.conformance.statements.symbolic import POSITIONS
+from symshape.ops import Argument, OpOverload, Tensor, leaves
+from symshape.ops.mechanisms.outputs import suggest_memory_format
+from symshape.tensor import DType, contiguous_format, preserve_format
 
 _ABOUT_A_TENSOR: dict[str, Callable[[Tensor], object]] = {
     "is integer or bool": lambda tensor: tensor.dtype.is_integral,
@@ -33,6 +36,26 @@ def conditions_of(op: OpOverload) -> dict[str, Condition]:
     return conditions
 
 
+def edges_of(op: OpOverload) -> dict[str, Condition]:
+    """The unusual calls that an implementer is likely to forget."""
+    tests: list[tuple[str, str, Callable[[Any], object]]] = []
+    for each in [each for each in op.schema.arguments if each.type == "Tensor"][:1]:
+        tests += [(each.name, text, _ABOUT_A_TENSOR[text]) for text in ("has no dims", "is empty")]
+        tests.append((each.name, "is channels-last", _is_channels_last))
+    for each in op.schema.arguments:
+        if each.element_type in ("int", "SymInt") and not POSITIONS.fullmatch(each.name):
+            tests.append((each.name, "is negative", lambda value: min(leaves([value])) < 0))
+        if each.type.startswith(("int[", "SymInt[")):
+            tests.append((each.name, "is []", lambda value: value == ()))
+        if re.match(r"(int|SymInt)\[[2-9]", each.type):
+            tests.append((each.name, "has one value", lambda value: len(value) == 1))
+    return {f"{name} {text}": _on(name, test) for name, text, test in tests}
+
+
+def _is_channels_last(tensor: Tensor) -> bool:
+    return suggest_memory_format(tensor) is not contiguous_format and not tensor.is_contiguous()
+
+
 def _on(name: str, test: Callable[[Any], object]) -> Condition:
     return lambda run: test(run.given[name])
 
@@ -45,6 +68,8 @@ def _about(argument: Argument) -> Iterator[tuple[str, Callable[[Any], object]]]:
         yield " is None", lambda value: value is None
     if argument.type.startswith(("int[", "SymInt[")):
         yield " is []", lambda value: value == ()
+    if argument.name == "pad":
+        yield " has a positive item", lambda value: max(value) > 0
     if argument.type.rstrip("?") == "bool":
         yield " is true", lambda value: value is True
         yield " is false", lambda value: value is False

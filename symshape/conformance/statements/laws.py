@@ -102,7 +102,7 @@ def _elementwise_strides(names: Sequence[str]) -> Predictions:
         operands = [
             each if isinstance(each, Tensor) else wrap_number(each) for each in _operands(given, names)
         ]
-        return elementwise(operands, DType.float32, computed_in).stride()
+        return elementwise(operands, DType.bool, computed_in).stride()
 
     def promoted(given: Given, result: Tensor) -> Any:
         return strides(given, result_type(*_operands(given, names)))

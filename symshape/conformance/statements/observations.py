@@ -71,11 +71,12 @@ def plainer(observation: Observation) -> Observation:
 
 
 def clarity(observation: Observation) -> tuple[int, ...]:
-    """Lowest for the call that shows most: a size of 1, a low rank or a list of one hides part of a rule."""
+    """Lowest for the call that shows most: a size of 1, a low rank or a short list hides part of a rule."""
     tensors = observation.call.tensors or tensors_in(observation.result)
     sizes = [size for each in tensors for size in each.shape if isinstance(size, int)]
     negatives = sum(type(value) is int and value < 0 for value in leaves(observation.call.args))
-    lone = [len(tensors_in(value)) == 1 for value in observation.call.args if isinstance(value, list)]
+    lists = [value for value in observation.call.args if isinstance(value, list)]
+    lone = [len(tensors_in(value)) == 1 or not value for value in lists]
     return (
         not observation.is_typical,
         any(each.dtype not in (DType.float32, DType.int64, DType.bool) for each in tensors),

@@ -3,7 +3,7 @@
 import re
 import traceback
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FrameType
 
 from symshape.base import RejectedError, SymshapeError
@@ -13,7 +13,9 @@ from symshape.conformance.statements.symbolic import SymbolicCall, readable
 from symshape.ops import Tensor
 
 _CALLS_PER_CHECK = 2
-_VALUE = r"\[[^\]]*\]|( or )?(-?\d[\d.]*|\b(u?int|b?float|complex)\d+|\bbool)"
+_RUNS_TO_NAME_A_VALUE = 4
+_ITEM = r"(?:\[[^\]]*\]|-?\d[\d.]*|(?:u?int|b?float|complex)\d+|bool\b)"
+_VALUE = rf"((?<!\w){_ITEM}(?: or {_ITEM})*)"
 
 
 def requirements(rejected: Sequence[Observation]) -> dict[str, str]:
@@ -46,7 +48,7 @@ def _demand(error: RejectedError) -> str:
 
 
 def _requirement(runs: Sequence[Observation]) -> str:
-    """Where the wording holds values, they become formulas, or else dots."""
+    """Where the wording holds values, they become formulas or names, or else dots."""
     errors = [each.error for each in runs if each.error]
     demands = list(dict.fromkeys(map(_demand, errors)))
     if errors[0].code == "dim-range" and demands[0].startswith("dim must"):
@@ -55,11 +57,40 @@ def _requirement(runs: Sequence[Observation]) -> str:
         try:
             SymbolicCall(run.call, least=0).run()
         except RejectedError as error:
-            if error.code == errors[0].code and readable(_demand(error)) != _demand(error):
-                return _shortened(readable(_demand(error)), run)
+            text = readable(_demand(error))
+            # A negative integer gets no symbol, and would stand in the text as a number.
+            if error.code == errors[0].code and text != _demand(error) and not re.search(r"(\[|, )-\d", text):
+                return _shortened(text, run)
         except SymshapeError:
             continue
-    return demands[0] if len(demands) == 1 else re.sub("…+", "…", re.sub(_VALUE, "…", demands[0]))
+    columns = zip(*(re.split(_VALUE, _demand(error)) for error in errors))
+    text = "".join(texts[0] if len(set(texts)) == 1 else _name_for(texts, runs) for texts in columns)
+    # A number must fit in whichever dtype the call has, even if only one was seen.
+    return _shortened(re.sub(rf"fit in (…|{_ITEM})", "fit in the dtype", text), runs[0])
+
+
+def _name_for(values: Sequence[str], runs: Sequence[Observation]) -> str:
+    """The property of the arguments that has these values in these runs."""
+    known = [dict(_properties(run)) for run in runs]
+    fitting = (name for name in known[0] if all(str(a.get(name)) == b for a, b in zip(known, values)))
+    return next(fitting, "…") if len(runs) >= _RUNS_TO_NAME_A_VALUE else "…"
+
+
+def _properties(run: Observation) -> Iterator[tuple[str, object]]:
+    for name, value in run.given.items():
+        if isinstance(value, Tensor):
+            yield f"{name}.dtype", value.dtype
+            yield f"{name}.shape", list(value.shape)
+            yield f"{name}.stride()", list(value.stride())
+            yield f"{name}.dim()", value.dim()
+            yield from ((f"{name}.dim() - {less}", value.dim() - less) for less in (1, 2))
+            yield from ((f"{name}[{dim}]", size) for dim, size in enumerate(value.shape))
+        elif isinstance(value, tuple):
+            yield from ((name, list(value)), (f"len({name})", len(value)))
+        else:
+            yield name, value
+    if type(dim := run.given.get("dim")) is int and run.call.tensors:
+        yield "dim", dim % max(run.call.tensors[0].dim(), 1)
 
 
 def _shortened(text: str, run: Observation) -> str:
@@ -69,4 +100,5 @@ def _shortened(text: str, run: Observation) -> str:
         return found[1] + ".shape" * isinstance(run.given.get(found[1]), Tensor)
 
     text = re.sub(r"\[(\w+)\[0\](, \1\[\d+\])*\]", whole, text)
-    return re.sub(r"\b(\w+)((?:'s shape| of shape)?)[ =]\1(\.shape|\[\d+\])?(?![\w*\[])", r"\1\2", text)
+    text = re.sub(r"\b(\w+)'s \1\[", r"the \1[", text)
+    return re.sub(r"\b(\w+)((?:'s shape| of shape)?)[ =]\1(\.shape|\[\d+\])?(?![\w*\[.])", r"\1\2", text)

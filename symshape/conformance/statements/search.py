@@ -19,13 +19,16 @@ def describe(
     laws: Mapping[str, Law],
     conditions: Mapping[str, Condition],
 ) -> str | None:
-    """One law; or cases, as "A if X; otherwise B"; or two laws between which it varies. Earlier ones win."""
+    """One law; or cases, as "A if X; otherwise B"; or two laws between which it varies; or the usual case.
+
+    Earlier laws and conditions win.
+    """
     everything = frozenset(range(len(results)))
-    holds = {text: {i for i in everything if _is_true(law, *results[i])} for text, law in laws.items()}
+    holds = {text: {i for i in everything if is_true(law, *results[i])} for text, law in laws.items()}
     if text := _covering(holds, everything):
         return text
     applies = {
-        text: {i for i in everything if _is_true(test, results[i][0])} for text, test in conditions.items()
+        text: {i for i in everything if is_true(test, results[i][0])} for text, test in conditions.items()
     }
     for count in range(1, _MAX_CASES + 1):
         if cases := _by_cases(holds, applies, everything, count):
@@ -33,10 +36,15 @@ def describe(
     for first, covered in holds.items():
         if second := _covering(holds, everything - covered):
             return f"{first}, or {second}, as the vectors show"
-    return None
+    usual = (
+        f"{text} if {condition}; otherwise as the vectors show"
+        for condition, met in sorted(applies.items(), key=lambda item: -len(item[1]))
+        if 2 * len(met) > len(everything) and (text := _covering(holds, frozenset(met)))
+    )
+    return next(usual, None)
 
 
-def _is_true(test: Callable[..., object], *arguments: Any) -> bool:
+def is_true(test: Callable[..., object], *arguments: Any) -> bool:
     """A law about an argument that is absent, or that makes no sense of it, does not hold."""
     try:
         return bool(test(*arguments))

@@ -11,7 +11,7 @@ from symshape.generation.calls import Call
 from symshape.ops import Tensor
 
 _SYMBOL = re.compile(r"\b([A-Za-z]\w*?)((?:__\w+)+)\b")
-_POSITIONS = re.compile(r".*dim(s|\d|ension)?|axis\d?|.*mode|source|destination|reduction|normalization")
+POSITIONS = re.compile(r".*dim(s|\d|ension)?|axis\d?|.*mode|source|destination|reduction|normalization")
 
 
 @attrs.define
@@ -30,7 +30,7 @@ class SymbolicCall:
         op, given = self.concrete.op, self.concrete.arguments
         for argument in op.schema.arguments:
             if argument.name in given:
-                is_amount = argument.element_type in ("int", "SymInt") and not _POSITIONS.fullmatch(
+                is_amount = argument.element_type in ("int", "SymInt") and not POSITIONS.fullmatch(
                     argument.name
                 )
                 self.arguments[argument.name] = self._convert(given[argument.name], argument.name, is_amount)
