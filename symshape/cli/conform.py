@@ -13,11 +13,11 @@ import click
 from symshape.base import InputError, plural, write_text
 from symshape.cli import EXIT_FOUND_SOMETHING, check_paths, echo_json, json_option, progress
 from symshape.cli.conform_report import print_report
-from symshape.cli.vector_options import split_names, vector_options
+from symshape.cli.vector_options import split_names, vector_options, with_progress
 from symshape.conformance import report
 from symshape.conformance.operators.fuzz import Fuzzer
 from symshape.conformance.operators.names import select_operators
-from symshape.conformance.runner import Run, read_expected_failures, run_vectors
+from symshape.conformance.runner import Run, Runner, read_expected_failures
 from symshape.conformance.selection import check_name, check_needs, names_rule, select_vectors
 from symshape.conformance.vector_files import read_vectors, write_vectors
 from symshape.generation.aspects import Aspect, aspects
@@ -122,20 +122,22 @@ def command(
     check_paths(expected_failures, file, output, output=junit)
     known = read_expected_failures(expected_failures) if expected_failures else ()
     run = Run(known, allow_unsupported, aspects(ignore))
+    runner = Runner(run, words, timeout, is_fuzzing=fuzz)
     extras: dict[str, object] = {}
     with _exit_on_termination():
         if output:
             seed = random.randrange(1_000_000) if seed is None else seed
             check_needs(without)
             ops = _operators_to_fuzz(operators, skip)
-            saved = _fuzz(Fuzzer(run, words, timeout, without), ops, examples or _EXAMPLES, seed, output)
+            saved = _fuzz(Fuzzer(runner, without), ops, examples or _EXAMPLES, seed, output)
             extras = {"seed": seed, "saved": output if saved else None}
             remarks = [f"these cases come from --seed {seed}"]
             remarks += [f"saved {plural(saved, 'failure')}; run again with --vectors {output}"] * bool(saved)
         else:
-            vectors = select_vectors(only, skip, without, operators, read_vectors(file) if file else None)
-            with progress("vectors", len(vectors)) as advance:
-                run_vectors(run, words, vectors, timeout, advance)
+            stored = read_vectors(file) if file else None
+            vectors = select_vectors(only, skip, without, operators, stored=stored, track=with_progress)
+            with progress("Running vectors", len(vectors)) as advance:
+                run.outcomes = runner.ask(vectors, advance)
             remarks = []
     if ignore:
         extras["ignored"] = sorted(run.ignore)
@@ -160,12 +162,14 @@ def _fuzz(fuzzer: Fuzzer, ops: list[OpOverload], examples: int, seed: int, outpu
     """Returns how many failures it saved. What the file holds already stays in it."""
     if not os.path.isdir(os.path.dirname(output) or "."):
         raise InputError("unwritable-file", f"cannot write {output}: its folder does not exist")
-    earlier = read_vectors(output) if os.path.exists(output) and output != os.devnull else []
+    if os.path.isdir(output):
+        raise InputError("unwritable-file", f"cannot write {output}: it is a folder")
+    earlier = read_vectors(output) if os.path.isfile(output) and os.path.getsize(output) else []
     try:
-        with progress("operators", len(ops)) as advance:
+        with progress("Fuzzing operators", len(ops)) as advance:
             fuzzer.fuzz(ops, examples, seed, advance)
     finally:  # an interrupted run keeps what it found
-        if found := [each.vector for each in fuzzer.run.outcomes if each.is_shrunk]:
+        if found := [each.vector for each in fuzzer.runner.run.outcomes if each.is_shrunk]:
             write_vectors(output, {each.id: each for each in (*earlier, *found)}.values())
     return len(found)
 

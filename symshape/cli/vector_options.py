@@ -1,15 +1,25 @@
 """The options with which `vectors` and `conform` choose vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import click
+
+from symshape.cli import progress
+from symshape.conformance.rules import SpecRule
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def split_names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str]:
     return [item for value in values for item in value.replace(",", " ").split()]
+
+
+def with_progress(rules: Sequence[SpecRule]) -> Iterator[SpecRule]:
+    with progress("Making vectors", len(rules)) as advance:
+        for rule in rules:
+            yield rule
+            advance()
 
 
 def vector_options(function: Function) -> Function:

@@ -1,11 +1,13 @@
+import sys
+from collections.abc import Iterable
 from itertools import groupby
 
 import click
 
 from symshape.cli import echo_json, echo_table, json_option
-from symshape.cli.vector_options import vector_options
+from symshape.cli.vector_options import vector_options, with_progress
 from symshape.conformance.rules import Vector, digest
-from symshape.conformance.selection import select_vectors, summary_of
+from symshape.conformance.selection import stream_vectors, summary_of
 from symshape.conformance.vector_files import write_vectors
 
 
@@ -35,17 +37,20 @@ def command(
     """
     if list_rules and output != "-":
         raise click.UsageError("--list prints to standard output, and takes no --output")
-    vectors = select_vectors(only, skip, without, operators)
+    fills_the_screen = output == "-" and not list_rules and sys.stdout.isatty()
+    vectors = stream_vectors(
+        only, skip, without, operators, track=iter if fills_the_screen else with_progress
+    )
     if list_rules:
         _list_rules(vectors, as_json)
     else:
         write_vectors(output, vectors)
 
 
-def _list_rules(vectors: list[Vector], as_json: bool) -> None:
+def _list_rules(vectors: Iterable[Vector], as_json: bool) -> None:
     header = ("rule", "vectors", "digest", "summary")
-    by_rule = {rule: list(group) for rule, group in groupby(vectors, key=lambda vector: vector.rule)}
-    rows = [(rule, len(group), digest(group), summary_of(rule)) for rule, group in by_rule.items()]
+    by_rule = ((rule, list(group)) for rule, group in groupby(vectors, key=lambda vector: vector.rule))
+    rows = [(rule, len(group), digest(group), summary_of(rule)) for rule, group in by_rule]
     if as_json:
         echo_json([dict(zip(header, row)) for row in rows])
     else:

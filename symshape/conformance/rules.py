@@ -88,9 +88,16 @@ class SpecRule:
     def chapter(self) -> str:
         return chapter_of(self.id)
 
-    @cached_property
+    @property
     def vectors(self) -> dict[str, Vector]:
-        """By id. Made on first use, since most of them need the model's answer."""
+        """By id. Only the spec's are kept, since those of all the operators would fill the memory."""
+        return self._make_vectors() if self.chapter == OPERATORS else self._kept_vectors
+
+    @cached_property
+    def _kept_vectors(self) -> dict[str, Vector]:
+        return self._make_vectors()
+
+    def _make_vectors(self) -> dict[str, Vector]:
         return {vector.id: vector for vector in (Vector(self.id, *each) for each in self.drafts())}
 
 

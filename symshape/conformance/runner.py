@@ -3,15 +3,18 @@
 import enum
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import takewhile
 
 import attrs
 
 from symshape.base import MIB, PathLike, Position, read_text, source_name
 from symshape.conformance.judge import fault_in
 from symshape.conformance.process import Implementation, StoppedError
-from symshape.conformance.rules import Vector
+from symshape.conformance.rules import OPERATORS, Vector, chapter_of
 from symshape.conformance.selection import check_name, names, names_rule
 from symshape.conformance.values import Json
+
+_STARTS_WITHOUT_AN_ANSWER = 3
 
 
 class Verdict(enum.Enum):
@@ -96,31 +99,55 @@ def tally(outcomes: Iterable[Outcome]) -> Counter[Verdict]:
     return Counter(outcome.verdict for outcome in outcomes)
 
 
-def run_vectors(
-    run: Run, command: Sequence[str], vectors: Sequence[Vector], timeout: float, on_answer: Callable[[], None]
-) -> None:
-    """Fill in `run`. A crash at an expected failure starts the command again; any other trouble ends it."""
-    while run.stop is None and (pending := vectors[len(run.outcomes) :]):
-        implementation = Implementation(command, (vector.question() for vector in pending), timeout)
-        try:
-            with implementation:
-                for vector in pending:
-                    run.record(vector, implementation.next_answer())
-                    on_answer()
-                implementation.finish()
-        except StoppedError as error:
-            _record_stop(run, vectors[len(run.outcomes) :], error, implementation.stderr)
+@attrs.define
+class Runner:
+    """Puts vectors to a command, in batches, so one that reads to the end before it answers works too."""
 
+    run: Run
+    command: Sequence[str]
+    timeout: float
+    is_fuzzing: bool = False
+    has_answered: bool = False
+    hung_rules: set[str] = attrs.Factory(set)
+    _stops: int = 0
 
-def _record_stop(run: Run, unanswered: Sequence[Vector], error: StoppedError, stderr: str) -> None:
-    reason = f"the command {error}"
-    vector = unanswered[0] if unanswered else None
-    if vector and error.has_crashed and run.excuses(vector):
-        run.outcomes.append(Outcome(vector, Verdict.EXPECTED_FAILURE, fault=reason))
-        return
-    run.stop = Stop(reason, vector, stderr)
-    run.outcomes += [Outcome(each, Verdict.FAILED, fault=reason) for each in unanswered[:1]]
-    run.outcomes += [Outcome(each, Verdict.NOT_RUN) for each in unanswered[1:]]
+    def ask(self, vectors: Sequence[Vector], on_answer: Callable[[], None] = lambda: None) -> list[Outcome]:
+        """An outcome for each vector, or none at all if the run has stopped already."""
+        outcomes: list[Outcome] = []
+        while self.run.stop is None and (pending := vectors[len(outcomes) :]):
+            implementation = Implementation(self.command, map(Vector.question, pending), self.timeout)
+            try:
+                with implementation:
+                    for vector in pending:
+                        outcomes.append(self.run.judge(vector, implementation.next_answer()))
+                        self.has_answered = True
+                        on_answer()
+                    implementation.finish()
+            except StoppedError as error:
+                outcomes += self._after_stop(vectors[len(outcomes) :], error, implementation.stderr)
+        return outcomes
+
+    def _after_stop(self, unanswered: Sequence[Vector], error: StoppedError, stderr: str) -> list[Outcome]:
+        """Go on with the next vector or the next operator, or else end the run."""
+        reason = f"the command {error}"
+        if not unanswered:
+            self.run.stop = Stop(reason, None, stderr)
+            return []
+        vector, *rest = unanswered
+        if error.has_crashed and not self.is_fuzzing and self.run.excuses(vector):
+            return [Outcome(vector, Verdict.EXPECTED_FAILURE, fault=reason)]
+        self._stops += 1
+        is_alive = self.has_answered or self._stops < _STARTS_WITHOUT_AN_ANSWER
+        if is_alive and chapter_of(vector.rule) == OPERATORS and (error.has_crashed or self.is_fuzzing):
+            if error.has_hung:
+                self.hung_rules.add(vector.rule)
+            last_words = [f"its last line on stderr: {line}" for line in stderr.strip().splitlines()[-1:]]
+            failure = self.run.failure(vector, None, "; ".join([reason, *last_words]))
+            rest = list(takewhile(lambda each: each.rule == vector.rule, rest))
+        else:
+            self.run.stop = Stop(reason, vector, stderr)
+            failure = Outcome(vector, Verdict.FAILED, fault=reason)
+        return [failure, *(Outcome(each, Verdict.NOT_RUN) for each in rest)]
 
 
 def read_expected_failures(path: PathLike) -> list[str]:

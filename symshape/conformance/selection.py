@@ -1,9 +1,10 @@
 """Choose vectors by chapter, rule, operator or id, and by what they need."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Any
 
 from symshape.base import InputError, Position, UnsupportedError, did_you_mean, shorten
 from symshape.conformance.chapters import RULES
@@ -59,36 +60,39 @@ def check_name(pattern: str, where: Position | None = None) -> None:
     rules_named(of_operator[1] if of_operator else pattern, where)
 
 
-def select_vectors(
+def select_vectors(*patterns: Sequence[str], **options: Any) -> list[Vector]:
+    return list(stream_vectors(*patterns, **options))
+
+
+def stream_vectors(
     only: Sequence[str] = (),
     skip: Sequence[str] = (),
     without: Sequence[str] = (),
     operators: Sequence[str] = (),
     stored: Sequence[Vector] | None = None,
-) -> list[Vector]:
+    track: Callable[[Sequence[SpecRule]], Iterable[SpecRule]] = iter,
+) -> Iterator[Vector]:
     """Those that `only` and `operators` name, less those that `skip` names or that need what is `without`.
 
     They come from `stored`, if it is given. With nothing named, they are all of that, or all the spec's.
+    `track` walks the rules whose vectors are to be made, and so can show progress.
     """
     check_needs(without)
-    wanted = [*only, *(op.name for op in select_operators(operators))]
+    chosen = {op.name for op in select_operators(operators)}
+    vectors: Iterable[Vector] = stored or ()
     if stored is None:
         for pattern in skip:
             check_name(pattern)
         rules = [rule for rule in _rules_of(only, operators) if not any(names_rule(p, rule.id) for p in skip)]
-        stored = [vector for rule in rules for vector in rule.vectors.values()]
-    rule_ids = {vector.rule for vector in stored}
-    whole = {each for each in rule_ids if not wanted or any(names_rule(p, each) for p in wanted)}
-    selected = [
-        vector
-        for vector in stored
-        if (vector.rule in whole or vector.id in only)
-        and not any(names(pattern, vector) for pattern in skip)
-        and not vector.needs_any(without)
-    ]
-    if not selected:
+        vectors = (vector for rule in track(rules) for vector in rule.vectors.values())
+    is_empty = True
+    for vector in vectors:
+        is_named = vector.rule in chosen or any(names(each, vector) for each in only) or not (only or chosen)
+        if is_named and not any(names(each, vector) for each in skip) and not vector.needs_any(without):
+            is_empty = False
+            yield vector
+    if is_empty:
         raise InputError("no-vectors", "the options together leave no vector")
-    return selected
 
 
 def check_needs(needs: Sequence[str]) -> None:

@@ -1,20 +1,30 @@
 """Files of vectors, one JSON line each."""
 
+import gzip
 import json
+import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
-from symshape.base import InputError, PathLike, Position, read_lines, source_name, write_text
+from symshape.base import InputError, PathLike, Position, atomic_output, read_lines, source_name
 from symshape.conformance.answers import MAX_LINE_LENGTH, parse_line
 from symshape.conformance.rules import Vector
 from symshape.conformance.values import FORMAT_VERSION, Json, field, malformed
+from symshape.ops import leaves
 
 _HEADER_KEYS = ("format", "id", "rule", "needs", "expect")
+_INTEGER_KEYS = ("sizes", "strides", "offset")
 _MAX_DEPTH = 32
 
 
 def write_vectors(path: PathLike, vectors: Iterable[Vector]) -> None:
-    write_text(path, "".join(json.dumps(vector.to_json()) + "\n" for vector in vectors))
+    """Each is written as it comes. A name that ends in `.gz` is compressed."""
+    with atomic_output(path) as file:
+        is_packed = os.fspath(path).endswith(".gz")
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if is_packed else nullcontext(file) as stream:
+            for vector in vectors:
+                stream.write(f"{json.dumps(vector.to_json())}\n".encode())
 
 
 def read_vectors(path: PathLike) -> list[Vector]:
@@ -28,13 +38,15 @@ def read_vectors(path: PathLike) -> list[Vector]:
         except InputError as error:
             error.where = Position(source_name(path), number)
             raise
+    if not vectors:
+        raise InputError("no-vectors", "the file holds no vector", Position(source_name(path)))
     return vectors
 
 
 def _vector(record: Any) -> Vector:
     if not isinstance(record, dict) or not record.keys() & {"op", "kind", "claim"}:
         raise malformed("an object with an op, a claim or a kind", record)
-    _limit_depth(record)
+    _check_parts(record)
     if record.get("format", FORMAT_VERSION) != FORMAT_VERSION:
         raise malformed(f"format {FORMAT_VERSION}, the newest that this release reads", record["format"])
     rule = field(record, "rule", str) or field(record, "op", str)
@@ -46,11 +58,14 @@ def _vector(record: Any) -> Vector:
     return Vector(rule, {key: record[key] for key in record if key not in _HEADER_KEYS}, record["expect"])
 
 
-def _limit_depth(value: Any, depth: int = 0) -> None:
+def _check_parts(value: Any, depth: int = 0) -> None:
     if depth > _MAX_DEPTH:
         raise InputError("limit", f"a vector may be nested {_MAX_DEPTH} deep")
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        _limit_depth(item, depth + 1)
+        _check_parts(item, depth + 1)
+    # A tool that writes 2.0 for 2 would make a right implementation fail.
+    if isinstance(value, dict) and float in map(type, leaves(map(value.get, _INTEGER_KEYS))):
+        raise malformed("integers for sizes, strides and offset", value)
 
 
 def _check_expectation(expect: Any, is_operator: bool) -> None:

@@ -80,6 +80,14 @@ def test_a_crash_is_shrunk_and_the_next_operator_still_runs(fuzz, tmp_path):
     assert report["stopped"] is None and report["rules"]["aten::t"]["passed"] > 100
 
 
+def test_a_crash_at_a_vector_of_one_operator_does_not_stop_the_others(symshape_cli):
+    crashing = adapter("if case['op'] == 'aten::alias' and 3 in sizes: sys.exit('bad size')")
+    report = json.loads(symshape_cli("conform", "--op", "alias,t", "--json", "--", *crashing).stdout)
+    alias, t = report["rules"].values()
+    assert not report["ok"] and "bad size" in report["failures"][0]["fault"]
+    assert alias["failed"] == 1 and alias["not_run"] > 0 and t["passed"] == t["vectors"]
+
+
 def test_a_hang_is_saved_beside_earlier_failures(fuzz, tmp_path):
     fuzz(adapter("if case['op'] == 'aten::t': tensor['dtype'] = 'int4'"))
     report = fuzz(adapter("if case['op'] == 'aten::alias' and 0 in sizes: time.sleep(60)"), "--timeout", 3)

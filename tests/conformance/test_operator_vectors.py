@@ -112,6 +112,11 @@ def test_the_model_passes_the_core_vectors():
     assert [vector.id for vector in vectors if fault_in(vector, answer(vector.case))] == []
 
 
+@pytest.mark.parametrize("name", ["multi_margin_loss", "_scaled_dot_product_attention_math"])
+def test_rules_that_once_failed_on_a_drawn_call(name):
+    assert len(select_vectors(operators=[name])) > 100
+
+
 def test_every_rule_takes_calls_of_any_style():
     """A rule that fails on one, as by looping over a vast size, would stop `--op all`."""
     without_vectors = []
@@ -209,11 +214,32 @@ def test_a_file_as_people_save_it(tmp_path, save):
         ('{"op": "aten::t", "expect": {}}', "a result or an error"),
         ('{"op": "aten::t", "expect": {"points": []}}', "points of an operator"),
         ('{"op": "aten::t", "format": 2, "expect": {"error": true}}', "format 1"),
+        ('{"op": "aten::t", "expect": {"result": {"tensor": {"sizes": [2.0]}}}}', "integers for sizes"),
     ],
 )
 def test_a_bad_line_is_named(symshape_cli, line, message):
     result = symshape_cli("conform", "--vectors", "-", "--", "cat", input=f"\n{line}\n")
     assert result.exit_code == 2 and "<stdin>:2" in result.stderr and message in result.stderr
+
+
+def test_an_empty_file_is_named(symshape_cli):
+    result = symshape_cli("conform", "--vectors", "-", "--", "cat", input="\n")
+    assert result.exit_code == 2 and "<stdin>: the file holds no vector" in result.stderr
+
+
+def test_a_compressed_file_is_written(symshape_cli, tmp_path):
+    symshape_cli("vectors", "--op", "t", "-o", tmp_path / "t.gz")
+    text = gzip.decompress((tmp_path / "t.gz").read_bytes()).decode()
+    assert text == symshape_cli("vectors", "--op", "t").stdout != ""
+
+
+def test_an_integer_argument_is_never_a_boolean():
+    assert {type(each.case["args"][1]) for each in select_vectors(operators=["topk", "kthvalue"])} == {int}
+
+
+def test_an_accident_of_pytorch_makes_no_vector():
+    dims = [dim for each in select_vectors(operators=["_fft_r2c"]) for dim in each.case["args"][1]]
+    assert min(dims) == 0
 
 
 def test_a_damaged_vector_is_refused_or_judged(tmp_path):

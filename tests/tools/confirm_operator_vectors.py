@@ -8,6 +8,7 @@ Exits with 1 if a vector differs in a way that `tests/tools/eager_excuses.py` do
 import argparse
 import sys
 from collections import Counter, defaultdict
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,7 +16,7 @@ from symshape.base import RejectedError
 from symshape.conformance import decode_value
 from symshape.conformance.judge import fault_in
 from symshape.conformance.process import Implementation
-from symshape.conformance.selection import select_vectors
+from symshape.conformance.selection import stream_vectors
 from symshape.generation.arguments import DrawnCall
 from symshape.generation.calls import Call
 from symshape.ops import find_op
@@ -66,9 +67,8 @@ def verdict(vector, reply):
 
 def confirm(operators, every=1):
     """The vectors with PyTorch's answers, by verdict."""
-    vectors = [
-        each for each in select_vectors(operators=operators)[::every] if runs_on_cpu(find_op(each.rule))
-    ]
+    sample = islice(stream_vectors(operators=operators), 0, None, every)
+    vectors = [each for each in sample if runs_on_cpu(find_op(each.rule))]
     found = defaultdict(list)
     for vector, reply in zip(vectors, eager_answers(vectors)):
         found[verdict(vector, reply)].append((vector, reply))
@@ -79,11 +79,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--op", default="core")
     parser.add_argument("--every", type=int, default=1, help="take every Nth vector")
-    parser.add_argument("--show", default=DIFFERS, help="list the vectors whose verdict has this text")
+    parser.add_argument("--show", default=DIFFERS, help="list the vectors whose verdict starts so")
     options = parser.parse_args()
     found = confirm(options.op.split(","), options.every)
     for kind, pairs in found.items():
-        for vector, reply in pairs if options.show in kind else ():
+        for vector, reply in pairs if kind.startswith(options.show) else ():
             print(f"{vector.id}: {kind}\n  {call_of(vector)}\n  model: {vector.expect}\n  eager: {reply}")
     for kind, count in Counter({kind: len(pairs) for kind, pairs in found.items()}).most_common():
         print(f"{count:9,} {kind}")

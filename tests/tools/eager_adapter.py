@@ -8,6 +8,7 @@ import json
 import math
 import mmap
 import multiprocessing
+import os
 import re
 import resource
 import signal
@@ -21,6 +22,7 @@ CPU_SECONDS_PER_CALL = 2
 MAX_ELEMENTS = 1 << 22
 MAP_NORESERVE = 0x4000
 HOLDS_POSITIONS = re.compile(r"index|indices|target|offsets|offset2bag|maximum_indices|sorter|mask")
+NEEDS_FULL_RANK = re.compile(r"linalg_|cholesky|inverse|matrix_power|solve")
 NO_KERNEL = re.compile(r"not implemented for '")
 NO_MEMORY = re.compile(r"can't allocate memory|bad_alloc|Cannot allocate memory|out of bounds for storage")
 
@@ -81,6 +83,10 @@ def call(case, device):
         name: decode(value, device, 0 if HOLDS_POSITIONS.fullmatch(name) else 1)
         for name, value in (*zip(names, case["args"]), *case["kwargs"].items())
     }
+    if device == "cpu" and NEEDS_FULL_RANK.search(name):
+        for each in values.values():
+            if isinstance(each, torch.Tensor) and each.dim() > 1 and each.is_floating_point():
+                each.diagonal(0, -2, -1).fill_(2)
     with torch.device(device):
         if device == "meta" and "device" in names and "device" not in names[: len(case["args"])]:
             values["device"] = torch.device(device)
@@ -106,14 +112,14 @@ def answer(case):
     return {"unsupported": "too large to run"}
 
 
-def work(lines, done):
+def work(lines, done, answers):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     for line in lines[done.value :]:
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_PER_CALL)
-        print(json.dumps(answer(json.loads(line))), flush=True)
+        print(json.dumps(answer(json.loads(line))), file=answers, flush=True)
         done.value += 1
 
 
@@ -121,12 +127,14 @@ def main():
     """PyTorch crashes or hangs on some invalid calls, so they run in a worker that can be replaced."""
     lines, context = sys.stdin.readlines(), multiprocessing.get_context("fork")
     done = context.RawValue("q")
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # MKL prints its complaints.
     while done.value < len(lines):
-        worker = context.Process(target=work, args=(lines, done))
+        worker = context.Process(target=work, args=(lines, done, answers))
         worker.start()
         worker.join()
         if done.value < len(lines):
-            print(json.dumps({"unsupported": "PyTorch crashed or hung"}), flush=True)
+            print(json.dumps({"unsupported": "PyTorch crashed or hung"}), file=answers, flush=True)
             done.value += 1
 
 

@@ -1,12 +1,13 @@
 """An operator's vectors: a call in each of its styles, held to the model's answer."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from symshape.base import RejectedError, SymshapeError
 from symshape.conformance.answers import answer_call
 from symshape.conformance.chapters.cases import Dice
+from symshape.conformance.operators.accidents import is_accident
 from symshape.conformance.rules import Draft, SpecRule
 from symshape.conformance.values import Json, encode_call, extents
 from symshape.dims import ShapeEnv
@@ -19,7 +20,6 @@ from symshape.ops.tensor import new_tensor
 from symshape.tensor import INT64_MAX, DType, Storage
 
 
-@cache
 def operator_rule(op: OpOverload) -> SpecRule:
     return SpecRule(op.name, op.schema.text, partial(_drafts, op))
 
@@ -38,11 +38,11 @@ def fixed_calls(op: OpOverload) -> Iterator[Call]:
 def draft_of(call: Call) -> Draft | None:
     """`None` if the call makes no fair test.
 
-    That is so if the format cannot hold it, if it has a tensor too large to exist, or if the model has no
-    answer that holds for all data.
+    That is so if the format cannot hold it, if it has a tensor too large to exist, if PyTorch's answer is an
+    accident, or if the model has no answer that holds for all data.
     """
     case = encode_call(call.op, call.args, call.kwargs)
-    if case is None or not _can_exist(case):
+    if case is None or not _can_exist(case) or is_accident(call):
         return None
     args, kwargs = map_values(_on_unknown_storage, (call.args, call.kwargs))
     try:

@@ -175,6 +175,8 @@ def _draw_outs(draft: CallDraft, op: OpOverload, arguments: Values) -> Values:
     results = _results(_functional_op(op.schema), arguments) if op.schema.outs else []
     must_fit = (form := out_forms().get(op.name)) is not None and form.resized == "unknown"
     for index, argument in enumerate(op.schema.outs):
+        if "[" in argument.type:
+            return {argument.name: [draw_tensor(choose, [*map(int, a.shape)], a.dtype) for a in results]}
         like = results[index] if index < len(results) else Tensor([0], dtype=draft.dtype)
         dtype = choose.pick(COMMON_DTYPES) if choose.one_in(8) else like.dtype
         fits = (choose.one_in(2) or must_fit) and not like.has_symbolic_sizes_strides()

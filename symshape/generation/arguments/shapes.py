@@ -276,7 +276,7 @@ def topk(d: CallDraft) -> Values:
     return {
         "self": shape,
         "dim": dim,
-        "k": d.choose.integer(d.stem == "kthvalue", shape[dim] if shape else 1),
+        "k": d.choose.integer(int(d.stem == "kthvalue"), shape[dim] if shape else 1),
     }
 
 
