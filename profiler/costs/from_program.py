@@ -188,7 +188,7 @@ class _ProgramObserver(CostObserver):
             for view in self.views(step.args[0]):
                 view.buffer.role = step.args[1]
                 view.buffer.name = step.args[2] if len(step.args) > 2 else view.buffer.name
-        elif views := self.views(step.args[0]):
+        elif kind == "resize_storage" and (views := self.views(step.args[0])):
             call = self._add_idle_call(kind, views, [])
             self.reallocate(*step.args)
             call.results = self.views(step.args[0])

@@ -14,7 +14,7 @@ from symshape.ops.hooks import (
     using_unobserved,
 )
 from symshape.ops.jagged import JaggedTensor, PlaceholderJaggedTensor
-from symshape.ops.mechanisms.backends import expecting_backward
+from symshape.ops.mechanisms.backends import AttentionKernel, allowing_attention, expecting_backward
 from symshape.ops.namespace import Namespace, OpPacket, aten
 from symshape.ops.registered_costs import Cost, has_registered_cost, register_cost, registered_cost
 from symshape.ops.registry import find_op, overload_names, register_op, supported_ops, work_of
@@ -37,6 +37,7 @@ __all__ = [
     "DEFAULT_UNOBSERVED",
     "UNDEFINED",
     "Argument",
+    "AttentionKernel",
     "Cost",
     "JaggedTensor",
     "Namespace",
@@ -48,6 +49,7 @@ __all__ = [
     "SparseTensor",
     "Tag",
     "Tensor",
+    "allowing_attention",
     "aten",
     "describe",
     "expecting_backward",

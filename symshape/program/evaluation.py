@@ -17,7 +17,16 @@ from symshape.dims import (
     instantiate_condition,
 )
 from symshape.dims.expr import as_atom
-from symshape.ops import OpOverload, OpPacket, Tag, Tensor, find_op, tensors_in
+from symshape.ops import (
+    AttentionKernel,
+    OpOverload,
+    OpPacket,
+    Tag,
+    Tensor,
+    allowing_attention,
+    find_op,
+    tensors_in,
+)
 from symshape.ops.dispatcher import OperatorRule
 from symshape.program.ir import (
     Assign,
@@ -64,6 +73,7 @@ class Evaluator:
         self._maker = TensorMaker(symbols)
         self._packets: dict[str, OpPacket] = {}
         self._lists = ListBudget()
+        self._attention: tuple[AttentionKernel, ...] | None = None
 
     def evaluate(self, statement: Assign, scope: Scope) -> Evaluation:
         match statement.value:
@@ -192,7 +202,11 @@ class Evaluator:
         if args and isinstance(args[0], int | float | SymInt | SymFloat) and op.schema.is_in_place:
             message = "a number cannot be written to; for `n += 1`, declare `n: int` or write `n = n + 1`"
             raise RejectedError("schema-mismatch", message, operator=op.name)
-        result = frozen(op(*args, **kwargs))
+        if self._attention is not None and op.tags & Tag.ATTENTION:
+            with allowing_attention(self._attention):
+                result = frozen(op(*args, **kwargs))
+        else:
+            result = frozen(op(*args, **kwargs))
         self._lists.spend((*args, *kwargs.values(), result))
         if kwargs or op.base_name == "aten::to":
             self._require_target(result)
@@ -250,6 +264,9 @@ class Evaluator:
             self.require_type(args[1], OpenType("int"), "the size of a storage")
             if isinstance(args[0], Tensor) and isinstance(args[1], int | SymInt):
                 args[0].impl.storage.extent = Storage.of_size(args[1]).extent
+        if kind == "attention_kernels":
+            names = args[0].upper().replace(",", " ").split()
+            self._attention = None if args[0] == "default" else tuple(AttentionKernel[name] for name in names)
         return Evaluation(None, args, {}, None)
 
     def _note_unplanned_hint(self, value: Any, device: VirtualDevice, statement: Assign) -> None:

@@ -169,9 +169,10 @@ class Note:
     `mark(x, "parameter", "fc.weight")`: what the storage is for, one of `ROLES`, and its full name.
     `resize_storage(x, nbytes)`: the storage has that size from here on.
     `assume("text")`: the rest of the program relies on something that cannot be checked.
+    `attention_kernels("cudnn, math")`: what attention tries from here on, in order, or else "default".
     """
 
-    kind: Literal["del", "mark", "resize_storage", "assume"]
+    kind: Literal["del", "mark", "resize_storage", "assume", "attention_kernels"]
     args: tuple[Operand, ...] = attrs.field(converter=_operands, eq=_exact)
 
 

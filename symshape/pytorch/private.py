@@ -52,6 +52,7 @@ _PATHS = {
     "dtensor_dispatch": "torch.distributed.tensor:_dispatch",
     "dtensor_random": "torch.distributed.tensor:_random",
     "dtensor_sharding": "torch.distributed.tensor:_sharding_prop",
+    "enabled_attention_kernels": "torch.nn.attention:_cur_sdpa_kernel_backends",
     "excluded_keys": "torch._C:_dispatch_tls_local_exclude_set",
     "fsdp_parameters": "torch.distributed.fsdp._fully_shard:_fsdp_param",
     "get_mode": "torch._C:_get_dispatch_mode",

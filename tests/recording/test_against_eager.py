@@ -8,10 +8,11 @@ pytestmark = pytest.mark.torch
 torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
+from torch.nn.attention import SDPBackend, sdpa_kernel  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
 
 from tests.recording.architectures import STEPS, small_model, tokens  # noqa: E402
-from tests.recording.comparison import COMPARED_AT, RECORDED_AT, first_difference, peak_ratio  # noqa: E402
+from tests.recording.comparison import COMPARED_AT, RECORDED_AT, first_difference, peak_ratio, stored  # noqa: E402
 
 LONG = {"B": 4, "S": 200}
 
@@ -84,3 +85,23 @@ def resized_storage(build):
 def test_lifetimes_are_exact(make_step):
     step = make_step(small_model("LlamaForCausalLM", num_hidden_layers=4))
     assert peak_ratio(record(step, RECORDED_AT), step, LONG) == pytest.approx(1, abs=0.02)
+
+
+def attention_with_a_learned_bias(B, S):
+    x, bias = torch.randn(B, S, 4, 8).transpose(1, 2), torch.zeros(1, 4, S, S, requires_grad=True)
+    attended = torch.nn.functional.scaled_dot_product_attention(x, x, x, bias)
+    attended.transpose(1, 2).contiguous().sum().backward()
+
+
+def attention_by_a_chosen_kernel(B, S):
+    x = torch.randn(B, S, 4, 8).transpose(1, 2)
+    with sdpa_kernel(SDPBackend.MATH):
+        torch.nn.functional.scaled_dot_product_attention(x, x, x).transpose(1, 2).contiguous()
+    torch.nn.functional.scaled_dot_product_attention(x, x, x).transpose(1, 2).contiguous()
+
+
+@pytest.mark.parametrize("step", [attention_with_a_learned_bias, attention_by_a_chosen_kernel])
+def test_attention_gets_the_kernel_that_pytorch_would_choose(step):
+    program = stored(record(step, RECORDED_AT))
+    assert first_difference(program, step, COMPARED_AT) is None
+    assert peak_ratio(program, step, LONG) == pytest.approx(1, abs=0.02)

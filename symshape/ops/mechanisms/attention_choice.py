@@ -28,7 +28,8 @@ class Attention(NamedTuple):
 
 def choose_kernel(call: Attention) -> AttentionKernel:
     suits = {AttentionKernel.FLASH: _suits_cpu} if backends.has_cpu_attention(call.query) else _SUITS_GPU
-    fitting = (kernel for kernel in backends.attention_kernels(call.query) if suits[kernel](call))
+    kernels = backends.attention_kernels(call.query)
+    fitting = (kernel for kernel in kernels if kernel is AttentionKernel.MATH or suits[kernel](call))
     return next(fitting, AttentionKernel.MATH)
 
 

@@ -11,11 +11,13 @@ from enum import IntEnum
 from symshape.devices import CPU, Card, Device, card_of
 from symshape.dims import sym_equal
 from symshape.ops.dispatcher import forbid_caching
+from symshape.ops.hooks import Observer, observing
 from symshape.ops.mechanisms.checks import expected
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
 _keeps_for_backward = ContextVar[bool | None]("keeps_for_backward", default=None)
+_allowed_attention = ContextVar["tuple[AttentionKernel, ...] | None"]("allowed_attention", default=None)
 
 
 class Library(IntEnum):
@@ -201,22 +203,41 @@ def has_fused_cells(input: Tensor) -> bool:
 # Attention
 
 
+@contextmanager
+def allowing_attention(kernels: tuple[AttentionKernel, ...]) -> Iterator[None]:
+    """Within the block, attention tries these kernels in order, as under PyTorch's `sdpa_kernel`."""
+    token = _allowed_attention.set(kernels)
+    try:
+        with observing(Observer()):  # so that no remembered call answers
+            yield
+    finally:
+        _allowed_attention.reset(token)
+
+
 def attention_kernels(query: Tensor) -> tuple[AttentionKernel, ...]:
-    """The fused kernels that the device has for the dtype, in PyTorch's order of preference."""
-    flash, efficient, cudnn = AttentionKernel.FLASH, AttentionKernel.EFFICIENT, AttentionKernel.CUDNN
+    """The kernels to try in order. The plain way takes every call, so none after it is reached."""
+    kernels = _attention_kernels_of_device(query)
+    if (allowed := _allowed_attention.get()) is not None:
+        forbid_caching()
+        kernels = tuple(each for each in allowed if each in kernels)
+    return kernels
+
+
+def _attention_kernels_of_device(query: Tensor) -> tuple[AttentionKernel, ...]:
+    """Those that it has for the dtype, in PyTorch's order of preference."""
+    math, flash, efficient, cudnn = AttentionKernel
     if _is_cpu(query):
-        return (flash,)
+        return flash, math
     if not _is_cuda(query) or query.dtype not in (DType.float32, DType.float16, DType.bfloat16):
-        return ()
+        return (math,)
     is_amd, capability = _card(query)
     if query.dtype is DType.float32:
-        return (efficient,)
+        return efficient, math
     if is_amd:
-        return flash, efficient
+        return flash, efficient, math
     if capability < 80:
-        return (efficient,) if query.dtype is DType.float16 else ()
-    # Elsewhere cuDNN comes after the plain way, which takes every call.
-    return (cudnn, flash, efficient) if capability // 10 in (9, 10) else (flash, efficient)
+        return (efficient, math) if query.dtype is DType.float16 else (math,)
+    return (cudnn, flash, efficient, math) if capability // 10 in (9, 10) else (flash, efficient, math, cudnn)
 
 
 def has_cpu_attention(query: Tensor) -> bool:

@@ -34,7 +34,13 @@ from symshape.program.types import ANY, OpenType, Type
 MAX_LABEL_DEPTH = 96
 
 _LABELS = ("label", "record_function", "unobserved")
-_NOTES = {"mark": ("tensor", "role", "name"), "resize_storage": ("tensor", "nbytes"), "assume": ("text",)}
+_KERNEL_LIST = re.compile(r"default|((math|flash|efficient|cudnn)(, *|$))*")
+_NOTES = {
+    "mark": ("tensor", "role", "name"),
+    "resize_storage": ("tensor", "nbytes"),
+    "assume": ("text",),
+    "attention_kernels": ("names",),
+}
 _RELATIONS: dict[str, Callable[[Expr, Expr], Condition]] = {
     "==": conditions.equal,
     "!=": conditions.unequal,
@@ -144,6 +150,8 @@ class Statements(Calls):
         ]
         if kind == "mark" and args[1] not in ROLES:
             raise self.source.expected(given["role"], f"one of {', '.join(ROLES)}")
+        if kind == "attention_kernels" and not _KERNEL_LIST.fullmatch(str(args[0])):
+            raise self.source.expected(given["names"], "default, or some of math, flash, efficient, cudnn")
         return Note(kind, args)
 
     def _bare_call(self, call: ast.Call) -> None:

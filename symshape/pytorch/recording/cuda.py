@@ -43,6 +43,14 @@ _ACCELERATOR = {
 }
 # These take their device from a tensor, in C++.
 _FOLLOW_THEIR_TENSOR = ("new", "new_tensor", "new_empty", "new_zeros", "new_ones", "new_full", "type")
+_FACTORIES = (
+    *(
+        name + suffix
+        for name in ("empty", "zeros", "ones", "full", "rand", "randn", "randint")
+        for suffix in ("", "_like")
+    ),
+    *("arange", "linspace", "logspace", "eye", "randperm", "empty_strided", "scalar_tensor"),
+)
 
 
 class _Idle:
@@ -89,11 +97,14 @@ class Gpu:
         for name in ("Stream", "Event", "stream", "current_stream", "default_stream"):
             undo.enter_context(mock.patch.object(torch.cuda, name, _Idle))
         undo.enter_context(mock.patch.object(torch.cuda, "get_rng_state", lambda *_: torch.get_rng_state()))
+        for name in _FACTORIES:
+            patches.replace(torch, name, _made)
         for name in _FOLLOW_THEIR_TENSOR:
             patches.replace(torch.Tensor, name, self._following)
         for owner, name, replacement in [
             (torch.Tensor, "to", self._to),
-            (torch.nn.Module, "to", _with_named_device),
+            (torch.nn.Module, "to", _moved),
+            (torch.Tensor, "cuda", _moved),
             (torch.Tensor, "record_stream", lambda *_: None),
             (torch.Tensor, "pin_memory", lambda _, tensor, *__: torch.ops.aten._pin_memory(tensor)),
             (torch.Tensor, "is_pinned", lambda *_: False),
@@ -119,7 +130,7 @@ class Gpu:
 
     def _following(self, original: Method, first: Any, *args: Any, **kwargs: Any) -> Any:
         with self._implying(self._device_of(first) if kwargs.get("device") is None else None):
-            return original(first, *args, **kwargs)
+            return _made(original, first, *args, **kwargs)
 
     def _to(self, original: Method, tensor: Any, *args: Any, **kwargs: Any) -> Any:
         target = args[0] if args else kwargs.get("device", kwargs.get("other"))
@@ -127,7 +138,7 @@ class Gpu:
         with self._implying(
             None if is_named else self._device_of(target if torch.is_tensor(target) else tensor)
         ):
-            return _with_named_device(original, tensor, *args, **kwargs)
+            return _moved(original, tensor, *args, **kwargs)
 
     def _index(self, original: Method, tensor: Any) -> int:
         return int(tensor.device.index) if tensor.is_cuda else -1
@@ -144,13 +155,19 @@ class Gpu:
         return optimizer.step(*args, **kwargs)
 
 
-def _with_named_device(original: Method, moved: Any, *args: Any, **kwargs: Any) -> Any:
+def _named(device: Any) -> Any:
     """A bare index means a GPU, which PyTorch knows only if it was built for one."""
-    if args and type(args[0]) is int:
-        args = (f"cuda:{args[0]}", *args[1:])
-    elif type(kwargs.get("device")) is int:
-        kwargs["device"] = f"cuda:{kwargs['device']}"
-    return original(moved, *args, **kwargs)
+    return f"cuda:{device}" if type(device) is int else device
+
+
+def _made(original: Method, *args: Any, **kwargs: Any) -> Any:
+    if "device" in kwargs:
+        kwargs["device"] = _named(kwargs["device"])
+    return original(*args, **kwargs)
+
+
+def _moved(original: Method, moved: Any, *args: Any, **kwargs: Any) -> Any:
+    return _made(original, moved, *map(_named, args[:1]), *args[1:], **kwargs)
 
 
 def _grouped(original: Method, *args: Any) -> Any:

@@ -27,6 +27,7 @@ _HINTS, _RANDOM, _UNSET = "the sizes of the recording", "random data", "zeros in
 _ALONE = "this rank's data in place of the others'"
 _UNSET_FACTORIES = ("aten::empty", "aten::new_empty")
 ON_HINTS = frozenset({_HINTS})
+FINITE = Contents(basis=frozenset({"no number being infinite or NaN"}))
 IGNORED = Contents()
 """Stands for the data of an argument that a call overwrites, or takes only the metadata of."""
 
@@ -54,8 +55,18 @@ class Data:
         with for_real():
             if call.operator.name == "aten::is_nonzero" and self._can_be_sampled(call):
                 return self._sample(call, {}), frozenset({f"a sample of {_RANDOM}"})
-            self._compute(list(self._needs(call)))
+            try:
+                self._compute(list(self._needs(call)))
+            except TooDearError:
+                self._take_numbers_as_finite(call)
+                self._compute(list(self._needs(call)))
             return self._run(call, [self._tensor(*read) for read in call.reads]), self._basis(call)
+
+    def _take_numbers_as_finite(self, call: Call) -> None:
+        """Training loops ask whether a loss or a gradient has overflowed, which would need the whole step."""
+        for each in self._leading_to(call):
+            if each.operator.tests_finiteness:
+                each.reads = [(meta, FINITE) for meta, _ in each.reads]
 
     def resized(self, value: Value, sizes: list[Int]) -> Contents:
         """The value's elements, cut or repeated to the hints of these sizes, if they are cheap to compute."""
@@ -282,7 +293,11 @@ def _own_basis(call: Call) -> set[str]:
 
 
 def _basis_of(contents: Contents) -> frozenset[str]:
-    return contents.basis if contents.storage is not None or contents is IGNORED else frozenset({_UNSET})
+    return (
+        contents.basis
+        if contents.storage is not None or contents in (IGNORED, FINITE)
+        else frozenset({_UNSET})
+    )
 
 
 def _numbers_of(meta: TensorMeta) -> tuple[Int, ...]:

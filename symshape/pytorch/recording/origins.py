@@ -2,13 +2,15 @@
 
 import os
 import sys
+import traceback
 from bisect import bisect_right
 from contextlib import ExitStack
 from types import FrameType
 from typing import Any
-from weakref import WeakKeyDictionary, ref
+from weakref import ref
 
 import torch
+from torch.utils.weak import WeakIdKeyDictionary
 
 from symshape.base import Position
 from symshape.devices import Device
@@ -24,13 +26,9 @@ def is_users(frame: FrameType) -> bool:
 
 
 def is_loading_data() -> bool:
-    """Whether a `DataLoader` or its sampler is running, rather than code of the user's that it calls."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not is_users(frame):
-        if frame.f_globals.get("__name__", "").startswith("torch.utils.data."):
-            return True
-        frame = frame.f_back
-    return False
+    """Whether a `DataLoader` is running, with its sampler, its data set and their transforms."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return any(name.startswith("torch.utils.data.") for name in modules)
 
 
 def short_path(path: str) -> str:
@@ -57,8 +55,8 @@ class Origins:
         self._files: dict[str, str] = {}
         """The short path of each file that has run, or nothing if it is not the user's."""
         self._origins: dict[tuple[Any, ...], Origin] = {}
-        self._names: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
-        self._parents: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        # By identity, since a module may give `==` another meaning, as a metric does.
+        self._names, self._parents = WeakIdKeyDictionary(), WeakIdKeyDictionary()
         self._prefixes: set[str] = set()
         self._sequence_numbers = [private.sequence_number()]
         self._forward: list[tuple[Origin, Device]] = []
@@ -119,16 +117,16 @@ class Origins:
             self._parents[child] = ref(parent)
 
     def name_of(self, module: Any) -> str | None:
-        return self._names.get(module)
+        return self._names.get(module)  # type: ignore[no-any-return]
 
     def name_tree(self, module: Any) -> tuple[Any, str]:
         """Name a module and all its relatives. Gives the outermost of them, and that one's name.
 
         The first model's parts are named as in its state dict, and later models' after their class too.
         """
-        seen = {module}
-        while (parent := self._parents.get(module, lambda: None)()) is not None and parent not in seen:
-            seen.add(module := parent)
+        seen = {id(module): module}
+        while (parent := self._parents.get(module, lambda: None)()) is not None and id(parent) not in seen:
+            seen[id(parent)] = module = parent
         prefix = self._names.get(module)
         if prefix is None:
             is_first_model = "" not in self._prefixes and next(module.parameters(), None) is not None
@@ -138,6 +136,6 @@ class Origins:
             self._prefixes.add(prefix)
         for name, each in module.named_modules(prefix=prefix):
             self._names[each] = name
-        for each in seen:  # one that its parent has since dropped
+        for each in seen.values():  # one that its parent has since dropped
             self._names.setdefault(each, type(each).__name__)
         return module, prefix

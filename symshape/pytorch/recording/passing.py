@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from symshape.base import UnsupportedError
 from symshape.devices import CPU, Device
-from symshape.ops import Tensor, leaves
+from symshape.ops import Tensor, aten, leaves, overload_names
 from symshape.pytorch import private
-from symshape.pytorch.recording import collectives, composites
+from symshape.pytorch.recording import attention, collectives, composites
 from symshape.pytorch.recording.autocast import OF_CAST_PARTS
 from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW, BELOW_ONLY, for_real
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
@@ -39,7 +39,8 @@ _IN_PYTHON = frozenset(
         "_c10d_functional::_wrap_tensor_autograd",
     }
 )
-SPECIAL = frozenset({_ENTER, _EXIT, "aten::lift_fresh", *_RETURN_WORK, *_IN_PYTHON})
+_SET = frozenset(overload_names("aten::set_"))
+SPECIAL = frozenset({_ENTER, _EXIT, "aten::lift_fresh", *_SET, *_RETURN_WORK, *_IN_PYTHON})
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -64,6 +65,8 @@ def above(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs:
         return _lift(recorder, operator, args[0], is_written=True)
     if not keys.has(BELOW):
         return _build_literal(recorder, operator, args, kwargs)
+    if operator.name in _SET and not keys.raw_repr() & _PYTHON:
+        return _set(recorder, *args)
     if recorder.device != CPU and recorder.autocast.applies_to(operator, args):
         if operator.base_name in OF_CAST_PARTS:
             return take_apart(recorder, operator, keys, args, kwargs, is_labelled=False)
@@ -79,6 +82,21 @@ def above(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs:
         private.ExcludeKeys(ABOVE_ONLY),
     ):
         return operator.run(*args, **kwargs)
+
+
+def _set(recorder: Recorder, tensor: Any, source: Any = None, *geometry: Any) -> Any:
+    """`set_` makes no statement. The program gets the tensor as another view of the storage."""
+    recorder.begin_statement()
+    if source is None:
+        source = tensor.new_empty(0)
+    with private.DisableTorchFunction():
+        is_tensor = isinstance(source, torch.Tensor)
+        sibling = recorder.tensors.find(source) if is_tensor else recorder.tensors.on_storage(source)
+        model = Tensor([0], dtype=import_value(tensor.dtype), device=sibling.buffer.device)
+        given = sibling.tensor if is_tensor else sibling.tensor.untyped_storage()
+        aten.set_(model, given, *recorder.operand(geometry, [], []))
+        recorder.tensors.replace(tensor, Value(model, sibling.buffer))
+    return tensor
 
 
 def _is_wrapper_on_a_gpu(recorder: Recorder, tensor: Any) -> bool:
@@ -102,7 +120,9 @@ def _with_the_gpus_kernel(recorder: Recorder, operator: Operator, args: Args, kw
     recorder.begin_statement()
     with private.DisableTorchFunction(), _implying_device_of(recorder, ()):
         call.args, call.kwargs = operand(args), {name: operand(each) for name, each in kwargs.items()}
-        return composites.run_parts(recorder, call)[1]
+        is_attention = operator.name == attention.OPERATOR
+        with attention.choosing_as_pytorch_does(call, recorder.writer) if is_attention else nullcontext():
+            return composites.run_parts(recorder, call)[1]
 
 
 def stand_in(recorder: Recorder, shape: Any, strides: Any, dtype: Any, device: Device) -> Value:
@@ -142,6 +162,8 @@ def _implying_device_of(recorder: Recorder, args: Args) -> Iterator[None]:
 def below(recorder: Recorder, operator: Operator, keys: Any, args: Args, kwargs: Keywords) -> Any:
     if operator.name == "aten::lift_fresh" and not _is_fake(args):
         return _lift(recorder, operator, args[0], is_written=False)
+    if operator.name in _SET and not keys.raw_repr() & _PYTHON:
+        return _set(recorder, *args)
     if operator.name in _RETURN_WORK and not keys.raw_repr() & _PYTHON:
         return collectives.with_work(recorder.kernel(operator, args, kwargs), args[0])
     if operator.name in _IN_PYTHON and not keys.raw_repr() & _PYTHON:
@@ -215,6 +237,8 @@ def _build_literal(recorder: Recorder, operator: Operator, args: Args, kwargs: K
             twin = recorder.execute(call)
             call.tensors = []
             recorder.write(call)
+            if not source and getattr(kwargs.get("device"), "type", None) == "meta":
+                return twin  # PyTorch neither fills nor lifts it
             recorder.literals = {id(real): (twin, real)}
     return real
 

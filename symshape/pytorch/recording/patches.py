@@ -5,7 +5,8 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
 from typing import Any
 from unittest import mock
 
@@ -82,12 +83,14 @@ class Patches:
             (torch, "as_tensor", self._literal),
             (torch, "save", self._save),
             (torch, "load", _load),
+            (torch, "asarray", _asarray),
             (tensor, "contiguous", self._contiguous),
             (torch.SymFloat, "__format__", self._format),
             (module, "_call_impl", self._call_module),
             (module, "_apply", self._convert_module),
             (torch.autograd, "_engine_run_backward", self._backward),
             (torch.utils.data.DataLoader, "_get_iterator", self._load_here),
+            (ThreadPoolExecutor, "submit", _run_here),
             (torch, "compile", _uncompiled),
             (torch.jit, "script", _unscripted),
         ]:
@@ -187,11 +190,7 @@ class Patches:
         return self._recorder.export(next(iter(buffer.views.values())).tensor.untyped_storage().nbytes())
 
     def _resize(self, original: Method, storage: Any, nbytes: Any) -> Any:
-        recorder = self._recorder
-        if (buffer := self._tensors.buffer_at(storage)) is None:
-            with for_real():
-                self._tensors.find(torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage))
-            return self._resize(original, storage, nbytes)
+        recorder, buffer = self._recorder, self._tensors.on_storage(storage).buffer
         recorder.begin_statement()
         size, views = recorder.operand(nbytes, [], []), [*buffer.owners, *buffer.views.values()]
         recorder.writer.note("resize_storage", views[0], size)
@@ -207,7 +206,10 @@ class Patches:
             lambda each: getattr(getattr(each, "node", None), "hint", None) or each, data
         )
         tensor = original(at_hints, *args, **kwargs)
-        self._tensors.find(tensor).buffer.contents.basis = ON_HINTS
+        contents = self._tensors.find(tensor).buffer.contents
+        contents.basis = ON_HINTS
+        if isinstance(data, torch.SymInt) and tensor.dtype is torch.int64:
+            contents.formula = data.node.value
         return tensor
 
     def _save(self, original: Method, *args: Any, **kwargs: Any) -> None:
@@ -238,10 +240,26 @@ class Patches:
             return original(loader)
 
 
+def _run_here(original: Method, pool: Any, task: Method, /, *args: Any, **kwargs: Any) -> Future[Any]:
+    """Another thread could not record, and would really allocate the weights that it loads."""
+    future: Future[Any] = Future()
+    try:
+        future.set_result(task(*args, **kwargs))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
 def _load(original: Method, file: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
     """What a file holds is real, and becomes an input of the program."""
     with for_real():
         return original(file, "cpu", *args, **kwargs)
+
+
+def _asarray(original: Method, source: Any, **options: Any) -> Any:
+    """Likewise for the file that safetensors maps, which it wraps in this way."""
+    with for_real() if isinstance(source, torch.UntypedStorage) else nullcontext():
+        return original(source, **options)
 
 
 def _wrapper_on_cpu(original: Method, *args: Any, **kwargs: Any) -> Any:

@@ -85,6 +85,8 @@ class Reads:
         is_float, is_size = type(modelled) is SymFloat, type(modelled) is SymInt
         if (stated := self._stated()) is not None:
             return (float if is_float else int if is_size else bool)(stated)
+        if is_size and (formula := call.reads[0][1].formula) is not None:
+            return formula
         if is_size and not self._data.is_certain(call) and not is_loading_data():
             call.result = modelled
             return modelled

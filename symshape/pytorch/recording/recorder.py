@@ -15,7 +15,7 @@ from symshape.devices import CPU, Device
 from symshape.dims import SymInt
 from symshape.ops import UNDEFINED, Tensor, aten, leaves
 from symshape.pytorch import private
-from symshape.pytorch.recording import collectives, composites, opaque, passing
+from symshape.pytorch.recording import attention, collectives, composites, opaque, passing, scalars
 from symshape.pytorch.recording.autocast import OF_CAST_PARTS, Autocast
 from symshape.pytorch.recording.data import IGNORED, written_by
 from symshape.pytorch.recording.interception import ABOVE_ONLY, BELOW_ONLY
@@ -128,13 +128,13 @@ class Recorder:
         made = self._made = []
         device = call.inputs[0].tensor.impl.meta.device if call.inputs else self.device
         try:
-            if is_below_autograd or not self._concerns_autograd(call):
+            if is_below_autograd:
                 result = self.execute(call)
-                if operator.written and not is_below_autograd:
-                    self._count_writes(call)
+            elif operator.name == attention.OPERATOR:
+                with attention.choosing_as_pytorch_does(call, writer):
+                    result = self._above_autograd(call, args, kwargs, device)
             else:
-                self.implied_device = device
-                result = self._through_autograd(call, args, kwargs)
+                result = self._above_autograd(call, args, kwargs, device)
         except SymshapeError as error:
             error.where = error.where or self.sizes.env.position
             raise
@@ -148,22 +148,23 @@ class Recorder:
         self.origins.note_forward(writer.origin, device)
         return result
 
-    def _concerns_autograd(self, call: Call) -> bool:
-        """Autograd follows a view even without gradients."""
-        if call.operator.may_return_view:
-            return True
-        is_differentiable = call.operator.needs_autograd and torch.is_grad_enabled()
-        return is_differentiable and any(map(_requires_grad, call.tensors))
-
-    def _count_writes(self, call: Call) -> None:
-        """Autograd's versions, by which it notices that a saved tensor was changed."""
-        written = written_by(call)
-        private.increment_version(
-            [each for each, value in zip(call.tensors, call.inputs) if value in written]
-        )
-
-    def _through_autograd(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _above_autograd(
+        self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any], device: Device
+    ) -> Any:
         operator = call.operator
+        is_differentiated = (
+            operator.needs_autograd and torch.is_grad_enabled() and any(map(_requires_grad, call.tensors))
+        )
+        if not is_differentiated and not operator.may_return_view:  # it follows a view even without gradients
+            result = self.execute(call)
+            if operator.written:
+                # Autograd's versions, by which it notices that a saved tensor was changed.
+                written = written_by(call)
+                private.increment_version(
+                    [each for each, value in zip(call.tensors, call.inputs) if value in written]
+                )
+            return result
+        self.implied_device = device
         if not operator.takes_numbers:
             args = self.with_numbers_as_tensors(operator, args)
         if operator.is_composite:
@@ -305,9 +306,6 @@ class Recorder:
         call.reads = [(value.tensor.impl.meta, value.buffer.contents) for value in call.inputs]
         if call.result is not None:
             result = call.result
-        elif operator.base_name == "aten::set_":
-            problem = "a recording cannot follow it; assign to `.data` instead"
-            raise UnsupportedError("no-rule", problem, operator=operator.name)
         elif operator.model is None:
             result = opaque.run(self, call)
         else:
@@ -323,6 +321,8 @@ class Recorder:
         call.result, answer = pair(self.tensors, call, result, made, self.export)
         if operator.written:
             note_writes(self.tensors, call)
+        elif operator.stem in scalars.FORMULAS:
+            scalars.note_formula(call)
         if operator.ignores_self and call.reads and (not operator.written or _is_whole(call.inputs[0])):
             call.reads[0] = (call.reads[0][0], IGNORED)
         return answer

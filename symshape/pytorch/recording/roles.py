@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
-from weakref import WeakSet
 
 import torch
 from torch.nn.modules import module as modules
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+from torch.utils.weak import WeakIdKeyDictionary
 
 from symshape.ops import leaves
 from symshape.pytorch import private
@@ -24,7 +24,7 @@ class Roles:
         self._recorder = recorder
         self._steps_left = steps
         self._undo = undo
-        self._protected: WeakSet[Any] = WeakSet()
+        self._protected = WeakIdKeyDictionary()
         hooks = [
             modules.register_module_module_registration_hook(recorder.origins.note_child),
             register_optimizer_step_pre_hook(self._before_step),
@@ -35,12 +35,13 @@ class Roles:
 
     def enter(self, module: Any) -> None:
         origins = self._recorder.origins
-        if origins.name_of(module) is None and origins.modules[-1] and not _has_weights(module):
-            origins.modules.append(origins.modules[-1])  # a loss or a function, made on the spot
-            return
-        if origins.name_of(module) is None or (len(origins.modules) == 1 and origins.backward is None):
+        name = origins.name_of(module)
+        if name is None and origins.modules[-1] and not _has_weights(module):
+            name = origins.modules[-1]  # a loss or a function, made on the spot
+        elif name is None or (len(origins.modules) == 1 and origins.backward is None):
             self._mark_model(*origins.name_tree(module))
-        origins.modules.append(origins.name_of(module) or "")
+            name = origins.name_of(module)
+        origins.modules.append(name or "")
 
     def _mark_model(self, model: Any, prefix: str) -> None:
         recorder = self._recorder
@@ -56,7 +57,7 @@ class Roles:
         """A model from before the recording gets back whatever the code replaces in it."""
         for module in model.modules():
             if module not in self._protected:
-                self._protected.add(module)
+                self._protected[module] = True
                 tables = vars(module), module._parameters, module._buffers
                 tensors = [
                     each for table in tables for each in table.values() if isinstance(each, torch.Tensor)
@@ -83,7 +84,7 @@ class Roles:
         if optimizer not in self._protected and any(map(self._recorder.tensors.is_outside, parameters)):
             for table in (optimizer.state, *optimizer.state.values()):
                 self._undo.callback(self._restore, table, dict(table))
-        self._protected.add(optimizer)
+        self._protected[optimizer] = True
         self._mark_state(optimizer)
 
     def _after_step(self, optimizer: Any, *arguments: Any) -> None:

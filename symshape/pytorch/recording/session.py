@@ -225,6 +225,9 @@ def _in_the_users_terms(error: Exception, recorder: Recorder) -> Exception:
         error = UnsupportedError("needs-concrete-sizes", f"{problem}; fix the sizes with int(), as in int(S)")
     if recorder.device == CPU and "not compiled with CUDA" in str(error):
         error = needs_a_gpu()
+    if "Cannot access accelerator device" in str(error):
+        way_out = 'a bare index names no device on this build of PyTorch; write f"cuda:{index}"'
+        error = needs_a_gpu() if recorder.device == CPU else InputError("bad-device", way_out)
     if type(error) is KeyError and str(error).strip("'") in TORCHRUN_SETS:
         error = needs_ranks()
     if isinstance(error, SymshapeError):

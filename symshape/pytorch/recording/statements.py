@@ -8,7 +8,9 @@ from typing import Any
 import attrs
 
 from symshape import program as ir
-from symshape.dims import Poly, SymInt
+from symshape.dims import Condition, Poly, SymInt, substitute
+from symshape.dims.conditions import Relation, compare_with_zero, map_relations
+from symshape.dims.expr import symbol
 from symshape.ops import leaves
 from symshape.pytorch.recording.symbolic_numbers import Formula
 from symshape.pytorch.recording.values import Operator, Value
@@ -39,6 +41,9 @@ class Entry:
 class Namer:
     def __init__(self, symbols: set[str]) -> None:
         self._names = ir.Names(symbols)
+        self._symbols = symbols
+        self._renamed: dict[str, Poly] = {}
+        """Data-dependent sizes whose own name is not free: `u8` is a dtype."""
         self._variables: dict[Any, ir.Var] = {}
         self._before: list[ir.Assign] = []
 
@@ -67,7 +72,10 @@ class Namer:
 
     def _expression(self, form: Poly) -> Any:
         """The parser reads a lone variable as such, and not as an expression."""
-        return self._variables.get(form, form)
+        return self._variables.get(form) or substitute(form, self._renamed)
+
+    def _relation(self, relation: Relation) -> Condition:
+        return compare_with_zero(relation.op, substitute(relation.expr, self._renamed))
 
     def statements(self, body: Iterable[Block | Entry]) -> Iterator[ir.Statement]:
         for entry in body:
@@ -76,7 +84,7 @@ class Namer:
                 yield ir.Label(entry.name, inner, entry.attributes, is_observed=entry.is_observed)
             elif entry.kind is ir.Check:
                 condition, message = entry.operands
-                yield ir.Check(condition, message, origin=entry.origin)
+                yield ir.Check(map_relations(condition, self._relation), message, origin=entry.origin)
             else:
                 value = entry.kind(*self.operand(entry.operands))
                 while self._before:
@@ -98,8 +106,11 @@ class Namer:
 
     def _target(self, result: Any) -> str | None:
         if type(result) is SymInt and str(result).isidentifier() and result.form not in self._variables:
-            if self._names.fresh(str(result)) != str(result):
+            if str(result) in self._symbols:
                 return None
-            self._variables[result.form] = ir.Var(str(result))
-            return str(result)
+            name = self._names.fresh(str(result))
+            self._variables[result.form] = ir.Var(name)
+            if name != str(result):
+                self._renamed[str(result)] = symbol(name)
+            return name
         return self.name(result) if type(result) is Value and result.is_used else None

@@ -122,6 +122,13 @@ class Tensors:
     def buffer_at(self, storage: Any) -> Buffer | None:
         return self._buffers.get(storage._cdata)
 
+    def on_storage(self, storage: Any) -> Value:
+        """Any value on that storage."""
+        if (buffer := self.buffer_at(storage)) is not None:
+            return next(iter((*buffer.owners, *buffer.views.values())))
+        with for_real():
+            return self.find(torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage))
+
     def live_buffers(self) -> set[Buffer]:
         return set(self._buffers.values())
 

@@ -11,10 +11,13 @@ import torch
 
 from symshape.base import UnsupportedError
 from symshape.devices import Device
+from symshape.dims import Int
 from symshape.ops import OpOverload, Tag, Tensor, find_op
 from symshape.pytorch import private
 from symshape.pytorch.recording.collectives import fills_its_first_argument
 from symshape.tensor import TensorMeta
+
+_FINITENESS_TESTS = {f"aten::is{what}" for what in ("nan", "inf", "posinf", "neginf", "finite")}
 
 
 class Operator:
@@ -48,7 +51,8 @@ class Operator:
         self.is_random = torch.Tag.nondeterministic_seeded in self.torch.tags
         self.ignores_self = bool(self.tags & Tag.IGNORES_SELF)
         self.is_collective = bool(self.tags & Tag.COLLECTIVE)
-        self.needs_autograd = self.returns_tensors or bool(self.written)
+        self.tests_finiteness = name in _FINITENESS_TESTS
+        self.needs_autograd = (self.returns_tensors or bool(self.written)) and not self.tests_finiteness
         self.takes_numbers: bool = private.takes_numbers_as_tensors(self.base_name.partition("::")[2])
         self.is_taken_apart_by_the_model = self.is_composite and name.startswith("aten::upsample_")
         """PyTorch's code for these needs concrete sizes. Others join them when theirs fails."""
@@ -71,6 +75,8 @@ class Contents:
     storage: Any = None
     basis: frozenset[str] = frozenset()
     """What the bytes rest on that another run may change, such as random data."""
+    formula: Int | None = None
+    """What the one integer in it is at every size, if that is known."""
 
 
 @attrs.define(eq=False, weakref_slot=False)

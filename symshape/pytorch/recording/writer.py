@@ -29,6 +29,7 @@ class Writer:
         self._open = [Block("")]
         self._inputs: list[tuple[Value, ir.TensorType, Storage]] = []
         self._assumptions: set[tuple[str, ir.Origin | None]] = set()
+        self._attention = "default"
         self.calls = 0
 
     def _add(self, kind: Callable[..., Any], *operands: Any, result: Any = None) -> Entry:
@@ -148,7 +149,7 @@ class Writer:
 
     def restart(self) -> None:
         """Forget what was written. The caller makes inputs of the tensors that are alive."""
-        self._open, self._inputs, self.calls = [Block("")], [], 0
+        self._open, self._inputs, self._attention, self.calls = [Block("")], [], "default", 0
 
     def free(self, buffers: list[Buffer]) -> None:
         owners = [owner for buffer in buffers for owner in buffer.owners]
@@ -173,6 +174,11 @@ class Writer:
         if (text, self.origin) not in self._assumptions:
             self._assumptions.add((text, self.origin))
             self._add(ir.Note, "assume", (text,))
+
+    def use_attention(self, kernels: str) -> None:
+        if kernels != self._attention:
+            self._attention = kernels
+            self._add(ir.Note, "attention_kernels", (kernels,))
 
     def check(self, condition: Condition, message: str) -> None:
         self._add(ir.Check, condition, message)
