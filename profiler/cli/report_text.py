@@ -26,7 +26,7 @@ _Sizes = Mapping[str, int]
 
 def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> None:
     given = f" at {assignments(report.bindings)}" if report.bindings else ""
-    echo(f"{report.source}: {plural(report.calls, 'top-level call')}{given}{_rank(report)}")
+    echo(f"{report.source}: {plural(report.calls, 'top-level call')}{given}{report.workload.world.caption}")
     for text in report.notes:
         echo(f"note: {text}")
     echo()
@@ -115,12 +115,6 @@ def _echo_totals(report: Report, sizes: _Sizes) -> None:
     echo_table(header, rows)
 
 
-def _rank(report: Report) -> str:
-    world = report.workload.world
-    rank = "one rank" if world.rank is None else f"rank {world.rank}"
-    return f", on {rank} of {world.size:,}" if world.size else ""
-
-
 def _echo_collectives(report: Report, sizes: _Sizes, limit: int | None) -> None:
     rows = [
         [
@@ -206,24 +200,22 @@ def with_unit(value: int, unit: str) -> str:
 
 
 def _echo_fit(fit: Fit) -> None:
-    echo(describe_fit(fit))
+    echo(_describe_fit(fit))
     if fit.value_at_best not in (None, fit.value):
         at_best = f"{fit.symbol}={fit.value_at_best:,}"
         echo(f"That is at the high end of the peak's range. At the low end, {at_best} would fit.")
 
 
-def describe_fit(fit: Fit) -> str:
+def _describe_fit(fit: Fit) -> str:
     is_binary = fit.budget % _GIB == 0 and fit.budget % 10**9 != 0
     budget = f"{fit.budget // _GIB:,} GiB" if is_binary else with_unit(fit.budget, "B")
     room = f"{budget} on {shorten(' and on '.join(fit.devices)) or 'any device'}"
     guards = shorten(" and ".join(fit.guards), 400)
+    if fit.value is None and fit.limited_by == "guard":
+        return f"No {fit.symbol} fits in {room}: those that do break {guards}."
     if fit.value is None:
-        why = (
-            f"those that do break {guards}"
-            if guards
-            else f"the smallest that is allowed needs {fit.peak:,} bytes"
-        )
-        return f"No {fit.symbol} fits in {room}: {why}."
+        rest = guards and f" A smaller one may fit, but the formulas hold only where {guards}."
+        return f"No {fit.symbol} fits in {room}: the smallest that is allowed needs {fit.peak:,} bytes.{rest}"
     if fit.limited_by == "nothing":
         return f"Every {fit.symbol} fits in {room}: the peak is at most {fit.peak:,} bytes."
     limits = {

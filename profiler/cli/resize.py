@@ -17,8 +17,8 @@ from symshape.cli import Bindings, json_option
 def command(recordings: Recordings, target: dict[str, int], output: str, as_json: bool) -> None:
     """Predict a model's trace at another size: `lift` and `trace` in one step.
 
-    Labels and backward nodes are kept. Nodes inside a top-level call are marked as estimates. If the
-    traces do not settle the answer, it exits 1 and names a further size to record.
+    Labels and backward nodes are kept. If the traces do not settle the answer, it exits 1 and names a
+    further size to record.
 
     \b
     Example:

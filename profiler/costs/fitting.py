@@ -7,8 +7,9 @@ from typing import Literal
 import attrs
 
 from profiler.costs.maxima import value_at
+from profiler.costs.workload import Workload
 from symshape.base import InputError, did_you_mean, shorten
-from symshape.dims import Guard, Int, ShapeEnv, form_of, symbols_in, symbols_of
+from symshape.dims import Guard, Int, form_of, symbols_in, symbols_of
 
 _LARGEST_SIZE = 2**62
 _MOST_STEPS_DOWN = 100_000
@@ -26,7 +27,7 @@ class Fit:
     """At that value, or else at the smallest."""
     limited_by: Literal["memory", "range", "guard", "nothing"]
     guards: tuple[str, ...] = ()
-    """Those that rule out the next larger value."""
+    """Those that rule out the next larger value. If memory allows none, those that rule out smaller ones."""
     value_at_best: int | None = None
     """The value if the peak is at the low end of its range."""
 
@@ -35,12 +36,11 @@ class Fit:
         return {} if self.value is None else {self.symbol: self.value}
 
 
-def largest_fit(
-    peaks: Mapping[str, Int], env: ShapeEnv, bindings: Mapping[str, int], budget: int, symbol: str | None
-) -> Fit:
+def largest_fit(peaks: Mapping[str, Int], workload: Workload, budget: int, symbol: str | None) -> Fit:
     """It takes the peak never to fall as the symbol grows."""
+    env, bindings = workload.env, workload.bindings
     forms = [form_of(peak) for peak in peaks.values()]
-    name = _choose_symbol(symbol, sorted(frozenset().union(*map(symbols_of, forms))), env, bindings)
+    name = _choose_symbol(symbol, sorted(frozenset().union(*map(symbols_of, forms))), workload)
     guards = [
         guard
         for guard in (*env.guards, *env.checks)
@@ -54,7 +54,9 @@ def largest_fit(
         return [guard for guard in guards if not guard.holds({**bindings, name: value})]
 
     def answer(value: int | None, limit: Literal["memory", "range", "guard", "nothing"], at: int) -> Fit:
-        broken = tuple(f"{guard} ({guard.origin})" for guard in broken_at(at) if limit == "guard")
+        broken = tuple(
+            f"{guard} ({guard.origin})" for guard in broken_at(at) if limit == "guard" or 0 < at < low
+        )
         return Fit(name, budget, tuple(peaks), value, peak_at(low if value is None else value), limit, broken)
 
     least, most = env.bounds(env.symbols[name])
@@ -62,7 +64,7 @@ def largest_fit(
     values = range(low, (_LARGEST_SIZE if most is None else min(most, _LARGEST_SIZE)) + 1)
     fitting = values[: bisect_right(values, budget, key=peak_at)]
     if not fitting:
-        return answer(None, "memory", low)
+        return answer(None, "memory", low - 1)
     value = next((each for each in fitting[::-1][:_MOST_STEPS_DOWN] if not broken_at(each)), None)
     if value != fitting[-1]:
         return answer(value, "guard", fitting[-1])
@@ -73,8 +75,11 @@ def largest_fit(
     return answer(value, "guard" if broken_at(value + 1) else "range", value + 1)
 
 
-def _choose_symbol(wanted: str | None, in_peak: list[str], env: ShapeEnv, bindings: Mapping[str, int]) -> str:
-    free = [name for name in env.symbols if name not in bindings]
+def _choose_symbol(wanted: str | None, in_peak: list[str], workload: Workload) -> str:
+    env, bindings = workload.env, workload.bindings
+    # A number that a program only reads, as with `item`, is no size to vary.
+    sizes = {wanted, *in_peak, *(workload.declared or env.symbols)}
+    free = [name for name in env.symbols if name in sizes and name not in bindings]
     if not free:
         advice = "leave one out of --set" if bindings else "`symprof lift` gives a trace symbols"
         raise InputError("no-symbol", f"there is no symbol to vary; {advice}")

@@ -10,6 +10,7 @@ from symshape.base import MIB, InputError, PathLike, Position, did_you_mean, rea
 from symshape.tensor import DType
 
 MAX_FILE_BYTES = MIB
+_EXAMPLE = 'JSON such as {"bandwidth_gb_per_s": 2039, "tflops": {"float32": 156, "bfloat16": 312}}'
 _Rate = Annotated[float, msgspec.Meta(ge=1e-6, le=1e12)]
 
 
@@ -63,7 +64,7 @@ def find_hardware(name: Hardware | PathLike) -> Hardware:
     if isinstance(name, str) and key in GPUS:
         return GPUS[key]
     if text != "-" and not os.path.exists(text):
-        advice = f"{did_you_mean(key, GPUS)}; the GPUs are {', '.join(GPUS)}"
+        advice = f"{did_you_mean(key, GPUS)}; the GPUs are {', '.join(GPUS)}, and a file holds {_EXAMPLE}"
         raise InputError(
             "unknown-hardware", f"{shorten(text)!r} is neither a file nor a built-in GPU{advice}"
         )
@@ -75,10 +76,7 @@ def _read(path: PathLike) -> Hardware:
     try:
         hardware = msgspec.json.decode(read_text(path, MAX_FILE_BYTES), type=Hardware)
     except (msgspec.DecodeError, RecursionError) as error:
-        example = '{"bandwidth_gb_per_s": 2039, "tflops": {"float32": 156, "bfloat16": 312}}'
-        raise InputError(
-            "bad-hardware", f"{shorten(str(error), 200)}; expected JSON such as {example}", where
-        ) from None
+        raise InputError("bad-hardware", f"{shorten(str(error), 200)}; expected {_EXAMPLE}", where) from None
     dtypes = {*DType.__members__, "float8", "float4"}
     for dtype in sorted(hardware.tflops.keys() - dtypes) if isinstance(hardware.tflops, dict) else ():
         raise InputError(

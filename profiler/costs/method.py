@@ -24,8 +24,8 @@ _CUDA_MEMORY = (
     "Left out are the CUDA context, the workspaces of cuDNN and cuBLAS, and the allocator's free blocks.",
 )
 PEAK_RANGE = (
-    "A trace records no frees. The peak is with each storage freed at its last use, and at most with each"
-    " kept until a reused address proves it freed. `symprof record` gives the real peak."
+    "A trace records no frees, so the peak is a range. The low end frees each storage at its last use, and"
+    " the high end keeps it until the trace proves it freed. `symprof record` gives one figure."
 )
 UNKNOWN_PEAK = (
     "The real peak is unknown: compiled code allocates without a node in the trace, so some of its buffers"

@@ -214,7 +214,7 @@ class Report(Costs):
 
         def fit_to(peaks: Mapping[str, Int], symbol: str | None) -> Fit:
             budgeted = {each: peaks[each] for each in self.budgeted_devices(device)}
-            return largest_fit(budgeted, self.workload.env, self.bindings, budget, symbol)
+            return largest_fit(budgeted, self.workload, budget, symbol)
 
         fit = fit_to(self.peak_memory_at_most, symbol)
         return attrs.evolve(fit, value_at_best=fit_to(self.peak_memory, fit.symbol).value)

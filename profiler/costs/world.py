@@ -29,6 +29,11 @@ class World:
     groups: Mapping[str, tuple[int, ...]] = attrs.Factory(dict)
     """The ranks in each of this rank's groups, by the group's name."""
 
+    @property
+    def caption(self) -> str:
+        rank = "one rank" if self.rank is None else f"rank {self.rank}"
+        return f", on {rank} of {self.size:,}" if self.size else ""
+
     def members(self, group: str) -> tuple[int, ...] | None:
         is_everyone = group == DEFAULT_GROUP and group not in self.groups
         return _first_ranks(self.size) if is_everyone and self.size else self.groups.get(group)

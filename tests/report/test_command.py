@@ -44,6 +44,15 @@ def test_fit(symprof_cli, options, status, answer):
     assert answer in done.output
 
 
+def test_a_fit_names_the_guard_that_hides_smaller_sizes_and_varies_no_mere_number(symprof_cli):
+    text = "B = symbol(min=1, hint=3)\ndef main(x: i64[B, 100]):\n    check(B != 1)\n    x.sum().item()\n"
+    answer = symprof_cli("report", "-", "--fit", "1kB", input=text).stdout
+    assert "needs 1,608 bytes. A smaller one may fit, but the formulas hold only where B != 1" in answer
+    assert (
+        "no symbol to vary" in symprof_cli("report", "-", "--fit", "1kB", "--set", "B=2", input=text).stderr
+    )
+
+
 def test_the_totals_are_at_the_size_that_fits(symprof_cli):
     words = " ".join(symprof_cli("report", EMBEDDING, "--set", "S=20", "--fit", "80GB").stdout.split())
     assert "total at B=976559" in words and "peak memory on cuda:0 79,999,977,472 80 GB" in words

@@ -36,6 +36,7 @@ def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> d
     used = packer.symbols() | report.workload.declared.keys()
     return {
         "source": report.source,
+        "rank": report.workload.world.caption,
         "notes": report.notes,
         "method": report.method,
         "peakCaveat": report.peak_caveat,

@@ -26,7 +26,7 @@ function largestFit({ name, low = "0", high }) {
   const brokenAt = (value) => brokenGuards(guards, sizes.set(name, value))[0];
   const [smallest, top] = [BigInt(low), least([BigInt(high ?? LARGEST_SIZE), LARGEST_SIZE])];
   if (peakAt(smallest) === null) return null;
-  if (peakAt(smallest) > current.budget) return { value: null, peak: peakAt(smallest), smallest };
+  if (peakAt(smallest) > current.budget) return { value: null, peak: peakAt(smallest), smallest, below: smallest > 1n && brokenAt(smallest - 1n) };
   let [fits, fails] = [smallest, top + 1n];
   while (fails - fits > 1n) {
     const middle = (fits + fails) / 2n;
@@ -44,6 +44,7 @@ function describeFit({ name }, fit) {
   const guard = fit.guard ? [" Memory would allow more, but the formulas hold only where ", code(fit.guard.condition), "."] : [];
   if (fit.value === null) {
     const why = fit.guard ? [".", ...guard] : [`: at ${name} = ${inFull(fit.smallest)} the peak is ${inFull(fit.peak)} bytes.`];
+    if (fit.below) why.push(" A smaller one may fit, but the formulas hold only where ", code(fit.below.condition), ".");
     return [element("b", {}, "No ", code(name), " fits"), ...why];
   }
   if (fit.isUnlimited) return [element("b", {}, "Every ", code(name), " fits"), `: the peak is at most ${inFull(fit.peak)} bytes.`];

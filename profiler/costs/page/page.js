@@ -5,7 +5,7 @@ function buildHeader() {
   find("#source").textContent = data.source;
   const fixed = Object.entries(data.fixed).map(([name, value]) => ` \u00b7 ${name} = ${value}`);
   const notes = data.notes.flatMap((note) => [" \u00b7 ", ...prose(note)]);
-  find("#subtitle").append(counted(calls.length, "top-level call"), ...fixed, ...notes);
+  find("#subtitle").append(counted(calls.length, "top-level call"), data.rank, ...fixed, ...notes);
   for (const link of document.querySelectorAll("[data-section]")) link.onclick = () => find(`#${link.dataset.section}`).scrollIntoView();
   find("#exact").onchange = refresh;
 }

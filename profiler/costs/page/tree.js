@@ -81,10 +81,13 @@ function reveal(target) {
 const nodeLink = (node) => button(node.name, () => reveal(node), { class: "link", title: "Show in the call tree" });
 const callLink = (call) => nodeLink(call.node);
 
+// So that `all_reduce` finds `c10d::allreduce_`.
+const searchable = (text) => text.toLowerCase().replaceAll("_", "");
+
 function search() {
-  const words = find("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = searchable(find("#search").value).split(/\s+/).filter(Boolean);
   const about = (node) => [node.call?.module, node.call?.source].filter(Boolean).join(" \u00b7 ");
-  const matches = (node) => words.every((word) => (node.searched ??= `${node.name} ${about(node)}`.toLowerCase()).includes(word));
+  const matches = (node) => words.every((word) => (node.searched ??= searchable(`${node.name} ${about(node)}`)).includes(word));
   const found = words.length ? nodes.slice(1).filter(matches) : [];
   find("#found-count").textContent = words.length ? `${inFull(found.length)} found` : "";
   find("#matches").replaceChildren();

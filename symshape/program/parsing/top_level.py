@@ -129,7 +129,10 @@ class _TopLevel:
             ):
                 self._assign(target, value)
             case ast.Import() | ast.ImportFrom():
-                raise self._source.error(node, "bad-program", "a program imports nothing; remove this line")
+                problem = (
+                    "a program imports nothing; remove this line, or run `symprof record` on PyTorch code"
+                )
+                raise self._source.error(node, "bad-program", problem)
             case _ if not is_docstring(node):
                 raise self._source.expected(node, "a function, a symbol or a constant at the top level")
 
