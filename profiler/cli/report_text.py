@@ -89,7 +89,7 @@ def _totals(report: Report) -> Iterator[_Total]:
         yield _Total("  and an unknown part of", report.unknown_bytes)
     for device, peak in report.peak_memory.items():
         yield _Total(f"peak memory on {shorten(device)}", peak)
-        if device in report.input_memory:
+        if form_of(report.input_memory.get(device, 0)) != 0:
             yield _Total("  of which inputs", report.input_memory[device])
         if report.peak_caveat:
             most = report.peak_memory_at_most
