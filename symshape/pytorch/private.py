@@ -63,6 +63,7 @@ _PATHS = {
     "is_key_excluded": "torch._C:_dispatch_tls_is_dispatch_key_excluded",
     "is_key_included": "torch._C:_dispatch_tls_is_dispatch_key_included",
     "lookup_op": "torch._library.utils:lookup_op",
+    "operators": "torch:_ops",
     "parse_dispatch_key": "torch._C:_dispatch_key_parse",
     "pop_mode": "torch._C:_pop_torch_dispatch_stack",
     "push_mode": "torch._C:_push_on_torch_dispatch_stack",

@@ -6,7 +6,7 @@ import pytest
 
 import profiler
 import symshape as ss
-from tests.recording.test_record import guards, notes, recorded, shape_at
+from tests.recording.test_record import guards, line_of, notes, recorded, shape_at
 
 pytestmark = pytest.mark.torch
 torch = pytest.importorskip("torch")
@@ -133,3 +133,70 @@ def test_a_bare_index_names_a_gpu():
 
     results = ss.run_program(recorded(step, {"B": 3}, device="cuda")).result
     assert {str(each.device) for each in results} == {"cuda:0"}
+
+
+def test_sizes_that_pytorchs_own_code_needs_as_numbers_are_fixed_with_a_guard():
+    def step(B, S):
+        signal = torch.randn(64 * S, requires_grad=True)
+        torch.stft(signal, 64, window=torch.ones(64), return_complex=True).abs().sum().backward()
+        return torch.ones(B, signal.grad.shape[0])
+
+    program = recorded(step)
+    assert guards(program) == ["S == 17"] and shape_at(program, B=8, S=17) == (8, 64 * 17)
+    with pytest.raises(ss.SymshapeError, match=f":{line_of(step, 'stft')}: PyTorch's C.. needs concrete"):
+        shape_at(program, B=8, S=18)
+
+
+def test_gradients_for_each_sample():
+    def step():
+        layer = nn.Linear(4, 2)
+        loss = torch.func.grad(lambda weights, x: torch.func.functional_call(layer, weights, x).sum())
+        return torch.vmap(loss, (None, 0))(dict(layer.named_parameters()), torch.ones(5, 4))["weight"]
+
+    assert shape_at(recorded(step, {})) == (5, 2, 4)
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+def test_ctc_loss_has_a_backward_pass(reduction):
+    def step(B, S):
+        scores, lengths = torch.randn(2 * S, B, 10, requires_grad=True), torch.full((B,), 5)
+        targets = torch.ones(B, 5, dtype=torch.long)
+        loss = nn.functional.ctc_loss(scores, targets, 2 * lengths, lengths, 0, reduction, True)
+        loss.sum().backward()
+        return loss, scores.grad
+
+    results = ss.run_program(recorded(step), {"B": 4, "S": 9}).result
+    assert [each.shape for each in results] == [each.shape for each in step(4, 9)]
+
+
+def test_higher_order_operators_run_as_in_eager_mode():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    def step(B, S):
+        x = torch.randn(B, 2, S, 16)
+        x = torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+        return flex_attention(x, x, x, lambda score, b, h, i, j: score + (i - j))
+
+    assert shape_at(recorded(step), B=5, S=29) == (5, 2, 29, 16)
+
+
+def test_an_encoder_with_a_padding_mask_keeps_its_padding():
+    @torch.no_grad()
+    def step(B, S):
+        encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval()
+        return encoder(torch.randn(B, S, 8), src_key_padding_mask=torch.zeros(B, S, dtype=torch.bool))
+
+    program = recorded(step)
+    assert shape_at(program, B=5, S=29) == (5, 29, 8)
+    assert any("padding" in each.value.args[0] for each in notes(program, "assume"))
+
+
+def test_einops_is_told_that_a_size_cannot_key_its_cache():
+    library = {"__name__": "einops.einops"}
+    exec("def key(shape): return hash(shape)", library)
+
+    def step(B):
+        with pytest.raises(TypeError):
+            library["key"](torch.ones(B).shape)
+
+    assert not guards(recorded(step, {"B": 3}))

@@ -18,7 +18,7 @@ from symshape.devices import CPU, Device
 from symshape.dims import SymBool, SymFloat, known
 from symshape.ops import Observer, OpOverload, Tensor, leaves, observing, tensors_in
 from symshape.ops.mechanisms import backends
-from symshape.pytorch.recording.fused import FUSED
+from symshape.pytorch.recording.fused import FUSED, ctc_loss
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def run(recorder: Recorder, call: Call, args: tuple[Any, ...], kwargs: dict[str,
         return _by_the_models_parts(recorder, call)
     modelled = recorder.run_model(call, on_copies=bool(operator.written))
     if call.symbols:
-        if any(tensor.dtype.is_floating_point for tensor in tensors_in(modelled)):
+        if any(not tensor.dtype.is_integral for tensor in tensors_in(modelled)):
             problem = "its result depends on data, and cannot be differentiated in a recording"
             raise UnsupportedError("no-rule", problem, operator=operator.name)
         call.result = modelled
@@ -81,6 +81,9 @@ def run(recorder: Recorder, call: Call, args: tuple[Any, ...], kwargs: dict[str,
     try:
         if operator.base_name in _RESHAPES and _is_new_view(modelled, call.inputs[0].tensor):
             result = _reshaped(recorder, call, modelled)
+        elif operator.name == "aten::ctc_loss.Tensor":
+            recorder.writer.assume("the longest target of ctc_loss is as long as its tensors allow")
+            result = ctc_loss(*args, **kwargs)
         else:
             result = operator.run(*args, **kwargs)
     except RuntimeError as error:
@@ -211,9 +214,8 @@ def _needs_grad(call: Call) -> bool:
 
 
 def _require_gradient(call: Call, result: Any) -> None:
-    results = [
-        each for each in leaves([result]) if isinstance(each, torch.Tensor) and each.is_floating_point()
-    ]
+    tensors = [each for each in leaves([result]) if isinstance(each, torch.Tensor)]
+    results = [each for each in tensors if each.is_floating_point() or each.is_complex()]
     if _needs_grad(call) and results and not any(tensor.requires_grad for tensor in results):
         problem = "the model does not know its parts, which autograd needs"
         raise UnsupportedError("no-rule", problem, operator=call.operator.name)

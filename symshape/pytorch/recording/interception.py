@@ -75,6 +75,12 @@ def is_intercepting() -> bool:
     return bool(private.is_key_included(BELOW) and not private.is_key_excluded(BELOW))
 
 
+def needs_numbers(error: Exception) -> bool:
+    """Whether C++ asked a symbolic tensor for its sizes as integers. PyTorch has no type for that error."""
+    phrases = ("symbolic sizes", "dispatch_on_subclass called with NO overloaded args")
+    return type(error) is RuntimeError and any(each in str(error) for each in phrases)
+
+
 @contextmanager
 def for_real() -> Iterator[None]:
     """Within the block, PyTorch runs its own kernels, and no mode or subclass hears of it."""

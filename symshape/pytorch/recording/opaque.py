@@ -14,15 +14,13 @@ from symshape.dims import Int, symbols_of
 from symshape.ops import UNDEFINED, Tensor, aten, registered_cost
 from symshape.ops.results import map_values
 from symshape.pytorch import private
-from symshape.pytorch.recording.interception import for_real
+from symshape.pytorch.recording.interception import for_real, needs_numbers
 from symshape.pytorch.recording.symbolic_numbers import Formula
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Value
 from symshape.pytorch.tensors import export_value, import_value
 
 if TYPE_CHECKING:
     from symshape.pytorch.recording.recorder import Recorder
-
-_NEEDS_NUMBERS = ("symbolic sizes", "dispatch_on_subclass called with NO overloaded args")
 
 
 def run(recorder: Recorder, call: Call) -> Any:
@@ -35,7 +33,7 @@ def run(recorder: Recorder, call: Call) -> Any:
             with private.PythonDispatcher():  # as for FakeTensors: the kernels in Python take symbols
                 result, stand_ins = _fake_result(recorder, call, is_concrete=False)
         except RuntimeError as error:
-            if isinstance(error, SymshapeError) or not any(each in str(error) for each in _NEEDS_NUMBERS):
+            if not needs_numbers(error):
                 raise _failure(call, error) from None
             result, stand_ins = _fake_result(recorder, call, is_concrete=True)
         arguments = {id(tensor): value for value, tensor in stand_ins.items()}

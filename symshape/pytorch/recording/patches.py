@@ -19,7 +19,8 @@ from symshape.ops import leaves
 from symshape.pytorch import private
 from symshape.pytorch.recording.backward import Pass
 from symshape.pytorch.recording.data import ON_HINTS
-from symshape.pytorch.recording.interception import for_real, is_intercepting
+from symshape.pytorch.recording.interception import BOTH, for_real, is_intercepting
+from symshape.pytorch.recording.origins import is_users
 from symshape.pytorch.recording.python_numbers import initialize_size
 from symshape.pytorch.recording.reads import ReadFloat
 from symshape.pytorch.recording.recorder import Recorder
@@ -91,6 +92,8 @@ class Patches:
             (torch.autograd, "_engine_run_backward", self._backward),
             (torch.utils.data.DataLoader, "_get_iterator", self._load_here),
             (ThreadPoolExecutor, "submit", _run_here),
+            (private.operators, "_compute_keyset", _without_our_keys),
+            (torch, "_nested_tensor_from_mask_left_aligned", self._keep_padding),
             (torch, "compile", _uncompiled),
             (torch.jit, "script", _unscripted),
         ]:
@@ -216,6 +219,12 @@ class Patches:
         self._recorder.begin_statement()
         self._recorder.writer.assume("saving tensors to a file wrote nothing, since they hold no data")
 
+    def _keep_padding(self, original: Method, *args: Any) -> bool:
+        """`nn.TransformerEncoder` asks whether it may turn its input into a nested tensor."""
+        self._recorder.begin_statement()
+        self._recorder.writer.assume("the encoder keeps its padding, which PyTorch may drop")
+        return False
+
     def _format(self, original: Method, number: Any, spec: str) -> str:
         return format_symbolic(number, spec)
 
@@ -272,7 +281,16 @@ def _uncompiled(original: Method, model: Any = None, **options: Any) -> Any:
 
 
 def _unscripted(original: Method, obj: Any, *args: Any, **kwargs: Any) -> Any:
-    return obj
+    """PyTorch's own modules need the graphs of what they script."""
+    if is_users(sys._getframe(2)):
+        return obj
+    with for_real():
+        return original(obj, *args, **kwargs)
+
+
+def _without_our_keys(original: Method, *args: Any) -> Any:
+    """`torch.cond` and its like have no kernel for them, and run as they do in eager mode."""
+    return original(*args) - BOTH
 
 
 def _items(tensor: Any) -> Any:

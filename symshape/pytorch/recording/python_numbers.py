@@ -34,7 +34,10 @@ class Size(torch.SymInt):  # type: ignore[misc]
     )
 
     def __hash__(self) -> int:
-        if sys._getframe(1).f_globals.get("__name__", "").startswith("torch.distributed."):
+        asker = sys._getframe(1).f_globals.get("__name__", "")
+        if asker.startswith("einops."):
+            raise TypeError("a symbolic size has no hash")  # einops then does without its cache
+        if asker.startswith("torch.distributed."):
             return hash(form_of(self.node.value))  # DTensor's caches need not know the number
         return hash(int(self))
 

@@ -264,7 +264,7 @@ class Recorder:
         return value
 
     def is_plain(self, tensor: Any) -> bool:
-        return not private.dispatch_keys(tensor).raw_repr() & passing.UNUSUAL
+        return private.has_storage(tensor) and not private.dispatch_keys(tensor).raw_repr() & passing.UNUSUAL
 
     def values_in(self, tensor: Any) -> list[Value]:
         """The tensor's value, or those of the tensors that a subclass wraps."""

@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 import torch
 
-from symshape.base import InputError, SymshapeError, UnsupportedError, collector_paused, shorten
+from symshape.base import InputError, Position, SymshapeError, UnsupportedError, collector_paused, shorten
 from symshape.devices import CPU, Device
 from symshape.devices import device as parse_device
 from symshape.ops import Tensor
@@ -21,7 +21,7 @@ from symshape.pytorch import private
 from symshape.pytorch.recording import scripts
 from symshape.pytorch.recording.cuda import Gpu
 from symshape.pytorch.recording.distributed import MAX_RANKS, TORCHRUN_SETS, World, needs_ranks
-from symshape.pytorch.recording.interception import for_real, intercepting, is_intercepting
+from symshape.pytorch.recording.interception import for_real, intercepting, is_intercepting, needs_numbers
 from symshape.pytorch.recording.origins import is_users
 from symshape.pytorch.recording.patches import Patches
 from symshape.pytorch.recording.recorder import Recorder, needs_a_gpu
@@ -33,6 +33,10 @@ _COLLECTOR_THRESHOLDS = (20_000, 1 << 30, 1 << 30)
 _running: list[Recorder] = []
 
 
+class ConcreteSizesError(UnsupportedError):
+    symbols: tuple[str, ...] = ()
+
+
 @attrs.frozen
 class Options:
     sizes: Mapping[str, int]
@@ -40,6 +44,8 @@ class Options:
     assumed: Mapping[str, Any]
     steps: int | None
     ranks: int | None
+    fixed: Mapping[str, Position | None] = attrs.Factory(dict)
+    """The sizes that the code gets as plain numbers, each with the line that needs that."""
 
     @classmethod
     def of(
@@ -87,6 +93,19 @@ def record_file(path: str, name: str | None, arguments: Sequence[str], options: 
 
 
 def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
+    """Where PyTorch's C++ cannot take symbols, the code runs again with one of them fixed, or else all."""
+    try:
+        return _record_on_device(run, options)
+    except ConcreteSizesError as error:
+        first = error
+    for names in dict.fromkeys([*((name,) for name in reversed(first.symbols)), first.symbols]):
+        with suppress(ConcreteSizesError):
+            if names:
+                return _record_on_device(run, attrs.evolve(options, fixed=dict.fromkeys(names, first.where)))
+    raise first
+
+
+def _record_on_device(run: Callable[[Recorder], Any], options: Options) -> Program:
     """Code that never asks for the GPU runs once more, with all its tensors there."""
     program = _record_once(run, options, CPU) or _record_once(run, options, options.device)
     assert program is not None
@@ -94,12 +113,13 @@ def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
 
 
 def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device) -> Program | None:
-    sizes, device, assumed, steps, ranks = attrs.astuple(options, recurse=False)
+    sizes, device, assumed, steps, ranks, fixed = attrs.astuple(options, recurse=False)
     if _running:
         raise InputError("already-recording", "a recording is running, and a process can hold only one")
     with ExitStack() as undo:
         undo.enter_context(_young_objects_apart())
         recorder = Recorder(sizes, device, host, assumed, undo)
+        recorder.sizes.fixed = fixed
         undo.callback(_disarm_survivors, recorder)
         undo.enter_context(_global_settings_kept())
         patches = Patches(recorder, Roles(recorder, steps, undo), undo)
@@ -220,9 +240,10 @@ def _in_the_users_terms(error: Exception, recorder: Recorder) -> Exception:
     origins, backward = recorder.origins, recorder.origins.failed_node
     users = [origins.position(frame, line) for frame, line in frames if is_users(frame)]
     where = backward.position if backward else users[-1] if users else None
-    if isinstance(error, RuntimeError) and "symbolic sizes/strides" in str(error):
+    if needs_numbers(error):
         problem = "PyTorch's C++ needs concrete sizes here, or in the derivative of this line"
-        error = UnsupportedError("needs-concrete-sizes", f"{problem}; fix the sizes with int(), as in int(S)")
+        error = ConcreteSizesError("needs-concrete-sizes", f"{problem}, and they depend on data")
+        error.symbols = tuple(recorder.sizes.declared)
     if recorder.device == CPU and "not compiled with CUDA" in str(error):
         error = needs_a_gpu()
     if "Cannot access accelerator device" in str(error):

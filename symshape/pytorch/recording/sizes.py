@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from symshape.base import SymshapeError, UndecidableError
-from symshape.dims import RecordingEnv, SymBool, SymInt, symbols_in, symbols_of
+from symshape.base import Position, SymshapeError, UndecidableError
+from symshape.dims import Int, RecordingEnv, SymBool, SymInt, symbols_in, symbols_of
+from symshape.dims.conditions import equal
 from symshape.ops import leaves
-from symshape.program import Symbol
+from symshape.program import Origin, Symbol
 from symshape.pytorch.recording.data import Data, TooDearError
 from symshape.pytorch.recording.origins import Origins
 from symshape.pytorch.recording.values import Call, Value
@@ -18,7 +19,8 @@ class Sizes:
         self.env = RecordingEnv()
         self.data = Data(self.env)
         self.hints = dict(hints)
-        self.declared: dict[str, SymInt] = {}
+        self.declared: dict[str, Int] = {}
+        self.fixed: Mapping[str, Position | None] = {}
         self._writer = writer
         self._origins = origins
         self._guards_written = self._checks_written = 0
@@ -27,13 +29,18 @@ class Sizes:
         self._hints_of_sizes: dict[object, int | None] = {}
         self._located: object = None
 
-    def symbol(self, name: str, hint: int) -> SymInt:
+    def symbol(self, name: str, hint: int) -> Int:
         """The size of that name. The hint counts only if the caller of the recording gave none."""
         if name not in self.declared:
             hint = self.hints.setdefault(name, hint)
-            self.declared[name] = self.env.symbol(name, min=1, hint=hint)
+            self.declared[name] = symbol = self.env.symbol(name, min=1, hint=hint)
             self._writer.symbols.append(Symbol(name, min=1, hint=hint))
             self._symbol_count += 1
+            if name in self.fixed:
+                self.declared[name] = hint
+                where = self.fixed[name]
+                self._writer.origin = where and Origin(where.source, where.line)
+                self._writer.check(equal(symbol.form, hint), "PyTorch's C++ needs concrete sizes here")
         return self.declared[name]
 
     def hint(self, size: SymInt) -> int | None:
