@@ -2,7 +2,7 @@ import attrs
 import click
 
 from symshape.cli import echo, echo_json, json_option
-from symshape.cli.vector_options import split_names
+from symshape.cli.vector_options import split_names, with_progress
 from symshape.conformance.operators.names import select_operators
 from symshape.conformance.statements import Statement, state_rule
 
@@ -20,11 +20,11 @@ def command(names: list[str], as_json: bool) -> None:
     Example:
       symshape rule mm slice.Tensor
     """
-    statements = map(state_rule, select_operators(names))
+    ops = select_operators(names)
     if as_json:
-        echo_json([attrs.asdict(each) for each in statements])
+        echo_json([attrs.asdict(state_rule(op)) for op in with_progress(ops, "Stating rules")])
         return
-    for index, statement in enumerate(statements):
+    for index, statement in enumerate(map(state_rule, ops)):
         for line in [""] * bool(index) + _lines(statement):
             echo(line)
 
@@ -40,7 +40,7 @@ def _lines(statement: Statement) -> list[str]:
             for name, facts in statement.results.items()
         },
         "formulas": statement.formulas,
-        "example": [statement.example] if statement.example else [],
+        "example": [statement.example or "none, since no call that it accepts could be drawn"],
         "edge cases": [line for edge, call in statement.edge_cases.items() for line in (edge, f"  {call}")],
     }
     body = [

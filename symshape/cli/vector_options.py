@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import click
 
 from symshape.cli import progress
-from symshape.conformance.rules import SpecRule
 
+Item = TypeVar("Item")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -15,10 +15,10 @@ def split_names(ctx: click.Context, param: click.Parameter, values: tuple[str, .
     return [item for value in values for item in value.replace(",", " ").split()]
 
 
-def with_progress(rules: Sequence[SpecRule]) -> Iterator[SpecRule]:
-    with progress("Making vectors", len(rules)) as advance:
-        for rule in rules:
-            yield rule
+def with_progress(items: Sequence[Item], description: str = "Making vectors") -> Iterator[Item]:
+    with progress(description, len(items)) as advance:
+        for item in items:
+            yield item
             advance()
 
 

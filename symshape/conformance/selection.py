@@ -69,6 +69,7 @@ def stream_vectors(
     skip: Sequence[str] = (),
     without: Sequence[str] = (),
     operators: Sequence[str] = (),
+    *,
     stored: Sequence[Vector] | None = None,
     track: Callable[[Sequence[SpecRule]], Iterable[SpecRule]] = iter,
 ) -> Iterator[Vector]:

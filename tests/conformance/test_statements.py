@@ -46,6 +46,11 @@ def test_a_value_that_varies_is_named():
     )
 
 
+def test_an_operator_that_takes_a_storage_does_not_stop_the_others(symshape_cli):
+    result = symshape_cli("rule", "set_.source_Storage", "t")
+    assert result.exit_code == 0 and "could be drawn" in result.stdout and "aten::t(" in result.stdout
+
+
 def test_the_statement_follows_the_rule():
     schema = "stated::grow(Tensor x, int by) -> Tensor"
     ss.register_op(schema)(lambda x, by: ss.empty([size + by * by for size in x.shape], dtype=ss.bool))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import attrs
 
-from symshape.base import InputError
 from symshape.conformance.statements.conditions import conditions_of, edges_of
 from symshape.conformance.statements.formulas import formulas
 from symshape.conformance.statements.laws import LAWS, LOOSE_LAWS
@@ -34,8 +33,6 @@ class Statement:
 
 def state_rule(op: OpOverload) -> Statement:
     observations = observe_rule(op)
-    if not observations:
-        raise InputError("no-vectors", "no call of it could be drawn", operator=op.name)
     accepted = [each for each in observations if each.error is None]
     results = dict(_results(op, accepted))
     unstated = {name for facts in results.values() for name, text in facts.items() if BY_FORMULA in text}
