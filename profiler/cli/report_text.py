@@ -11,10 +11,10 @@ from profiler.cli.reading import echo_omitted
 from profiler.cli.report_peak import assignments, echo_peak
 from profiler.cli.report_time import echo_times
 from profiler.costs import Costs, Fit, Report
-from profiler.costs.maxima import value_at
+from profiler.costs.maxima import value_if_given
 from symshape.base import plural, shorten
 from symshape.cli import echo, echo_table
-from symshape.dims import Int, SymInt, form_of, symbols_of
+from symshape.dims import Int, SymInt, form_of
 
 _CELL_WIDTH = 36
 _FORMULA_WIDTH = 1000
@@ -31,7 +31,7 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
         echo(f"note: {text}")
     echo()
     fitted = fit.sizes if fit else {}
-    sizes = {name: size for name, size in {**report.hints, **fitted}.items() if size is not None}
+    sizes = {**report.workload.hints, **fitted}
     _echo_totals(report, sizes)
     for line in wrap(report.peak_caveat, _TEXT_WIDTH):
         echo(line)
@@ -42,7 +42,10 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
     groups = {"module": report.merged_modules, "operator": report.operators, "label": report.labels}
     for heading, costs in groups.items():
         _echo_groups(heading, costs, sizes, limit)
-    echo_times(report, limit)
+    is_timed_anew = fitted and report.hardware
+    echo_times(
+        Report(report.workload, None, report.hardware, sizes) if is_timed_anew else report, sizes, limit
+    )
     _echo_list("The formulas hold where:", [f"{each}    from {each.origin}" for each in report.guards], limit)
     _echo_list("These sizes depend on the data; --set gives them values:", _data_dependent(report), limit)
     assumed = [f"{each.text}    from {each.source}" for each in report.assumptions]
@@ -75,7 +78,7 @@ class _Total(NamedTuple):
 
     def cells(self, sizes: _Sizes) -> tuple[int | str, str]:
         """Its value in full, and rounded."""
-        value = _value(self.figure, sizes)
+        value = value_if_given(self.figure, sizes)
         if value is None or (self.is_lacking and not value):
             return "?", "" if value is None else "unknown"
         return value, "at least " * self.is_lacking + with_unit(value, self.unit)
@@ -171,15 +174,10 @@ def _cell(figure: Int | str, sizes: _Sizes) -> int | str:
         return figure
     if len(str(figure)) <= _CELL_WIDTH:
         return str(figure)
-    if (value := _value(figure, sizes)) is None:
+    if (value := value_if_given(figure, sizes)) is None:
         return shorten(str(figure), 2 * _CELL_WIDTH)
     at = assignments({name: size for name, size in sizes.items() if name in figure.form.symbols})
     return f"{value:,} at {shorten(at, _CELL_WIDTH)}"
-
-
-def _value(figure: Int, sizes: _Sizes) -> int | None:
-    form = form_of(figure)
-    return value_at(form, sizes) if symbols_of(form) <= sizes.keys() else None
 
 
 def _echo_list(heading: str, lines: list[str], limit: int | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from profiler.cli.reading import echo_omitted
+from profiler.cli.report_peak import assignments
 from profiler.costs import Costs, Report
 from symshape.base import shorten
 from symshape.cli import echo, echo_table
@@ -11,7 +12,7 @@ _NAME_WIDTH = 110
 _Columns = dict[str, Callable[[Costs], str]]
 
 
-def echo_times(report: Report, limit: int | None) -> None:
+def echo_times(report: Report, sizes: Mapping[str, int], limit: int | None) -> None:
     columns: _Columns = {}
     if report.device_time_us is not None:
         columns["device µs"] = lambda costs: _rounded(costs.device_time_us)
@@ -21,14 +22,14 @@ def echo_times(report: Report, limit: int | None) -> None:
         columns["roofline µs"] = lambda costs: _rounded(costs.roofline_time_us)
     if columns or report.hardware:
         echo()
-        _echo_totals(report)
+        _echo_totals(report, sizes)
     if columns:
         groups = {"module": report.merged_modules, "operator": report.operators, "shape": report.shapes}
         for heading, costs in (groups | {"label": report.labels}).items():
             _echo_groups(f"time by {heading}", costs, columns, limit)
 
 
-def _echo_totals(report: Report) -> None:
+def _echo_totals(report: Report, sizes: Mapping[str, int]) -> None:
     measured, least = report.device_time_us, report.roofline_time_us
     if measured is not None:
         outside = report.device_time_outside_calls_us
@@ -39,8 +40,7 @@ def _echo_totals(report: Report) -> None:
             f"The roofline time on {shorten(report.hardware.name)} needs a value for each symbol: use --set."
         )
     elif report.hardware and least is not None:
-        hints = ", ".join(f"{name}={hint}" for name, hint in report.hints.items() if hint is not None)
-        where = shorten(report.hardware.name) + (hints and f" at {shorten(hints)}")
+        where = shorten(report.hardware.name) + (f" at {assignments(sizes)}" if sizes else "")
         echo(f"Roofline time on {where}: {_duration(least)}, a lower bound.")
         timed = [cost for cost in report.members.values() if cost.device_time_ns and not cost.reason]
         if bound := sum(cost.roofline_time_us or 0 for cost in timed):

@@ -151,6 +151,12 @@ def value_at_hints(figure: Int) -> int | None:
     return figure.hint if isinstance(figure, SymInt) else figure
 
 
+def value_if_given(figure: Int, sizes: Mapping[str, int]) -> int | None:
+    if not isinstance(figure, SymInt):
+        return figure
+    return value_at(figure.form, sizes) if figure.form.symbols <= sizes.keys() else None
+
+
 def value_at(form: Expr, point: Mapping[str, int], memo: dict[Any, int] | None = None) -> int:
     try:
         return evaluate(form, point, memo)

@@ -52,14 +52,18 @@ class Report(Costs):
         workload: Workload,
         with_symbols: Callable[[], Workload] | None = None,
         hardware: Hardware | None = None,
+        timed_at: Mapping[str, int] | None = None,
     ) -> None:
-        """`with_symbols` makes the workload again, with formulas in place of the bindings' values."""
+        """`with_symbols` makes the workload again, with formulas in place of the bindings' values.
+
+        Roofline times are for the sizes `timed_at`, by default the hints.
+        """
         costs = {call: cost_of(call) for call in workload.calls if call.is_work}
         times = workload.measured.device_time_ns
         for call, cost in costs.items() if times else ():
             cost.device_time_ns = times.get(call, 0)
         if hardware:
-            add_roofline_times(costs, hardware)
+            add_roofline_times(costs, hardware, timed_at or workload.hints)
         self._label_times = {owner: ns for owner, ns in times.items() if isinstance(owner, Label)}
         super().__init__(costs, Timeline(workload), sum(self._label_times.values()))
         self.hardware = hardware

@@ -4,17 +4,19 @@ from collections.abc import Collection, Mapping
 
 from profiler.costs.call_costs import CallCost
 from profiler.costs.hardware import Hardware
-from profiler.costs.maxima import value_at_hints
+from profiler.costs.maxima import value_if_given
 from profiler.costs.workload import CostedCall
 from profiler.trace.values import UNKNOWN
 
 _LARGEST_FLOAT = 10**300
 
 
-def add_roofline_times(costs: Mapping[CostedCall, CallCost], hardware: Hardware) -> None:
+def add_roofline_times(
+    costs: Mapping[CostedCall, CallCost], hardware: Hardware, sizes: Mapping[str, int]
+) -> None:
     on_device = calls_on_the_gpu(costs)
     for call, cost in costs.items():
-        cost.roofline_time_us = _time_us(call, cost, hardware) if call in on_device else 0.0
+        cost.roofline_time_us = _time_us(call, cost, hardware, sizes) if call in on_device else 0.0
 
 
 def calls_on_the_gpu(calls: Collection[CostedCall]) -> Collection[CostedCall]:
@@ -39,9 +41,9 @@ def is_causal(call: CostedCall) -> bool:
     return is_set or any(map(is_causal, call.children))
 
 
-def _time_us(call: CostedCall, cost: CallCost, hardware: Hardware) -> float | None:
-    """At the hints. None if a symbol has no hint."""
-    figures = [value_at_hints(each) for each in (*cost.flops, cost.bytes_moved)]
+def _time_us(call: CostedCall, cost: CallCost, hardware: Hardware, sizes: Mapping[str, int]) -> float | None:
+    """None if a symbol has no value."""
+    figures = [value_if_given(each, sizes) for each in (*cost.flops, cost.bytes_moved)]
     known = [each for each in figures if each is not None and each < _LARGEST_FLOAT]
     if len(known) < len(figures):
         return None

@@ -39,7 +39,7 @@ class Costs:
         self.device_time_outside_calls_us = outside_ns / 1000
         least = [cost.roofline_time_us for cost in costs if cost.roofline_time_us is not None]
         self.roofline_time_us = math.fsum(least) if least and len(least) == len(costs) else None
-        """A lower bound at the hints, if the report has hardware and every symbol has a value or a hint."""
+        """A lower bound, if the report has hardware and every symbol has a value or a hint."""
 
     def __repr__(self) -> str:
         figures = (

@@ -258,3 +258,9 @@ class Workload:
     declared: Mapping[str, Symbol] = attrs.Factory(dict)
     """The symbols that a program declares."""
     world: World = attrs.Factory(World)
+
+    @property
+    def hints(self) -> dict[str, int]:
+        """Of the symbols that have one and no value."""
+        found = {name: symbol.hint for name, symbol in self.env.symbols.items() if name not in self.bindings}
+        return {name: hint for name, hint in found.items() if hint is not None}

@@ -89,6 +89,12 @@ def test_a_roofline_time_needs_sizes(symprof_cli):
     assert "on NVIDIA H100 SXM at B=4: 10.1 µs, a lower bound" in hinted.stdout
 
 
+def test_with_a_fit_the_roofline_is_at_the_size_that_fits(symprof_cli):
+    B = (10**9 - 2 * 4096**2) // (3 * 2 * 4096)
+    fitted = symprof_cli("report", "-", "--hardware", HARDWARE, "--fit", "1GB", input=MATMUL).stdout
+    assert f"at B={B}: {(2 * B * 4096**2 / 1e8 + 4 * B * 4096 / 1e6) / 1000:.1f} ms, a lower bound" in fitted
+
+
 def test_the_roofline_leaves_out_the_host_and_half_of_causal_attention():
     profile, heads = gpu_step(), tensor(8, 16, 4096, 128)
     for is_causal in (False, True):
