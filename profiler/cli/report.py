@@ -9,6 +9,7 @@ import click
 from profiler.cli.reading import hardware_option, limit_option, open_program_or_trace
 from profiler.cli.report_text import echo_report
 from profiler.costs import report
+from profiler.costs.data_dependence import makers_of_sizes
 from profiler.costs.hardware import Hardware
 from symshape.base import building_for_good, shorten, source_name, write_text
 from symshape.cli import (
@@ -22,6 +23,7 @@ from symshape.cli import (
     progress,
     set_option,
 )
+from symshape.tensor import INT64_MAX
 
 _BYTES = re.compile(r"(\d{1,20}(?:\.\d{1,20})?(?:e\d{1,2})?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
 
@@ -42,6 +44,12 @@ class ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 @click.option("-o", "--output", metavar="PAGE.html", help="Also write one self-contained page.")
 @set_option
 @click.option(
+    "--data-sizes",
+    type=click.IntRange(0, INT64_MAX),
+    metavar="N",
+    help="The value of each size that depends on the data, such as an expert's tokens.",
+)
+@click.option(
     "--fit", "budget", type=ByteCount(), help="Find the largest value of a symbol that fits, as in 80GB."
 )
 @click.option("--vary", metavar="SYMBOL", help="The symbol for --fit. By default the one without a value.")
@@ -58,6 +66,7 @@ def command(
     path: str,
     output: str | None,
     bindings: dict[str, int],
+    data_sizes: int | None,
     budget: int | None,
     vary: str | None,
     device: str | None,
@@ -87,6 +96,14 @@ def command(
         subject = open_program_or_trace(path, entry, meta_file)
         step()
         costs = report(subject, bindings, entry=entry, hardware=hardware)
+        if data_sizes is not None:
+            unknown = [name for name in makers_of_sizes(costs.workload) if costs.hints.get(name, 0) is None]
+            if not unknown:
+                raise click.UsageError(
+                    "--data-sizes is for sizes that depend on the data, and none lacks a value"
+                )
+            bindings = bindings | dict.fromkeys(unknown, data_sizes)
+            costs = report(subject, bindings, entry=entry, hardware=hardware)
         step()
         fit = None if budget is None else costs.largest(budget, vary, device=device)
         document = costs.to_dict(fit) if as_json else None

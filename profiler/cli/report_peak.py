@@ -7,7 +7,7 @@ from profiler.cli.reading import echo_omitted
 from profiler.costs import Report
 from profiler.costs.categories import CATEGORIES, TITLES
 from profiler.costs.maxima import total, value_at
-from profiler.costs.modules import merged_names
+from profiler.costs.modules import layer_patterns, merged_names
 from profiler.costs.peak import LiveTensor, Peak
 from symshape.base import shorten
 from symshape.cli import echo, echo_table
@@ -18,6 +18,11 @@ _Cell = Callable[[Int], int | str]
 
 def assignments(values: Mapping[str, int | None]) -> str:
     return shorten(", ".join(f"{name}={value}" for name, value in values.items() if value is not None))
+
+
+def module_cell(name: str) -> str:
+    """A long name loses its start, since its end says most."""
+    return shorten(name[::-1])[::-1]
 
 
 def echo_peak(report: Report, device: str, peak: Peak, given: Mapping[str, int], limit: int | None) -> None:
@@ -33,7 +38,7 @@ def echo_peak(report: Report, device: str, peak: Peak, given: Mapping[str, int],
     when = f"in {shorten(peak.operator)} ({place})" if peak.operator else "before the first call"
     echo()
     echo(f"The peak on {shorten(device)}{sizes} is {when}.")
-    _echo_modules(peak, report.layer_patterns, cell, limit)
+    _echo_modules(peak, layer_patterns({*report.modules, *peak.modules}), cell, limit)
     echo()
     header = ["live tensor", "shape", "bytes", "category", "module", "made by"]
     echo_table(header, [_tensor_row(tensor, cell) for tensor in peak.tensors[:limit]])
@@ -50,7 +55,7 @@ def _echo_modules(peak: Peak, patterns: Mapping[str, str], cell: _Cell, limit: i
     rows = []
     for name in sorted(held, key=lambda name: -value_at(form_of(sums[name]), peak.sizes))[:limit]:
         split = (total(each.bytes for each in held[name] if each.category == wanted) for wanted in used)
-        rows.append([shorten(name), cell(sums[name]), *map(cell, split)])
+        rows.append([module_cell(name), cell(sums[name]), *map(cell, split)])
     echo_table(["held by module", "bytes", *(TITLES[name] for name in used)], rows)
     echo_omitted(len(held), limit)
 
@@ -59,4 +64,4 @@ def _tensor_row(tensor: LiveTensor, cell: _Cell) -> list[object]:
     shape = "?" if tensor.shape is None else ", ".join(map(str, tensor.shape))
     made = f"{shorten(tensor.operator)} at {tensor.source}" if tensor.operator else "an input"
     name, kind = shorten(tensor.name) or "(no name)", shorten(f"{tensor.dtype}[{shape}]")
-    return [name, kind, cell(tensor.bytes), TITLES[tensor.category], shorten(tensor.module), made]
+    return [name, kind, cell(tensor.bytes), TITLES[tensor.category], module_cell(tensor.module), made]

@@ -8,9 +8,11 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from profiler.cli.reading import echo_omitted
-from profiler.cli.report_peak import assignments, echo_peak
+from profiler.cli.report_peak import assignments, echo_peak, module_cell
 from profiler.cli.report_time import echo_times
 from profiler.costs import Costs, Fit, Report
+from profiler.costs.data_dependence import makers_of_sizes
+from profiler.costs.fitting import budgeted_devices
 from profiler.costs.maxima import value_if_given
 from symshape.base import plural, shorten
 from symshape.cli import echo, echo_table
@@ -37,7 +39,7 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
         echo(line)
     _echo_collectives(report, sizes, limit)
     peaks = report.at_peak(fitted)
-    for device in fit.devices if fit else report.budgeted_devices():
+    for device in fit.devices if fit else budgeted_devices(peaks):
         echo_peak(report, device, peaks[device], sizes, limit)
     groups = {"module": report.merged_modules, "operator": report.operators, "label": report.labels}
     for heading, costs in groups.items():
@@ -47,7 +49,11 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
         Report(report.workload, None, report.hardware, sizes) if is_timed_anew else report, sizes, limit
     )
     _echo_list("The formulas hold where:", [f"{each}    from {each.origin}" for each in report.guards], limit)
-    _echo_list("These sizes depend on the data; --set gives them values:", _data_dependent(report), limit)
+    _echo_list(
+        "These sizes depend on the data; --data-sizes or --set gives them values:",
+        _data_dependent(report),
+        limit,
+    )
     assumed = [f"{each.text}    from {each.source}" for each in report.assumptions]
     _echo_list("The run assumes:", assumed, limit)
     missing = [
@@ -65,7 +71,7 @@ def echo_report(report: Report, limit: int | None, fit: Fit | None = None) -> No
 
 def _data_dependent(report: Report) -> list[str]:
     names = defaultdict(list)
-    for name, call in report.data_dependent.items():
+    for name, call in makers_of_sizes(report.workload).items():
         names[f"{shorten(call.overload)} at {call.place}"].append(name)
     return [f"{shorten(', '.join(made))}    from {maker}" for maker, made in names.items()]
 
@@ -108,7 +114,8 @@ def _echo_totals(report: Report, sizes: _Sizes) -> None:
     totals = list(_totals(report))
     columns: list[Sequence[object]] = [["total", *(each.name for each in totals)]]
     is_symbolic = any(isinstance(each.figure, SymInt) for each in totals)
-    at = assignments(sizes)
+    used = {name for each in totals if isinstance(each.figure, SymInt) for name in each.figure.form.symbols}
+    at = assignments({name: size for name, size in sizes.items() if name in used})
     if at or not is_symbolic:
         exact, rounded = zip(*(each.cells(sizes) for each in totals))
         columns += [[f"at {at}" if is_symbolic else "value", *exact], ["about", *rounded]]
@@ -155,7 +162,7 @@ def _echo_groups(heading: str, groups: Mapping[str, Costs], sizes: _Sizes, limit
         lacks = costs.lacks_flops, costs.lacks_attention, costs.lacks_bytes
         figures = map(_partly, (costs.flops, costs.attention_flops, costs.bytes_moved), lacks, repeat(sizes))
         peaks = [_cell(costs.peak_memory.get(device, "-"), sizes) for device in devices]
-        rows.append([shorten(name), costs.calls, *figures, *peaks])
+        rows.append([(module_cell if heading == "module" else shorten)(name), costs.calls, *figures, *peaks])
     echo()
     echo_table(header, rows)
     echo_omitted(len(groups), limit)

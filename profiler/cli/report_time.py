@@ -1,9 +1,10 @@
 """The times of a report, for the terminal."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from profiler.cli.reading import echo_omitted
-from profiler.cli.report_peak import assignments
+from profiler.cli.report_peak import assignments, module_cell
 from profiler.costs import Costs, Report
 from symshape.base import shorten
 from symshape.cli import echo, echo_table
@@ -55,8 +56,9 @@ def _echo_groups(heading: str, groups: Mapping[str, Costs], columns: _Columns, l
     shown = sorted(timed, key=lambda pair: -_time(pair[1]))[:limit]
     cells = [[cell(costs) for _, costs in shown] for cell in columns.values()]
     widths = [max(map(len, [title, *column])) for title, column in zip(columns, cells)]
+    cut = module_cell if heading.endswith("module") else partial(shorten, width=_NAME_WIDTH)
     rows = [
-        [shorten(name, _NAME_WIDTH), costs.calls, *map(str.rjust, figures, widths)]
+        [cut(name), costs.calls, *map(str.rjust, figures, widths)]
         for (name, costs), *figures in zip(shown, *cells)
     ]
     echo()

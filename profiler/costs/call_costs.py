@@ -3,7 +3,7 @@
 import attrs
 
 from profiler.costs.collectives import only_communicates
-from profiler.costs.flops import Flops, UnknownWorkError, flops_of, is_attention, stated_cost
+from profiler.costs.flops import Flops, UnknownWorkError, flops_of, is_attention, may_have_flops, stated_cost
 from profiler.costs.traffic import bytes_moved, moves_nothing, transfers_of
 from profiler.costs.workload import CostedCall, UncostableError
 from symshape.dims import Int
@@ -39,7 +39,7 @@ def cost_of(call: CostedCall) -> CallCost:
     except UncostableError as error:
         gap = call.gap or str(error)
     if gap:
-        cost.lacks_flops, cost.lacks_bytes, cost.reason = True, True, gap
+        cost.lacks_flops, cost.lacks_bytes, cost.reason = may_have_flops(call), True, gap
     cost.lacks_attention = cost.lacks_flops and is_attention(call)
     return cost
 

@@ -1,7 +1,7 @@
 """The largest value of a symbol at which the peak stays within a budget."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 import attrs
@@ -34,6 +34,16 @@ class Fit:
     @property
     def sizes(self) -> dict[str, int]:
         return {} if self.value is None else {self.symbol: self.value}
+
+
+def budgeted_devices(devices: Collection[str], wanted: str | None = None) -> list[str]:
+    """By default each accelerator, or the CPU if there is none."""
+    if wanted is None:
+        return [each for each in devices if each != "cpu"] or list(devices)
+    if not (chosen := [each for each in devices if wanted in (each, each.partition(":")[0])]):
+        known = f"{did_you_mean(wanted, devices)}; the devices are {shorten(', '.join(devices)) or 'none'}"
+        raise InputError("unknown-device", f"nothing is on {shorten(wanted)}{known}")
+    return chosen
 
 
 def largest_fit(peaks: Mapping[str, Int], workload: Workload, budget: int, symbol: str | None) -> Fit:

@@ -8,6 +8,8 @@ from symshape.dims import Int, known
 from symshape.ops import Cost, Tag, Tensor, has_registered_cost, registered_cost, work_of
 from symshape.tensor import DType
 
+_WITHOUT_PRODUCTS = Tag.METADATA_ONLY | Tag.FACTORY | Tag.COPY | Tag.POINTWISE
+
 
 class Flops(NamedTuple):
     products: Int = 0
@@ -25,6 +27,13 @@ def flops_of(call: CostedCall) -> Flops:
     if call.inputs and not is_declared and known(sum(flops) == 0):
         raise UnknownWorkError("it has no rule, so its FLOPs are unknown")
     return flops
+
+
+def may_have_flops(call: CostedCall) -> bool:
+    """Whatever its operands are."""
+    work = work_of(call.overload)
+    is_free = work is not None and work.flops is None and bool(work.tags & _WITHOUT_PRODUCTS)
+    return not is_free or has_registered_cost(call.overload)
 
 
 def is_attention(call: CostedCall) -> bool:

@@ -39,6 +39,9 @@ def notes_on(trace: Trace, measured: Measurements) -> Iterator[str]:
         yield f"the trace has no shapes, so FLOPs and bytes are unknown; {RECORD_SHAPES}"
     elif facts:
         yield "torch.profiler records no results: they are derived, and devices are inferred from the kernels"
+    steps = {node.name for node in trace.nodes if node.name.startswith("ProfilerStep#")}
+    if len(steps) > 1:
+        yield f"the totals cover all {len(steps):,} steps of the trace; each step is a label"
     if facts.get("has_estimates"):
         yield "the trace lacks the strides of convolutions, so each result is taken from a later call's input"
     if facts and not measured.device_time_ns:

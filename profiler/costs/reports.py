@@ -11,9 +11,8 @@ import attrs
 from profiler.costs.call_costs import CallCost, cost_of
 from profiler.costs.categories import Purpose, purposes
 from profiler.costs.collectives import CollectiveTotal, add_up, collectives_in
-from profiler.costs.data_dependence import makers_of_sizes
 from profiler.costs.document import report_document
-from profiler.costs.fitting import Fit, largest_fit
+from profiler.costs.fitting import Fit, budgeted_devices, largest_fit
 from profiler.costs.from_function import workload_of_function
 from profiler.costs.from_program import with_hints, workload_of_program
 from profiler.costs.from_trace import workload_of_trace
@@ -28,7 +27,7 @@ from profiler.costs.roofline import add_roofline_times
 from profiler.costs.totals import Costs
 from profiler.costs.workload import CostedCall, Label, Workload
 from profiler.trace import Trace
-from symshape.base import InputError, PathLike, SymshapeError, collector_paused, did_you_mean, shorten
+from symshape.base import InputError, PathLike, SymshapeError, collector_paused
 from symshape.dims import Int, form_of
 from symshape.program import Program
 
@@ -152,19 +151,9 @@ class Report(Costs):
 
         If there are modules, the calls outside them, such as the loss and the optimizer's, are a group too.
         """
-        patterns = self.layer_patterns
+        patterns = layer_patterns({call.module for call in self.members})
         outside = [NO_MODULE] if any(call.module for call in self.members) else []
         return self._grouped(lambda call: merged_names(patterns[call.module]) if call.module else outside)
-
-    @cached_property
-    def layer_patterns(self) -> dict[str, str]:
-        owners = {each.module for each in self.purposes.values()}
-        return layer_patterns(owners | {call.module for call in self.members})
-
-    @cached_property
-    def data_dependent(self) -> dict[str, CostedCall]:
-        """The sizes that depend on data and have no value, each with the call that makes it."""
-        return makers_of_sizes(self.workload)
 
     @cached_property
     def _example_sizes(self) -> dict[str, int]:
@@ -175,7 +164,7 @@ class Report(Costs):
         return {name: least[name] if hint is None else hint for name, hint in self.hints.items()}
 
     @cached_property
-    def purposes(self) -> dict[Lifetime, Purpose]:
+    def _purposes(self) -> dict[Lifetime, Purpose]:
         return purposes(self.workload, self.timeline)
 
     def _grouped(
@@ -203,7 +192,7 @@ class Report(Costs):
         A symbol that is left out has its hint, or else its least value above 0.
         """
         point = self._example_sizes | dict(sizes or {})
-        return {device: peak_on(device, self.timeline, self.purposes, point) for device in self.peak_memory}
+        return {device: peak_on(device, self.timeline, self._purposes, point) for device in self.peak_memory}
 
     def largest(self, budget: int, symbol: str | None = None, *, device: str | None = None) -> Fit:
         """The largest value of a symbol at which `peak_memory_at_most` is within `budget` bytes.
@@ -217,20 +206,11 @@ class Report(Costs):
             raise InputError("no-peak", UNKNOWN_PEAK)
 
         def fit_to(peaks: Mapping[str, Int], symbol: str | None) -> Fit:
-            budgeted = {each: peaks[each] for each in self.budgeted_devices(device)}
+            budgeted = {each: peaks[each] for each in budgeted_devices(peaks, device)}
             return largest_fit(budgeted, self.workload, budget, symbol)
 
         fit = fit_to(self.peak_memory_at_most, symbol)
         return attrs.evolve(fit, value_at_best=fit_to(self.peak_memory, fit.symbol).value)
-
-    def budgeted_devices(self, device: str | None = None) -> list[str]:
-        peaks = self.peak_memory
-        if device is None:
-            return [each for each in peaks if each != "cpu"] or list(peaks)
-        if not (chosen := [each for each in peaks if device in (each, each.partition(":")[0])]):
-            known = f"{did_you_mean(device, peaks)}; the devices are {shorten(', '.join(peaks)) or 'none'}"
-            raise InputError("unknown-device", f"nothing is on {shorten(device)}{known}")
-        return chosen
 
     @collector_paused()
     def to_dict(self, fit: Fit | None = None) -> dict[str, Any]:

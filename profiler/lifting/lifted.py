@@ -53,7 +53,7 @@ class Lifted:
     warnings: tuple[str, ...]
     _sizes: Sizes = attrs.field(repr=False)
     _template: Trace = attrs.field(repr=False)
-    _labels: Mapping[int, LabelSource] = attrs.field(repr=False)
+    _labels: Mapping[int, LabelSource] = attrs.field(repr=False, factory=dict)
 
     def text(self) -> str:
         """The program as a `.sym` file, under a comment on where it comes from."""

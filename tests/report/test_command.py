@@ -53,6 +53,15 @@ def test_a_fit_names_the_guard_that_hides_smaller_sizes_and_varies_no_mere_numbe
     )
 
 
+def test_one_option_sets_every_size_from_the_data(symprof_cli):
+    text = "def main(x: f32[100]):\n    a = x.nonzero()\n    b = x.nonzero()\n    return a, b\n"
+    found = json.loads(
+        symprof_cli("report", "-", "--json", "--data-sizes", 7, "--set", "u0=2", input=text).stdout
+    )
+    assert (found["bindings"], found["peak_memory"]) == ({"u0": 2, "u1": 7}, {"cpu": 400 + 8 * 9})
+    assert "none lacks a value" in symprof_cli("report", EMBEDDING, "--data-sizes", 7).stderr
+
+
 def test_the_totals_are_at_the_size_that_fits(symprof_cli):
     words = " ".join(symprof_cli("report", EMBEDDING, "--set", "S=20", "--fit", "80GB").stdout.split())
     assert "total at B=976559" in words and "peak memory on cuda:0 79,999,977,472 80 GB" in words

@@ -7,6 +7,7 @@ import pytest
 
 import profiler
 import symshape as ss
+from profiler.costs.categories import purposes
 from profiler.costs.modules import layer_patterns
 from symshape.dims import evaluate, form_of
 from tests.report.support import EXAMPLES, RECORDED, exact_report, report_of
@@ -157,5 +158,8 @@ def test_python_code_is_costed_with_the_lifetimes_that_python_gives():
 def test_what_is_made_before_the_model_runs_is_no_activation():
     setup = "draft = aten.empty([B, 99])", "del draft", "batch = aten.randn([B])"
     report = exact_report("", *setup, "with source('a.py:1', module='m'):", "    y = aten.neg(batch)")
-    found = {each.buffer.name: purpose.category for each, purpose in report.purposes.items()}
+    found = {
+        each.buffer.name: purpose.category
+        for each, purpose in purposes(report.workload, report.timeline).items()
+    }
     assert found == {"draft": "other", "batch": "inputs", "y": "activations"}

@@ -63,6 +63,8 @@ def test_a_trace_without_kernels_has_no_device_time():
 def test_a_trace_without_shapes_says_how_to_record_them_and_gives_its_times(symprof_cli):
     profile = Profile()
     profile.call("aten::mm", kernel=12)
+    profile.call("aten::t")
+    assert [each.lacks_flops for each in report(profile.trace()).members.values()] == [True, False]
     result = symprof_cli("report", "-", input=profile.text())
     assert result.exit_code == 0 and "record_shapes=True" in result.stdout
     assert "Device time: 12.0 µs" in result.stdout

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
-from profiler.costs.categories import CATEGORIES, TITLES
-from profiler.costs.fitting import Fit
+from profiler.costs.categories import CATEGORIES, TITLES, purposes
+from profiler.costs.data_dependence import makers_of_sizes
+from profiler.costs.fitting import Fit, budgeted_devices
+from profiler.costs.modules import layer_patterns
 from profiler.costs.roofline import calls_on_the_gpu, flops_per_s, is_causal
 from profiler.costs.totals import Costs
 from profiler.costs.workload import CostedCall, Geometry, Label
@@ -46,7 +48,7 @@ def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> d
         "fit": {
             "budget": str(fit.budget) if fit else "",
             "symbol": fit.symbol if fit else "",
-            "devices": fit.devices if fit else report.budgeted_devices(),
+            "devices": fit.devices if fit else budgeted_devices(report.peak_memory),
         },
         "guards": [{"condition": str(guard), "source": guard.origin} for guard in report.guards],
         "assumptions": [attrs.asdict(each) for each in report.assumptions],
@@ -59,7 +61,7 @@ def page_data(report: Report, bindings: Mapping[str, int], fit: Fit | None) -> d
 
 def _symbols(report: Report, given: Mapping[str, int]) -> Iterator[dict[str, str]]:
     """`min` and `max` are what a size may be at all. The guards narrow that to `low` and `high`."""
-    env, makers = report.workload.env, report.data_dependent
+    env, makers = report.workload.env, makers_of_sizes(report.workload)
     for name, symbol in env.symbols.items():
         if name in report.bindings:
             continue
@@ -181,8 +183,11 @@ class _Packer:
             yield [node_numbers[call], last_moments[call], *figures, *lacks, *texts]
 
     def _storages(self) -> Iterator[list[int]]:
-        for each, (category, module) in self._report.purposes.items():
-            buffer, merged = each.buffer, self._report.layer_patterns[module]
+        report = self._report
+        found = purposes(report.workload, report.timeline)
+        patterns = layer_patterns({*report.modules, *(each.module for each in found.values())})
+        for each, (category, module) in found.items():
+            buffer, merged = each.buffer, patterns[module]
             texts = (self._texts[text] for text in (buffer.name, module, merged))
             kind = self._shapes[buffer.geometry], CATEGORIES.index(category)
             yield [each.first, each.last, self._formula(each.nbytes), *kind, *texts]
