@@ -61,9 +61,9 @@ def command(
     from symshape.pytorch.ranges.covering import cover_file
 
     outcome: Regions | SizesError
-    with progress(f"Checking {target}"), contextlib.redirect_stdout(sys.stderr):
+    with progress(f"Recording {target}", max_recordings) as advance, contextlib.redirect_stdout(sys.stderr):
         try:
-            outcome = cover_file(target, ranges, device, max_recordings)
+            outcome = cover_file(target, ranges, device, max_recordings, advance)
         except SizesError as error:
             outcome = error
     if as_json:

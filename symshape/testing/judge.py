@@ -14,6 +14,7 @@ from symshape.generation.calls import Call, copied, function_name, is_built_in, 
 from symshape.pytorch import require_torch
 from symshape.tensor import DType
 from symshape.testing.outcomes import Outcome, differences, observe, sizes_and_scalars
+from symshape.testing.reports import failure, labelled
 from symshape.testing.symbols import Point, admitted_points, call_at, hints_of, symbolized_call
 from symshape.testing.tally import Tally
 
@@ -151,30 +152,17 @@ class Judge:
                 return other.outcome.error is None and any(other.pins(others[name]) for name in moved)
         return False
 
-    def error(self, call: Call, mismatch: Mismatch, name: str | None = None) -> AssertionError:
-        name = name or function_name(self.impl, "your_function")
-        arguments = [
-            repr(call.op.name),
-            name,
-            source(call.args),
-            *([source(call.kwargs)] * bool(call.kwargs)),
-        ]
+    def error(self, call: Call, mismatch: Mismatch) -> AssertionError:
+        name = function_name(self.impl, "your_function")
+        arguments = [repr(call.op.name), name, source(call.args), *[source(call.kwargs)] * bool(call.kwargs)]
         arguments += [f"tensors={self.tensors!r}"] * (self.tensors != "symshape")
         arguments += ["symbolic=True"] * self.symbolic + [f"ignore={sorted(self.ignore)}"] * bool(self.ignore)
-        lines = [
-            f"{name} differs from the model of {call.op.name} in {', '.join(mismatch.aspects)}",
-            f"  call:     {call}",
-            *([f"  run on:   {mismatch.circumstances}"] if mismatch.circumstances else []),
-            f"  expected: {mismatch.expected}",
-            f"  actual:   {mismatch.actual}",
-            "To reproduce:",
-            "    import symshape as ss",
-            "    from symshape.testing import check_call",
-            f"    check_call({', '.join(arguments)})",
-        ]
-        error = AssertionError("\n".join(lines))
-        error.__cause__ = mismatch.actual.error
-        return error
+        rows = {"call": call, "run on": mismatch.circumstances}
+        rows |= {"expected": mismatch.expected, "actual": mismatch.actual}
+        headline = f"{name} differs from the model of {call.op.name} in {', '.join(mismatch.aspects)}"
+        imports = ["import symshape as ss", "from symshape.testing import check_call"]
+        script = [*imports, f"check_call({', '.join(arguments)})"]
+        return failure([headline, *labelled(rows)], script, mismatch.actual.error)
 
 
 def _run_on_symshape(call: Call, function: Callable[..., Any], env: ShapeEnv) -> Outcome:

@@ -9,15 +9,15 @@ import attrs
 from symshape.base import InputError, shorten
 from symshape.generation.calls import Call, cost, operator_with_rule
 from symshape.generation.geometry import COMMON_DTYPES
-from symshape.generation.search import Failure, smallest_failure
+from symshape.generation.search import smallest_failure
 from symshape.ops import OpOverload
 from symshape.tensor import DType
 from symshape.testing.drawing import CallGenerator
 from symshape.testing.judge import Judge, Mismatch, TensorKind
 from symshape.testing.outcomes import Ignorable, ignored
 from symshape.testing.patterns import Patterns
+from symshape.testing.reports import checker
 from symshape.testing.tally import Tally, least_valid
-from symshape.testing.tracebacks import checker
 
 
 @checker
@@ -50,7 +50,7 @@ def check_op(
     search = Search(call_generator(operator_with_rule(op), impl, dtypes, shapes), judge, where)
     examples = (300 if symbolic or tensors == "fake" else 3000) if examples is None else examples
     least = least_valid(min_valid, examples)
-    if failure := search.smallest(search.mismatch, examples, seed):
+    if failure := smallest_failure(search.generate, search.mismatch, cost, examples, seed):
         raise judge.error(failure.case, failure.fault)
     search.require_enough(least)
     return judge.tally
@@ -89,11 +89,6 @@ class Search:
 
     def mismatch(self, call: Call) -> Mismatch | None:
         return self.judge(call) if self.where is None or self.where(call) else None
-
-    def smallest(
-        self, mismatch: Callable[[Call], Mismatch | None], examples: int, seed: int
-    ) -> Failure[Call, Mismatch] | None:
-        return smallest_failure(self.generate, mismatch, cost, examples, seed)
 
     def require_enough(self, least: int) -> None:
         tally, refusal, name = self.judge.tally, self.judge.refusal, self.generate.op.name

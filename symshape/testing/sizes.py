@@ -6,7 +6,7 @@ from typing import Any
 from symshape.generation.calls import function_name
 from symshape.pytorch import require_torch
 from symshape.pytorch.ranges.results import MAX_RECORDINGS, Regions
-from symshape.testing.tracebacks import checker
+from symshape.testing.reports import checker
 
 
 @checker

@@ -10,9 +10,9 @@ from symshape.generation.calls import copied, function_name, source
 from symshape.ops import Tensor
 from symshape.ops.results import map_values
 from symshape.testing.outcomes import Outcome, differences, ignored, observe
+from symshape.testing.reports import checker, failure, labelled
 from symshape.testing.symbols import Point, admitted_points, at_point
 from symshape.testing.tally import least_valid
-from symshape.testing.tracebacks import checker
 
 
 @checker
@@ -46,17 +46,15 @@ def check_soundness(
         concrete = _run(function, copied(concrete_args), ShapeEnv())
         if found := differences(symbolic, concrete, passed_over, point):
             name = function_name(function, "your_function")
-            lines = [
-                f"{name} is unsound in {', '.join(found)}",
-                f"  at:         {', '.join(f'{key}={value}' for key, value in point.items())}",
-                f"  guards:     {', '.join(map(str, env.guards + env.checks)) or 'none'}",
-                f"  on symbols: {symbolic}",
-                f"  on numbers: {concrete}",
-                "To reproduce:",
-                "    import symshape as ss",
-                f"    {name}({', '.join(map(source, concrete_args))})",
-            ]
-            raise AssertionError("\n".join(lines)) from concrete.error
+            rows = {
+                "at": ", ".join(f"{key}={value}" for key, value in point.items()),
+                "guards": ", ".join(map(str, env.guards + env.checks)) or "none",
+                "on symbols": symbolic,
+                "on numbers": concrete,
+            }
+            lines = [f"{name} is unsound in {', '.join(found)}", *labelled(rows)]
+            script = ["import symshape as ss", f"{name}({', '.join(map(source, concrete_args))})"]
+            raise failure(lines, script, concrete.error)
     if len(points) < least:
         found_few = (
             f"found {plural(len(points), 'point')} at which {[*map(str, env.guards + env.checks)]} holds"

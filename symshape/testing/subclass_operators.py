@@ -12,21 +12,36 @@ from symshape.generation.calls import Call, cost, operator_with_rule
 from symshape.generation.search import smallest_failure
 from symshape.ops import OpOverload, Tensor, leaves
 from symshape.ops.results import map_values
-from symshape.pytorch.tensors import Exporter, geometry, import_value, storage_identity
+from symshape.pytorch.tensors import Exporter, geometry, import_value
 from symshape.tensor import DType
 from symshape.testing.fake_answers import quietly
 from symshape.testing.instances import Problem
 from symshape.testing.judge import model_outcome
 from symshape.testing.outcomes import Outcome, Seen, differences, observe
 from symshape.testing.tally import Tally
-from symshape.testing.torch_calls import call_with, exported_arguments, inner_tensors, torch_op
+from symshape.testing.torch_calls import call_with, exported_arguments, inner_tensors, read_torch, torch_op
 
+# A wrapper may lay out and convert the results of these in its own way, so only their sizes are compared.
+_COMPUTING = ("add.Tensor", "sum.dim_IntList", "mm", "cat")
 USUAL_OPERATORS = (
-    *("t", "transpose.int", "view", "reshape", "slice.Tensor", "select.int", "unsqueeze", "expand"),
-    *("clone", "contiguous", "detach", "neg"),
+    *("t", "transpose.int", "permute", "view", "reshape", "slice.Tensor", "select.int", "split.Tensor"),
+    *("unsqueeze", "squeeze.dim", "expand", "clone", "contiguous", "detach", "neg", *_COMPUTING),
 )
 _PROBES = ([2, 3], [2, 3, 4], [3], [8, 32], [64, 128])
 _NEVER_COMPARED = frozenset({"unused_strides", "empty_aliasing", "device"})
+
+
+def _instance(make: Callable[[Any], Any], plain: Any) -> Any:
+    try:
+        return make(plain)
+    except Exception:
+        return None
+
+
+def first_instance(make: Callable[[Any], Any]) -> Any:
+    """One that it makes from a plain tensor of some usual shape, or `None`."""
+    instances = (_instance(make, torch.ones(sizes)) for sizes in _PROBES)
+    return next((each for each in instances if each is not None), None)
 
 
 @attrs.define
@@ -41,8 +56,7 @@ class OperatorSweep:
     """The attributes that hold a tensor of the wrapper's own shape, and whether it has its dtype too."""
 
     def __attrs_post_init__(self) -> None:
-        instances = (self._wrapped(torch.ones(sizes)) for sizes in _PROBES)
-        probe: Any = next((each for each in instances if each is not None), None)
+        probe = first_instance(self.make)
         held = inner_tensors(probe).items()
         self._mirrors = {name: each.dtype is probe.dtype for name, each in held if each.shape == probe.shape}
 
@@ -51,17 +65,15 @@ class OperatorSweep:
     ) -> tuple[Call, list[Problem]] | None:
         if isinstance(subject, Call):
             return (subject, problems) if (problems := self._judge(subject)) else None
-        dtypes = (DType.float32, DType.float64) if self.is_strict else (DType.float32,)
+        dtypes = (DType.float32, DType.float64)
         generate = partial(draw_call, op=operator_with_rule(subject), dtypes=dtypes, nearly_valid=False)
         found = smallest_failure(generate, self._judge, cost, examples, seed)
         return found and (found.case, found.fault)
 
     def _wrapped(self, plain: Any) -> Any:
-        try:
-            instance = self.make(plain)
-        except Exception:
-            return None
-        return None if instance.is_nested or instance.layout is not torch.strided else instance
+        instance = _instance(self.make, plain)
+        is_strided = instance is not None and not instance.is_nested and instance.layout is torch.strided
+        return instance if is_strided else None
 
     def _judge(self, call: Call) -> list[Problem]:
         with quietly():
@@ -74,7 +86,7 @@ class OperatorSweep:
                 self.tally.skipped += 1
                 return []
         self.tally.valid += 1
-        if found := differences(expected, actual, self._passed_over(results)):
+        if found := differences(expected, actual, self._passed_over(call, results)):
             answers = f"\n    expected: {expected}\n    actual:   {actual}"
             problems.insert(
                 0, Problem("operator", f"{call} differs from the model in {', '.join(found)}{answers}")
@@ -132,22 +144,16 @@ class OperatorSweep:
         run = self._run(Call(call.op, plain, call.kwargs))
         return run is not None and run[1].error is None
 
-    def _passed_over(self, results: list[Any]) -> Collection[str]:
+    def _passed_over(self, call: Call, results: list[Any]) -> Collection[str]:
         """A wrapper that converts its contents, or gives a plain tensor back, has layouts of its own."""
         if self.is_strict:
             return _NEVER_COMPARED
         is_mirrored = any(inner_tensors(each).keys() & self._mirrors.keys() for each in leaves(results))
+        is_mirrored &= call.op.name.removeprefix("aten::") not in _COMPUTING
         return _NEVER_COMPARED | {"offset"} | (set() if is_mirrored else {"strides", "aliasing", "dtype"})
 
     def _read(self, value: Any) -> Any:
-        if not isinstance(value, torch.Tensor):
-            return import_value(value)
-        inner = [
-            each for name, each in inner_tensors(value).items() if name in self._mirrors or not self._mirrors
-        ]
-        return Seen.of(
-            geometry(value), import_value(value.dtype), value.device, *map(storage_identity, (value, *inner))
-        )
+        return read_torch(value, lambda name, _: name in self._mirrors or not self._mirrors)
 
     def _inner_problems(self, name: str, value: Any) -> Iterator[Problem]:
         for attribute, inner in inner_tensors(value).items():

@@ -1,5 +1,6 @@
 """`check_subclass`: find the smallest layout on which a tensor subclass has problems."""
 
+import sys
 from collections.abc import Callable, Collection
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -16,9 +17,9 @@ from symshape.pytorch import require_torch, to_torch
 from symshape.tensor import DType
 from symshape.testing.instances import Problem, ProblemKind, is_torch_class, subclass_problems
 from symshape.testing.outcomes import CODING_MISTAKES, ignored
+from symshape.testing.reports import checker, failure
 from symshape.testing.symbols import symbolized
 from symshape.testing.tally import Tally, least_valid
-from symshape.testing.tracebacks import checker
 
 _Sizes: TypeAlias = Literal["concrete", "hinted", "unbacked"]
 _MIX_OF_SIZES: tuple[_Sizes, ...] = ("concrete", "concrete", "concrete", "concrete", "hinted", "unbacked")
@@ -57,10 +58,10 @@ def check_subclass(
     """Raise `AssertionError` with the smallest layout found on which a subclass has problems.
 
     subject: an instance, or a class or function that makes one from a plain tensor. It may refuse some.
-    tensors: which plain tensors it is given. By default torch's for a torch class, and else symshape's.
+    tensors: which plain tensors it is given. By default torch's if it makes a torch subclass of them.
     symbolic: also give it tensors with hinted and unbacked sizes. Torch's are then fake.
     ignore: the kinds of problem to pass over.
-    operators: those to run on a torch subclass, by name or as calls. By default, some views and copies.
+    operators: those to run on a torch subclass, by name or as calls. By default, some common ones.
     where: only try the layouts, given as concrete symshape tensors, for which this returns true.
     min_valid: fail if fewer instances were made, or fewer calls of a named operator were compared.
     """
@@ -68,18 +69,28 @@ def check_subclass(
     if tensors not in (None, "symshape", "torch"):
         raise InputError("bad-argument", f"tensors must be symshape or torch, got {tensors!r}")
     uses_torch = callable(subject) and (is_torch_class(subject) if tensors is None else tensors == "torch")
+    if tensors is None and callable(subject) and not isinstance(subject, type):
+        uses_torch = _makes_torch_subclass(subject)
     if isinstance(operators, str) or (operators and not uses_torch):
         advice = "give a list, and a class or function that makes a torch subclass"
         raise InputError("bad-argument", f"operators={operators!r} cannot be run; {advice}")
     if not callable(subject):
         if problems := [each for each in subclass_problems(subject) if each.kind not in passed_over]:
-            raise AssertionError(_report(type(subject).__name__, problems))
+            raise AssertionError("\n".join(_report(type(subject).__name__, problems)))
         return Tally(valid=1)
     sweep = _Sweep(subject, uses_torch, symbolic, passed_over, where)
     sweep.run(examples, least, seed)
     if uses_torch:
         sweep.run_operators(operators, examples, least, seed)
     return sweep.tally
+
+
+def _makes_torch_subclass(function: Callable[[Any], Any]) -> bool:
+    if "torch" not in sys.modules:
+        return False
+    from symshape.testing.subclass_operators import first_instance
+
+    return is_torch_class(type(first_instance(function)))
 
 
 @attrs.define
@@ -98,16 +109,16 @@ class _Sweep:
         if self.uses_torch:
             require_torch("tensors='torch'")
         name = function_name(self.make, "your_function")
-        failure = smallest_failure(
+        found = smallest_failure(
             self._draw, self._judge, lambda each: complexity(each.layout), examples, seed
         )
         if not self.tally.valid:
             raise InputError("nothing-checked", self._why_none_was_made(name)) from self._refusal
-        if failure:
+        if found:
             imports = "from symshape.testing import check_subclass" + ", to_torch" * self.uses_torch
             check = f"check_subclass({name}({'to_torch(x)' if self.uses_torch else 'x'}))"
-            lines = ["import symshape as ss", imports, *failure.case.source_lines(), check]
-            raise AssertionError("\n    ".join([f"{_report(name, failure.fault)}\nTo reproduce:", *lines]))
+            script = ["import symshape as ss", imports, *found.case.source_lines(), check]
+            raise failure(_report(name, found.fault), script)
         self.tally.require(least, f"{name} refuses most layouts; have it adapt the tensor that it is given")
 
     def run_operators(
@@ -118,16 +129,15 @@ class _Sweep:
         name, is_strict = function_name(self.make, "your_function"), operators is not None
         for op in USUAL_OPERATORS if operators is None else operators:
             sweep = OperatorSweep(self.make, self.ignored, self.where, is_strict)
-            if failure := sweep.failure(op, examples if is_strict else -(-examples // 5), seed):
-                call, problems = failure
+            if found := sweep.failure(op, examples if is_strict else -(-examples // 5), seed):
+                call, problems = found
                 text = f"Call(ss.ops.{call.op!r}, {source(call.args)}, {source(call.kwargs)})"
-                lines = [
-                    f"{_report(name, problems)}\nTo reproduce:",
+                script = [
                     "import symshape as ss",
                     "from symshape.testing import Call, check_subclass",
                     f"check_subclass({name}, tensors='torch', symbolic=False, operators=[{text}])",
                 ]
-                raise AssertionError("\n    ".join(lines))
+                raise failure(_report(name, problems), script)
             if is_strict:
                 sweep.tally.require(1 if isinstance(op, Call) else least, f"{name} does not run it", str(op))
             self.tally.valid += sweep.tally.valid
@@ -181,5 +191,5 @@ def _free_symbols(tensor: Any) -> set[str]:
     return free
 
 
-def _report(name: str, problems: list[Problem]) -> str:
-    return "\n  ".join([f"{name} is not a consistent subclass", *map(str, problems)])
+def _report(name: str, problems: list[Problem]) -> list[str]:
+    return [f"{name} is not a consistent subclass", *(f"  {each}" for each in problems)]

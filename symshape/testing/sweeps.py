@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from symshape.base import InputError, PathLike, SymshapeError, plural
-from symshape.generation.calls import Call, cost, function_name, operator_with_rule
+from symshape.generation.calls import Call, cost, operator_with_rule
 from symshape.generation.choices import Chooser
 from symshape.generation.geometry import COMMON_DTYPES
 from symshape.ops import OpOverload
@@ -16,8 +16,8 @@ from symshape.testing.judge import Judge, Mismatch, TensorKind
 from symshape.testing.known_failures import read_known_failures, write_known_failures
 from symshape.testing.operators import Search, call_generator
 from symshape.testing.outcomes import Ignorable, ignored
+from symshape.testing.reports import checker
 from symshape.testing.tally import Tally, least_valid
-from symshape.testing.tracebacks import checker
 
 _FINER_KINDS = {"strides": "unused_strides", "aliasing": "empty_aliasing"}
 _REPORTS_SHOWN = 3
@@ -110,10 +110,7 @@ class OpSweep:
             if error.code not in ("nothing-checked", "bad-signature"):
                 raise
             differences["unchecked"] = Difference(None, str(error))
-        name = function_name(judge.impl, "your_function")
-        differences |= {
-            kind: Difference(each[0], str(judge.error(*each, name))) for kind, each in found.items()
-        }
+        differences |= {kind: Difference(each[0], str(judge.error(*each))) for kind, each in found.items()}
         return OpResult(judge.tally, dict(sorted(differences.items())))
 
     @checker

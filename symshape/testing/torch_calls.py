@@ -96,11 +96,12 @@ def eager_lacks_kernel(call: Call) -> bool:
         os._exit(1)
 
 
-def read_torch(value: Any) -> Any:
-    """For `observe`."""
+def read_torch(value: Any, holds_elements: Callable[[str, Any], bool] | None = None) -> Any:
+    """For `observe`. A wrapper aliases what holds its elements: by default, the tensors of its shape."""
     if not isinstance(value, torch.Tensor):
         return import_value(value)
-    sharing = [value, *(each for each in inner_tensors(value).values() if each.shape == value.shape)]
+    holds = holds_elements or (lambda _, inner: inner.shape == value.shape)
+    sharing = [value, *(each for name, each in inner_tensors(value).items() if holds(name, each))]
     return Seen.of(geometry(value), import_value(value.dtype), value.device, *map(storage_identity, sharing))
 
 

@@ -127,6 +127,75 @@ def test_patterns_and_strategies_reach_what_cannot_be_learned():
             check_custom_op(op, sample, examples=5, **options)
 
 
+def require(*conditions):
+    for each in conditions:
+        torch._check(each)
+
+
+def packed(x, weight, scales, wrong=False):
+    require(x.dim() == weight.dim() == scales.dim() == 2)
+    require(x.shape[1] == 8 * weight.shape[0], weight.shape[1] == 8 * scales.shape[1])
+    return x.new_empty(x.shape[1] if wrong else weight.shape[1])
+
+
+def transposed(a, b, flip, wrong=False):
+    require(a.dim() == b.dim() == 2)
+    require(a.shape[1] == b.shape[int(flip)])
+    return a.new_empty(b.shape[1 if wrong else 1 - flip])
+
+
+def splits(x, sizes, wrong=False):
+    require(x.dim() == 1, all(size >= 0 for size in sizes))
+    require(x.shape[0] == sum(sizes))
+    return x.new_empty(2 if wrong else len(sizes))
+
+
+def decodes(x, wrong=False):
+    require(x.dim() == 3)
+    return x.new_empty(4 if not wrong and x.shape[2] > 600 and x.shape[0] + x.shape[1] == 2 else 1)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "schema", "sample"),
+    [
+        (packed, "Tensor x, Tensor w, Tensor s", (torch.ones(3, 32), torch.ones(4, 32), torch.ones(1, 4))),
+        (transposed, "Tensor a, Tensor b, bool flip", (torch.ones(5, 12), torch.ones(12, 7), False)),
+        (splits, "Tensor x, SymInt[] sizes", (torch.ones(10), [3, 7])),
+        (decodes, "Tensor x", (torch.ones(4, 5, 6),)),
+    ],
+    ids=["sizes equal by chance", "an option needs other sizes", "a list keeps its sum", "long and thin"],
+)
+def test_calls_that_no_single_change_reaches(kernel, schema, sample):
+    op = define(kernel.__name__, f"({schema}) -> Tensor", kernel, lambda *args: kernel(*args, wrong=True))
+    with pytest.raises(AssertionError, match="in sizes"):
+        check_custom_op(op, sample, examples=1, ignore="accepts_more")
+
+
+def test_a_broadcast_that_the_sample_lacks_is_reported_last_and_with_advice():
+    def scale(x, w):
+        return (x * w).contiguous()
+
+    sample, schema = (torch.ones(4, 6), torch.ones(6)), "(Tensor x, Tensor w) -> Tensor"
+    op = define("scale", schema, scale, lambda x, w: x.new_empty(x.shape))
+    options = {"examples": 5, "dtypes": [], "ignore": "accepts_more"}
+    with pytest.raises(AssertionError, match="a rank or a broadcast that the sample lacks"):
+        check_custom_op(op, sample, **options)
+    check_custom_op(op, sample, shapes={"x": "N, D", "w": "D"}, **options)
+    op = define("scale_99", schema, scale, lambda x, w: x.new_empty(x.shape)[:99] if x.dim() == 2 else x * w)
+    with pytest.raises(AssertionError, match=r"x=float32\[100, 1\], w=float32\[1\]"):
+        check_custom_op(op, sample, **options)
+
+
+def test_an_operator_without_results_need_not_foresee_a_failure_inside_it():
+    def add_to(x, y):
+        x.add_(y)
+
+    op = define("add_to", "(Tensor(a!) x, Tensor y) -> ()", add_to, lambda x, y: None)
+    check_custom_op(op, (torch.ones(4), torch.ones(4)), examples=5)
+    with pytest.raises(AssertionError, match="accepts a call"):
+        check_custom_op(op, (torch.ones(4), torch.ones(4)), examples=5, strict=True)
+
+
 def test_the_users_frames_stay_and_ours_go():
     error = failure(*FAULTS["lookup-refuses_int32"][:2])
     files = [

@@ -89,6 +89,25 @@ def test_it_gives_the_smallest_failing_sizes_and_the_users_line(function, sizes,
 
 
 @needs_torch
+@pytest.mark.parametrize(
+    ("function", "limit"),
+    [
+        (lambda S: torch.ones(128)[torch.arange(S) // 4], 512),
+        (lambda S: torch.ones(64)[torch.arange(S).clamp(max=64)], 64),
+        (lambda S: F.cross_entropy(torch.ones(S, 10), torch.arange(S)), 10),
+        (lambda S: F.nll_loss(torch.ones(S, 10), torch.arange(S), ignore_index=10), 11),
+        (lambda S: F.one_hot(torch.arange(S), 64), 64),
+        (lambda S: torch.ones(64)[torch.zeros(S, dtype=torch.long).ne(1).cumsum(0)], 63),
+    ],
+)
+def test_indices_and_targets_that_follow_from_the_sizes(function, limit):
+    assert failure(function, {"S": (1, 2048)}).sizes == {"S": limit + 1}
+    function(limit)
+    with pytest.raises((RuntimeError, IndexError)):
+        function(limit + 1)
+
+
+@needs_torch
 def test_the_regions_cover_the_ranges_and_name_their_lines():
     def pads(B, S):
         x = torch.ones(B, S)

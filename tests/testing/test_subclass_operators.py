@@ -53,9 +53,17 @@ def test_forgotten_strides_are_found_with_a_reproduction():
 
 
 def test_a_forgotten_dtype_and_a_view_that_copies():
-    assert "what it holds in dtype" in failure(wrapper("dtype"), operators=["t"])
+    assert "what it holds in dtype" in failure(wrapper("dtype"))
     copies = wrapper(changes=lambda func, x: x.clone() if func is torch.ops.aten.t.default else x)
     assert "differs from the model in aliasing" in failure(copies, where=lambda x: x.is_contiguous())
+
+
+def test_the_sizes_of_a_computed_result_are_compared_but_not_its_layout():
+    def changed(op, change):
+        return wrapper(changes=lambda func, x: change(x) if func is op else x)
+
+    assert "in sizes" in failure(changed(torch.ops.aten.sum.dim_IntList, torch.squeeze))
+    check_subclass(changed(torch.ops.aten.add.Tensor, torch.Tensor.contiguous), **QUICK)
 
 
 def test_named_operators_are_held_to_more():
@@ -77,7 +85,7 @@ def test_a_wrappers_view_aliases_what_it_wraps():
     from torch.testing._internal.two_tensor import TwoTensor
 
     check_op("aten::t", lambda x: TwoTensor(x, x.detach()).t(), tensors="real", examples=50)
-    check_subclass(lambda x: TwoTensor(x, x.clone()), tensors="torch", **QUICK)
+    check_subclass(lambda x: TwoTensor(x, x.clone()), **QUICK)
 
 
 def test_a_jagged_tensor_over_symbolic_sizes():

@@ -30,7 +30,12 @@ from symshape.pytorch.recording.session import Options, record_function
 
 
 def cover(
-    function: Callable[..., Any], ranges: Ranges, device: str, max_recordings: int, name: str
+    function: Callable[..., Any],
+    ranges: Ranges,
+    device: str,
+    max_recordings: int,
+    name: str,
+    on_region: Callable[[], None] = lambda: None,
 ) -> Regions:
     if not callable(function):
         raise InputError("bad-argument", f"expected a function of the sizes, got {type(function).__name__}")
@@ -38,10 +43,12 @@ def cover(
         raise InputError("bad-argument", f"max_recordings must be a positive integer, got {max_recordings!r}")
     ranges = _checked(ranges)
     scripts.require_sizes(function, ranges)
-    return _Covering(function, ranges, device, name).run(max_recordings)
+    return _Covering(function, ranges, device, name).run(max_recordings, on_region)
 
 
-def cover_file(target: str, ranges: Ranges, device: str, max_recordings: int) -> Regions:
+def cover_file(
+    target: str, ranges: Ranges, device: str, max_recordings: int, on_region: Callable[[], None]
+) -> Regions:
     """For `FILE:FUNCTION`. Each recording imports the file, so that a model that it builds has no weights."""
     path, name = scripts.split_target(target)
     if name is None:
@@ -55,7 +62,7 @@ def cover_file(target: str, ranges: Ranges, device: str, max_recordings: int) ->
 
     with scripts.as_python_would_run(path):
         try:
-            return cover(function, ranges, device, max_recordings, name)
+            return cover(function, ranges, device, max_recordings, name, on_region)
         except SizesError as error:
             verdict = error
     raise verdict
@@ -85,7 +92,7 @@ class _Covering:
     regions: list[Region] = attrs.Factory(list)
     _has_read_values: bool = False
 
-    def run(self, max_recordings: int) -> Regions:
+    def run(self, max_recordings: int, on_region: Callable[[], None]) -> Regions:
         search = Search(self.ranges)
         while True:
             try:
@@ -101,6 +108,7 @@ class _Covering:
                 raise self._not_covered(f"the smallest sizes left are {format_sizes(point)}")
             self.regions.append(self._region_at(point))
             search.regions.append([each.condition for each in self.regions[-1].conditions])
+            on_region()
 
     def _try_the_largest(self) -> None:
         """Where the regions are not the whole story, look at the far end, and halve back from a failure."""

@@ -4,7 +4,7 @@ The model holds no elements, so no rule sees `arange(S)` run past the end of a p
 the least and the greatest element of such tensors. Both are really attained, so a breach is a real error.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ _LOOKUPS = {
     **dict.fromkeys(("index_select", "gather", "scatter", "scatter_add"), ("self", "index", "dim")),
     **dict.fromkeys(("index_add", "index_copy"), ("self", "index", "dim")),
 }
+_LOSSES = ("cross_entropy_loss", "nll_loss", "nll_loss_nd")
 _SUBSCRIPTS = ("index", "index_put")
 _COPIES = ("to", "_to_copy", "clone", "contiguous", "repeat", "reshape", "flatten", "type_as")
 _FILLS = {"ones": 1, "ones_like": 1, "new_ones": 1, "zeros": 0, "zeros_like": 0, "new_zeros": 0}
@@ -75,9 +76,11 @@ class _Follower:
         name, schema = step.op.base_name.removeprefix("aten::").removesuffix("_"), step.op.schema
         given = {each.name: value for each, value in zip(schema.arguments, step.args)} | step.kwargs
         where = step.statement.origin.position if step.statement.origin else None
-        for indices, size, wraps in _lookups(name, given):
+        for indices, size, lowest in _lookups(name, given):
             if extremes := self._extremes(indices):
-                fits = sym_all([extremes.least >= (-size if wraps else 0), extremes.greatest < size])
+                fits = sym_all([extremes.least >= lowest, extremes.greatest < size])
+                if name in _LOSSES:  # an extreme that is ignored says nothing of the other targets
+                    fits = sym_any([fits, *(each == given.get("ignore_index", -100) for each in extremes)])
                 condition = fits if known(indices.numel() > 0) else sym_any([indices.numel() == 0, fits])
                 self.requirements.append(Requirement(condition, extremes, size, step.op.name, where))
             else:
@@ -131,6 +134,10 @@ class _Follower:
             return a
         if name == "neg":
             return _Extremes(-a.greatest, -a.least)
+        if name == "ne" and type(y) is int and type(a.least) is int and known(a.least == a.greatest):
+            return _Extremes(*[int(a.least != y)] * 2)
+        if rising := _rising_function(name, given):
+            return _Extremes(*map(rising, a))
         if name == "cumsum" and x.dim() and known(sym_all([a.least == a.greatest, a.least >= 0])):
             return _Extremes(a.least, a.least * x.shape[given["dim"]])
         if (
@@ -162,6 +169,21 @@ class _Follower:
         return contents.extremes if is_constant or known(_distinct_count(value) == contents.length) else None
 
 
+def _rising_function(name: str, given: dict[str, Any]) -> Callable[[Int], Int] | None:
+    """What the call does to each element, if that never puts a greater one below a lesser."""
+    divisor, low, high = map(given.get, ("other", "min", "max"))
+    if name == "floor_divide" or (name == "div" and given.get("rounding_mode") == "floor"):
+        return (lambda x: x // divisor) if type(divisor) is int and divisor > 0 else None
+    if name.startswith("clamp") and all(isinstance(each, int | SymInt | None) for each in (low, high)):
+
+        def clamped(x: Int) -> Int:
+            x = x if low is None else sym_max(x, low)
+            return x if high is None else sym_min(x, high)
+
+        return clamped
+    return None
+
+
 def _distinct_count(tensor: Tensor) -> Int:
     return product(size for size, stride in zip(tensor.shape, tensor.stride()) if not known(stride == 0))
 
@@ -171,16 +193,20 @@ def _vary_apart(x: Any, y: Any) -> bool:
     return all(known(a == 1) or known(b == 1) for a, b in zip(x.shape[::-1], y.shape[::-1]))
 
 
-def _lookups(name: str, given: dict[str, Any]) -> Iterator[tuple[Tensor, Int, bool]]:
-    """The indices of a call, the size that they index, and whether they may count from the end."""
+def _lookups(name: str, given: dict[str, Any]) -> Iterator[tuple[Tensor, Int, Int]]:
+    """The indices of a call, the size that they index, and the lowest that is allowed."""
     if name in _LOOKUPS:
         table, indices, dim = _LOOKUPS[name]
         if given[table].dim():
-            yield given[indices], given[table].shape[given[dim] if dim else 0], False
+            yield given[indices], given[table].shape[given[dim] if dim else 0], 0
+    elif name in _LOSSES and not given["target"].dtype.is_floating_point:
+        yield given["target"], given["self"].shape[min(given["self"].dim() - 1, 1)], 0
+    elif name == "one_hot" and not known(given.get("num_classes", -1) == -1):
+        yield given["self"], given["num_classes"], 0
     elif name in _SUBSCRIPTS:
         position = 0
         for index in given["indices"]:
             is_mask = isinstance(index, Tensor) and index.dtype.itemsize == 1
             if isinstance(index, Tensor) and not is_mask:
-                yield index, given["self"].shape[position], True
+                yield index, given["self"].shape[position], -given["self"].shape[position]
             position += index.dim() if is_mask else 1

@@ -10,8 +10,8 @@ from hypothesis.strategies import SearchStrategy
 
 from symshape.pytorch import require_torch
 from symshape.testing.outcomes import Ignorable, ignored
+from symshape.testing.reports import checker
 from symshape.testing.tally import Tally, least_valid
-from symshape.testing.tracebacks import checker
 
 
 @checker

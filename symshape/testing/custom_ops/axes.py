@@ -26,6 +26,8 @@ class Axis:
     def at(self, case: Case, value: int) -> Case:
         """With the greatest common divisor of the sizes, or else the least of them, set to the value."""
         now = {slot: size for slot, size in numbers(case).items() if slot in self.slots}
+        if not now:
+            return case
         if self.keeps_ratios and (unit := gcd(*now.values())):
             return with_numbers(case, {slot: size // unit * value for slot, size in now.items()})
         return with_numbers(case, {slot: size - min(now.values()) + value for slot, size in now.items()})
@@ -37,7 +39,7 @@ class PatternAxis:
 
     slots: tuple[Slot, ...]
     symbol: str
-    patterns: "BoundPatterns"
+    patterns: "BoundPatterns" = attrs.field(eq=False)
 
     def at(self, case: Case, value: int) -> Case:
         point = self.patterns.match(case)
@@ -116,7 +118,10 @@ def learn_axes(case: Case, accepts: Accepts, known: set[Slot]) -> list[Axis]:
         if axis := next(filter(None, map(axis_of, _companions(seed, sizes))), None):
             for slot in axis.slots[1:]:
                 axis = axis_of(tuple(each for each in axis.slots if each != slot)) or axis
-            axes.append(axis)
+            # Two groups may have moved as one because the sample's sizes happen to be equal.
+            rest = [*axis.slots[1:]]
+            parts = ((seed, *subset) for subset in _subsets(rest, range(1, len(rest) - 1)))
+            axes.append(next(filter(None, map(axis_of, parts)), axis))
     return axes
 
 

@@ -50,6 +50,10 @@ class TensorArg:
         order = tuple(reversed(range(len(sizes))))
         return attrs.evolve(self, sizes=sizes, order=order, steps=(1,) * len(sizes), offset=0)
 
+    def reversed(self) -> TensorArg:
+        """With its first dim varying fastest."""
+        return attrs.evolve(self, order=tuple(range(len(self.sizes))))
+
     def on(self, device: Any, sizes: Sequence[Any] | None = None) -> Any:
         """A tensor of zeros with this layout. The sizes may be symbols of 2 or more."""
         sizes = self.sizes if sizes is None else sizes

@@ -134,22 +134,28 @@ def option_changes(case: Case, arguments: Sequence[Any], constants: list[set[int
             yield _set(path, None)
     lists = [index for index, value in enumerate(case) if type(value) is tuple and value]
     for indices in [*([index] for index in lists), lists]:
-        for resize in (
-            lambda v: v[:1],
-            lambda v: v[:-1],
-            lambda v: v[::-1],
-            lambda v: v + v[-1:],
-            lambda v: v + v,
-        ):
-            yield partial(_with_lists, indices=indices, resize=resize)
+        yield from (partial(_with_lists, indices=indices, resize=resize) for resize in _LIST_RESIZES)
     yield from (
         _set((index,), None) for index in lists if str(arguments[index].real_type).startswith("Optional")
     )
 
 
+_LIST_RESIZES: tuple[Callable[[Any], Any], ...] = (
+    lambda v: v[:1],
+    lambda v: v[:-1],
+    lambda v: v[::-1],
+    lambda v: v + v[-1:],
+    lambda v: v + v,
+    # These keep the sum of a list of sizes.
+    lambda v: (sum(v),) if type(v[0]) is int else v,
+    lambda v: (*v[:-1], v[-1] - 1, 1) if type(v[0]) is int else v,
+)
+
+
 def _with_lists(case: Case, indices: Sequence[int], resize: Callable[[Any], Any]) -> Case:
     return tuple(
-        resize(each) if index in indices and type(each) is tuple else each for index, each in enumerate(case)
+        resize(each) if index in indices and type(each) is tuple and each else each
+        for index, each in enumerate(case)
     )
 
 

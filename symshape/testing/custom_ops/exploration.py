@@ -1,11 +1,13 @@
 """From one valid call to a few hundred others, valid and nearly so, and back to the plainest that fails."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import chain, islice, permutations, zip_longest
 from math import prod
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from symshape.ops import leaves
 from symshape.testing.custom_ops.axes import Axis, BoundPatterns, PatternAxis, learn_axes, made_small
@@ -38,10 +40,21 @@ from symshape.testing.outcomes import Seen
 _SMALL_SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 17)
 _LARGE_SIZES = (24, 31, 32, 33, 48, 63, 64, 65, 96, 100, 127, 128, 129)
 _HUGE_SIZES = (192, 255, 256, 257, 512, 513, 1000, 1024, 1025, 2048, 2049, 4096, 4097, 8193)
+_FEW_SIZES = (0, 1, 3, 8, 33, 129)
 _UNITS = (1, 2, 3, 4, 8, 16, 32, 64, 128)
 _MAX_ELEMENTS = 2**20
-_MAX_SECONDS_PER_CALL = 0.2
+_SLOW_CALL, _TOO_SLOW_CALL = 0.01, 0.2
+"""In CPU seconds."""
 _MAX_CONSTANTS = 12
+_UNUSUAL = 300
+_MAX_VARIANTS, _VARIANTS_PER_ARGUMENT, _CHANGES_PER_VARIANT = 8, 2, 6
+
+
+class Start(NamedTuple):
+    """A valid case to explore from, and the groups of its sizes that can move."""
+
+    case: Case
+    axes: list[Axis | PatternAxis]
 
 
 class Exploration:
@@ -52,17 +65,15 @@ class Exploration:
         self._max_elements = max(_MAX_ELEMENTS, 4 * element_count(sample))
         self.base = base = kernels.refilled(made_small(sample, self.accepts))
         self._max_elements = max(_MAX_ELEMENTS, 4 * element_count(base))
-        self.axes: list[Axis | PatternAxis] = [*patterns.axes(base)]
-        self.axes += learn_axes(
-            base, self.accepts, {slot for slots in patterns.slots(base).values() for slot in slots}
-        )
+        self.axes = self._axes_of(base, [*patterns.axes(base)])
         constants = constants_used(lambda: (kernels.run_real(base), kernels.run_fake(base)))
         thresholds = sorted(
             {n for each in constants for n in each if type(n) is int and 8 < n <= _MAX_ELEMENTS}
         )
-        near = [size for n in thresholds[:_MAX_CONSTANTS] for size in (n - 1, n, n + 1, 2 * n)]
-        self._sizes = sorted({*_SMALL_SIZES, *_LARGE_SIZES, *_HUGE_SIZES, *near})
-        self._valid_sizes: set[tuple[int, int]] = set()
+        self._thresholds = {size for n in thresholds[:_MAX_CONSTANTS] for size in (n, n + 1)}
+        near = [size for n in thresholds[:_MAX_CONSTANTS] for size in (n - 1, 2 * n)]
+        self._sizes = sorted({*_SMALL_SIZES, *_LARGE_SIZES, *_HUGE_SIZES, *self._thresholds, *near})
+        self._valid_sizes: set[tuple[Axis | PatternAxis, int]] = set()
         written = [
             i for i, each in enumerate(kernels.arguments) if each.alias_info and each.alias_info.is_write
         ]
@@ -75,6 +86,12 @@ class Exploration:
             [*value_changes(base)],
             [*layout_changes(base, written)],
         ]
+        self.starts = [Start(base, self.axes)]
+        """The base, and once `cases` has come so far, the base with other options."""
+
+    def _axes_of(self, case: Case, known: list[Axis | PatternAxis]) -> list[Axis | PatternAxis]:
+        fixed = [*self._patterns.slots(case).values(), *(axis.slots for axis in known)]
+        return [*known, *learn_axes(case, self.accepts, {slot for slots in fixed for slot in slots})]
 
     def allows(self, case: Case) -> bool:
         return element_count(case) <= self._max_elements and self._patterns.match(case) is not None
@@ -83,13 +100,62 @@ class Exploration:
         return self.allows(case) and self._kernels.accepts(self._kernels.refilled(case))
 
     def cases(self, combinations: int, seed: int) -> Iterator[Case]:
-        """Each change alone, each axis at each size, then random combinations of the valid ones."""
-        every = (
-            *(change(self.base) for kind in self._changes for change in kind),
-            *(self._with_every_axis_at(size) for size in (0, 1, 2, 3, 17, 65, 129)),
-        )
-        for source in (every, *map(self._along, self.axes), self._combinations(combinations, Random(seed))):
-            yield from (self._kernels.refilled(case) for case in source if self.allows(case))
+        return map(self._kernels.refilled, filter(self.allows, self._candidates(combinations, Random(seed))))
+
+    def _candidates(self, combinations: int, random: Random) -> Iterator[Case]:
+        """Each change alone, each axis at each size, some of both under other options, then combinations."""
+        base = self.base
+        yield from (change(base) for kind in self._changes for change in kind)
+        yield from map(self._with_every_axis_at, (0, 1, 2, 3, 17, 65, 129))
+        yield from (case for size in (1, 3) for case in self._cubes(size))
+        thin = self._with_every_axis_at(1)
+        for axis in self.axes:
+            yield from self._along(base, axis, self._sizes)
+            yield from self._along(thin, axis, sorted({129, 1025, 8193, *self._thresholds}))
+        valid = [
+            [each for each in kind if each(base) != base and self.accepts(each(base))]
+            for kind in self._changes
+        ]
+        for variant in islice(self._variants(), _MAX_VARIANTS):
+            axes = self._axes_of(variant, [axis for axis in self.axes if self._moves(variant, axis)])
+            self.starts.append(Start(variant, axes))
+            for axis in axes:
+                yield from self._along(variant, axis, sorted({*_FEW_SIZES, *self._thresholds}))
+            yield with_tensors(variant, [*tensors(variant)], TensorArg.reversed)
+            for kind in valid[2:]:
+                some = random.sample(kind, min(len(kind), _CHANGES_PER_VARIANT))
+                yield from (change(variant) for change in some)
+        yield from (self._combination(valid, random) for _ in range(combinations))
+
+    def _cubes(self, size: int) -> Iterator[Case]:
+        """With this for each dim that can move, and then for each such item of a list as well."""
+        slots = [slot for axis in self.axes for slot in axis.slots if slot.dim or slot.path[1:]]
+        yield with_numbers(self.base, {slot: size for slot in slots if slot.dim})
+        yield with_numbers(self.base, dict.fromkeys(slots, size))
+
+    def _variants(self) -> Iterator[Case]:
+        """The base with another mode or optional argument, or with a number that needs other sizes.
+
+        Such a number, as a `dim` is, mostly suits a call whose sizes are all equal.
+        """
+        base, old, by_argument = self.base, dict(items(self.base)), defaultdict(list)
+        cubes = [next(self._cubes(size)) for size in sorted(set(numbers(base).values())) if size > 1]
+        evened = [*filter(self.accepts, [*map(self._with_every_axis_at, (4, 8)), *cubes])][:3]
+        sizes = {slot.path for axis in self.axes for slot in axis.slots if slot.dim is None}
+        for change in self._changes[0]:
+            new = dict(items(change(base)))
+            changed = [path for path in old | new if old.get(path) != new.get(path)]
+            is_number = all(path in new and (type(new[path]) is float or path in sizes) for path in changed)
+            case = next(filter(self.accepts, map(change, (base, *evened))), None)
+            if changed and case and not (is_number and case == change(base)):
+                by_argument[changed[0][0]].append(self._kernels.refilled(case))
+        in_turn = zip_longest(*(cases[:_VARIANTS_PER_ARGUMENT] for cases in by_argument.values()))
+        return filter(None, chain.from_iterable(in_turn))
+
+    def _moves(self, case: Case, axis: Axis | PatternAxis) -> bool:
+        """Whether an axis of the base serves this case too."""
+        moved = (axis.at(case, size) for size in (3, 5, 16, 64) if (axis, size) in self._valid_sizes)
+        return isinstance(axis, PatternAxis) or any(self.accepts(each) for each in moved if each != case)
 
     def _with_every_axis_at(self, size: int) -> Case:
         case = self.base
@@ -99,63 +165,65 @@ class Exploration:
                 case = moved if self.accepts(moved) else case
         return case
 
-    def _along(self, axis: Axis | PatternAxis) -> Iterator[Case]:
-        """It stops where the call grows dear, since a result may be far larger than the arguments."""
-        is_data_dependent = self._kernels.fake(self.base).depends_on_data
-        for size in self._sizes:
-            case = axis.at(self.base, size)
-            if not self.allows(case):
+    def _along(self, start: Case, axis: Axis | PatternAxis, sizes: Sequence[int]) -> Iterator[Case]:
+        """A slow kernel gets only the sizes at a threshold or just past a power of 2, and at last none."""
+        is_data_dependent = self._kernels.fake(start).depends_on_data
+        seconds = 0.0
+        for size in sizes:
+            is_large = size > _SMALL_SIZES[-1]
+            is_edge = size in self._thresholds or (size - 1).bit_count() == 1
+            if is_large and seconds > _SLOW_CALL and not is_edge:
+                continue
+            if not self.allows(case := axis.at(start, size)):
                 return
-            start = time.process_time()
+            before = time.process_time()
+            case = self._kernels.refilled(case)
+            seconds = time.process_time() - before
             outcome = self._kernels.real(case)
-            seconds = time.process_time() - start
-            if self.accepts(case):
-                self._valid_sizes.add((self.axes.index(axis), size))
+            if outcome.error is None:
+                self._valid_sizes.add((axis, size))
             yield case
             if is_data_dependent and (size < 4 or size % 2):
                 yield from _at_extremes(case)
             results = sum(prod(each.sizes) for each in leaves([outcome.result]) if isinstance(each, Seen))
-            if size > _SMALL_SIZES[-1] and (seconds > _MAX_SECONDS_PER_CALL or results > self._max_elements):
+            if is_large and (seconds > _TOO_SLOW_CALL or results > self._max_elements):
                 return
 
-    def _combinations(self, count: int, random: Random) -> Iterator[Case]:
-        base = self.base
-        kinds = [
-            [each for each in kind if each(base) != base and self.accepts(each(base))]
-            for kind in self._changes
-        ]
-        for _ in range(count):
-            case, large = base, random.sample(self.axes, min(len(self.axes), 2))
-            for index, axis in enumerate(self.axes):
-                sizes = (
-                    _LARGE_SIZES
-                    if axis in large and random.random() < 0.3
-                    else (0, 1, 1, 1, 2, 2, *_SMALL_SIZES)
-                )
-                size = random.choice(sizes)
-                if random.random() < 0.5 and (index, size) in self._valid_sizes:
-                    case = axis.at(case, size)
-            for kind in kinds:
-                for _ in range(
-                    random.choice((0, 0, 0, 1, 1, 2) if kind is kinds[0] else (0, 0, 1)) * bool(kind)
-                ):
-                    case = random.choice(kind)(case)
-            yield case
+    def _combination(self, kinds: Sequence[Sequence[Change]], random: Random) -> Case:
+        case, axes = random.choice(self.starts) if random.random() < 0.5 else self.starts[0]
+        large = random.sample(axes, min(len(axes), 2))
+        for axis in axes:
+            is_large = axis in large and random.random() < 0.3
+            size = random.choice(_LARGE_SIZES if is_large else (0, 1, 1, 1, 2, 2, *_SMALL_SIZES))
+            if random.random() < 0.5 and (axis, size) in self._valid_sizes:
+                case = axis.at(case, size)
+        for kind in filter(None, kinds):
+            for _ in range(random.choice((0, 0, 0, 1, 1, 2) if kind is kinds[0] else (0, 0, 1))):
+                case = random.choice(kind)(case)
+        return case
 
-    def generic(self) -> Case:
-        """The base case without sizes of 0 and 1, which PyTorch never makes symbols of, where it can be."""
-        case = self.base
-        for axis in self.axes:
-            if any(numbers(case)[slot] < 2 for slot in axis.slots) and self.accepts(
-                moved := axis.at(case, 3)
-            ):
+    def is_unlike_the_sample(self, case: Case) -> bool:
+        """Whether it has another rank, or broadcasts where the sample's sizes agree."""
+        old, new = numbers(self.base), numbers(case)
+        return any(len(each.sizes) != each.sample.dim() for each in tensors(case).values()) or any(
+            new.get(one) == 1 != new.get(other, 1) and old[one] == old[other] > 1
+            for axis in self.axes
+            for one, other in permutations(axis.slots, 2)
+        )
+
+    def generic(self, start: Start) -> Case:
+        """The case without sizes of 0 and 1, which PyTorch never makes symbols of, where it can be."""
+        case = start.case
+        for axis in start.axes:
+            is_small = any(size < 2 for slot, size in numbers(case).items() if slot in axis.slots)
+            if is_small and self.accepts(moved := axis.at(case, 3)):
                 case = moved
         return self._kernels.refilled(case)
 
-    def at_multiples(self, axis: Axis | PatternAxis, factors: Sequence[int]) -> list[Case]:
+    def at_multiples(self, case: Case, axis: Axis | PatternAxis, factors: Sequence[int]) -> list[Case]:
         """Valid cases with the axis at these multiples of one value, or none if there are none."""
         for unit in _UNITS:
-            cases = [axis.at(self.generic(), unit * factor) for factor in factors]
+            cases = [axis.at(case, unit * factor) for factor in factors]
             if all(map(self.accepts, cases)):
                 return [*map(self._kernels.refilled, cases)]
         return []
@@ -185,7 +253,7 @@ class Exploration:
         equal = [
             Axis(tuple(slot for slot in sizes if sizes[slot] == size)) for size in sorted(set(sizes.values()))
         ]
-        for axis in (*self.axes, *equal):
+        for axis in dict.fromkeys((*(axis for start in self.starts for axis in start.axes), *equal)):
             yield from (axis.at(case, size) for size in self._sizes if size <= max(sizes.values(), default=0))
         yield from (
             with_numbers(case, {slot: new}) for slot, size in sizes.items() for new in (1, 2, size - 1)
@@ -200,17 +268,17 @@ class Exploration:
         )
 
     def cost(self, case: Case) -> int:
-        """How far a case is from small contiguous tensors of zeros, with the sample's dtypes and options."""
+        """How far a case is from small contiguous tensors of zeros, with the sample's dtypes and options.
+
+        Empty tensors and other ranks cost much, so that a report shows them only if the fault needs them.
+        """
         usual, total = dict(items(self.base)), 0
         for path, item in items(case):
             if isinstance(item, TensorArg):
-                plain = item.contiguous()
-                total += (
-                    1 + sum(3 + (size or 4) for size in item.sizes) + 2 * (item.dtype != item.sample.dtype)
-                )
-                total += 2 * (
-                    (item.order != plain.order) + sum(step != 1 for step in item.steps) + bool(item.offset)
-                )
+                total += 1 + sum(size or _UNUSUAL for size in item.sizes)
+                total += _UNUSUAL * abs(len(item.sizes) - item.sample.dim())
+                total += 2 * (item.dtype != item.sample.dtype) + 2 * (item.order != item.contiguous().order)
+                total += 2 * sum(step != 1 for step in item.steps) + 2 * bool(item.offset)
                 total += {ZEROS: 0, ONES: 1, DISTINCT: 2, SAMPLE: 3}.get(item.values, 4)
             else:
                 total += (item != usual.get(path)) + (abs(item) if type(item) is int else 0)

@@ -7,11 +7,16 @@ import attrs
 from symshape.testing.custom_ops.cases import Case, Slot, TensorArg, case_source
 from symshape.testing.custom_ops.kernels import Kernels
 from symshape.testing.fake_answers import FakeAnswer
+from symshape.testing.reports import failure, labelled
 
 _ADVICE = {
     "accepts_more": "Make the same check in the fake kernel, or pass ignore='accepts_more'.",
     "specialization": "torch.compile will compile again for each value. Do not call int() or range() on it.",
 }
+_UNUSUAL_CALL = (
+    "The call has a rank or a broadcast that the sample lacks. If the operator is not meant for that,\n"
+    "refuse it in both kernels, or describe the arguments with `shapes`."
+)
 
 
 @attrs.frozen
@@ -24,6 +29,12 @@ class Finding:
     elsewhere: Case | None = None
     """Another call that the guards admit, and at which the answer is wrong."""
     pinned: Slot | None = None
+    is_unusual: bool = False
+    """Whether the call has a rank or a broadcast that the sample lacks, and so may not be meant to work."""
+
+    @property
+    def is_minor(self) -> bool:
+        return self.is_unusual or self.aspects == ["accepts_more"]
 
     def error(self, kernels: Kernels, ignore: frozenset[str], strict: bool) -> AssertionError:
         real = kernels.real(self.elsewhere or self.case)
@@ -37,18 +48,18 @@ class Finding:
             "fake": fake,
             "bounds": ", ".join(dict.fromkeys(map(str, self.fake.bounds))),
         }
+        advice = [_ADVICE[aspect] for aspect in self.aspects if aspect in _ADVICE]
         lines = [
             f"the fake kernel of {kernels.op.name()} {self._verdict(kernels)}",
-            *(f"  {label + ':':<10}{value}" for label, value in rows.items() if value),
-            *(_ADVICE[aspect] for aspect in self.aspects if aspect in _ADVICE),
-            "To reproduce:",
-            "    import torch",
-            "    from symshape.testing import check_custom_op",
-            f"    check_custom_op({self._arguments(kernels, ignore, strict)})",
+            *labelled(rows),
+            *(advice or [_UNUSUAL_CALL] * self.is_unusual),
         ]
-        error = AssertionError("\n".join(lines))
-        error.__cause__ = self.fake.outcome.error or real.error
-        return error
+        script = [
+            "import torch",
+            "from symshape.testing import check_custom_op",
+            f"check_custom_op({self._arguments(kernels, ignore, strict)})",
+        ]
+        return failure(lines, script, self.fake.outcome.error or real.error)
 
     def _verdict(self, kernels: Kernels) -> str:
         if self.pinned:

@@ -1,6 +1,7 @@
 """Run a case through an operator's real kernel and through its fake one."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
 
@@ -21,7 +22,7 @@ from symshape.testing.custom_ops.cases import (
     tensors,
     with_numbers,
 )
-from symshape.testing.custom_ops.values import SAMPLE, fitting_values
+from symshape.testing.custom_ops.values import SAMPLE, Values, fitting_values
 from symshape.testing.fake_answers import FakeAnswer, read_fake
 from symshape.testing.outcomes import Outcome, observe
 
@@ -50,6 +51,8 @@ class Kernels:
         self.positional = sum(not each.kwarg_only for each in self.arguments)
         self._outcomes: dict[Case, Outcome] = {}
         self._answers: dict[Case, FakeAnswer] = {}
+        self._symbolic_answers: dict[object, tuple[FakeAnswer, dict[Slot, Any]]] = {}
+        self._cured_by_refilling: set[object] = set()
         self._concrete_mode = _fake_mode()
 
     def case_of(self, args: Sequence[Any], kwargs: Mapping[str, Any] | None) -> Case:
@@ -100,11 +103,19 @@ class Kernels:
     def refilled(self, case: Case) -> Case:
         """The case with other elements in its integer tensors, if only that makes the kernel accept it.
 
-        The sample's indices and offsets seldom suit other sizes.
+        The sample's indices and offsets seldom suit other sizes. No elements help if the fake kernel refuses
+        too, unless it is wrong to, so they are then tried only at a line where they have helped before.
         """
-        if self.accepts(case):
+        error = self.real(case).error
+        if error is None or not (options := _refill_options(case)):
             return case
-        return next(filter(self.accepts, islice(_refills(case), _MAX_REFILLS)), case)
+        line = tuple((frame.f_code, number) for frame, number in traceback.walk_tb(error.__traceback__))
+        if line not in self._cured_by_refilling and self.fake(case).outcome.error is not None:
+            return case
+        for refilled in filter(self.accepts, _refills(case, options)):
+            self._cured_by_refilling.add(line)
+            return refilled
+        return case
 
     def run_fake(self, case: Case) -> FakeAnswer:
         if self._concrete_mode.shape_env.var_to_range:  # each earlier symbol would slow the next call
@@ -118,8 +129,13 @@ class Kernels:
             self._answers[key] = self.run_fake(case)
         return self._answers[key]
 
-    def symbolic(self, case: Case, integers: Collection[Slot] = ()) -> tuple[FakeAnswer, dict[Slot, Any]]:
+    def symbolic(self, case: Case, integers: tuple[Slot, ...] = ()) -> tuple[FakeAnswer, dict[Slot, Any]]:
         """Each size of 2 or more is a symbol, as are the `integers`. Gives the symbols too."""
+        if (case, integers) not in self._symbolic_answers:
+            self._symbolic_answers[case, integers] = self._run_symbolic(case, integers)
+        return self._symbolic_answers[case, integers]
+
+    def _run_symbolic(self, case: Case, integers: tuple[Slot, ...]) -> tuple[FakeAnswer, dict[Slot, Any]]:
         mode = _fake_mode()
         sizes: dict[Slot, Any] = {}
         for slot, size in numbers(case).items():
@@ -143,23 +159,31 @@ class Kernels:
 
 
 def _fake_mode() -> Any:
-    return FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
+    mode = FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
+    mode.cache_enabled = False  # calls seldom repeat
+    return mode
 
 
-def _refills(case: Case) -> Iterator[Case]:
+def _refill_options(case: Case) -> dict[Path, list[Values]]:
+    """For each tensor of integers that still holds the sample's elements, or offsets or lengths."""
     every = tensors(case)
-    sample_sizes = {size for each in every.values() for size in each.sample.shape}
-    sizes = sorted({size for size in numbers(case).values() if size >= 0}, reverse=True)
-    options = {
-        path: [SAMPLE, *fitting_values(each.sample, sample_sizes, sizes)]
+    new_sizes: dict[int, dict[int, None]] = {}
+    for each in every.values():
+        for old, new in zip(each.sample.shape[::-1], each.sizes[::-1]):
+            new_sizes.setdefault(old, {})[new] = None
+    integers = [size for slot, size in numbers(case).items() if slot.dim is None and size >= 0]
+    return {
+        path: [*fitting_values(each.sample, new_sizes, integers)]
         for path, each in every.items()
         if each.values.kind in ("sample", "offsets", "lengths")
         and not (each.sample.is_floating_point() or each.sample.is_complex())
     }
-    # Those that change the fewest tensors come first.
-    choices = islice(product(*options.values()), _MAX_REFILLS**2)
-    for choice in sorted(choices, key=lambda each: -each.count(SAMPLE)):
+
+
+def _refills(case: Case, options: Mapping[Path, Sequence[Values]]) -> Iterator[Case]:
+    choices = islice(product(*map(enumerate, options.values())), _MAX_REFILLS**2)
+    for choice in sorted(choices, key=lambda each: sum(rank for rank, _ in each))[:_MAX_REFILLS]:
         refilled = case
-        for path, values in zip(options, choice):
+        for path, (_, values) in zip(options, choice):
             refilled = filled(refilled, [path], values)
         yield refilled

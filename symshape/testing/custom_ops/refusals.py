@@ -25,8 +25,7 @@ class Refusal(Enum):
 
 
 def refusal_of(kernels: Kernels, case: Case) -> Refusal:
-    fillings = (filled(case, [*tensors(case)], values) for values in (SAMPLE, ZEROS, ONES, DISTINCT))
-    if lacks_kernel(kernels.real(case)) or any(kernels.accepts(kernels.refilled(each)) for each in fillings):
+    if lacks_kernel(kernels.real(case)):
         return Refusal.UNFORESEEABLE
     device = next((each.sample.device.type for each in tensors(case).values()), "cpu")
     # Redispatching goes straight to the kernel, and so leaves the watcher in place for what it calls.
@@ -40,6 +39,12 @@ def refusal_of(kernels: Kernels, case: Case) -> Refusal:
             is_checked = not watcher.has_seen_failure and _is_raised_on_purpose(error)
             return Refusal.CHECKED if is_checked else Refusal.INCIDENTAL
     return Refusal.UNFORESEEABLE
+
+
+def accepts_other_elements(kernels: Kernels, case: Case) -> bool:
+    """This also tells of a kernel in C++, whose reading of elements cannot be watched."""
+    fillings = (filled(case, [*tensors(case)], values) for values in (SAMPLE, ZEROS, ONES, DISTINCT))
+    return any(kernels.accepts(kernels.refilled(each)) for each in fillings)
 
 
 class _Watcher(TorchFunctionMode):  # type: ignore[misc]

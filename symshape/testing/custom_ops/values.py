@@ -1,6 +1,6 @@
 """The elements of the real tensors. They decide data-dependent sizes, and whether indices are in range."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any, Literal, NamedTuple
 
@@ -71,12 +71,18 @@ def _random(count: int, seed: int, sample: Any) -> Any:
     return torch.randint(low, high + 1, [count], generator=generator)
 
 
-def fitting_values(sample: Any, sample_sizes: Collection[int], sizes: Collection[int]) -> Iterator[Values]:
-    """What an integer tensor might have to hold at new sizes, judging by what it held at the sample's."""
-    if sample.dim() == 1 and len(sample) and sample.dtype is not torch.bool:
-        held = sample.tolist()
-        if held == sorted(held) and (held[-1] in sample_sizes or held[0] == 0):
-            yield from (Values("offsets", size) for size in sizes)
-        if sum(held) in sample_sizes:
-            yield from (Values("lengths", size) for size in sizes)
-    yield from (ZEROS, Values("rising"), ONES)
+def fitting_values(
+    sample: Any, new_sizes: Mapping[int, Collection[int]], integers: Collection[int]
+) -> Iterator[Values]:
+    """What an integer tensor might have to hold now, likeliest first, judging by what the sample held.
+
+    `new_sizes` says what each of the sample's sizes has become, and `integers` are the integer arguments.
+    """
+    held = sample.tolist() if sample.dim() == 1 and sample.dtype is not torch.bool else []
+    rises = bool(held) and held == sorted(held)
+    if held:
+        yield from (Values("offsets", size) for size in new_sizes.get(held[-1], ()) if rises)
+        yield from (Values("lengths", size) for size in new_sizes.get(sum(held), ()))
+    yield from (SAMPLE, ZEROS, Values("rising"), ONES)
+    if rises and held[0] == 0 and held[-1] not in new_sizes:
+        yield from (Values("offsets", size) for size in integers)

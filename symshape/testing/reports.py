@@ -1,6 +1,6 @@
-"""Keep symshape's own frames out of what a checker raises, so that the user's line stands out."""
+"""What a checker raises: a report and a reproduction, without symshape's own frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from types import TracebackType
 from typing import ParamSpec, TypeVar
@@ -9,6 +9,18 @@ from symshape.base import SymshapeError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+def labelled(rows: Mapping[str, object]) -> list[str]:
+    """Aligned lines for the rows that have a value."""
+    width = max(map(len, rows)) + 2
+    return [f"  {label + ':':<{width}}{value}" for label, value in rows.items() if value]
+
+
+def failure(lines: Iterable[str], script: Iterable[str], cause: Exception | None = None) -> AssertionError:
+    error = AssertionError("\n".join([*lines, "To reproduce:", *(f"    {line}" for line in script)]))
+    error.__cause__ = cause
+    return error
 
 
 def checker(function: Callable[P, T]) -> Callable[P, T]:
