@@ -18,34 +18,24 @@ def fault_in(vector: Vector, reply: Json, ignore: Collection[str] = ()) -> str |
     if "result" not in reply and "error" not in reply:
         return "the answer has neither a result nor an error"
     try:
-        if vector.is_operator:
-            return next(_operator_faults(vector.expect, reply, ignore), None)
-        return next(_faults(vector.expect, reply), None)
+        return next(_faults(vector.expect, reply, vector.is_operator, ignore), None)
     except (SymshapeError, ZeroDivisionError) as error:
         return f"an expression in the answer has no value: {error}"
     except RecursionError:
         return "the answer is nested too deeply"
 
 
-def _faults(expect: Json, reply: Json) -> Iterator[str]:
+def _faults(expect: Json, reply: Json, is_operator: bool, ignore: Collection[str]) -> Iterator[str]:
     if "any_of" in expect:
-        if all(any(_faults(each, reply)) for each in expect["any_of"]):
+        if all(any(_faults(each, reply, is_operator, ignore)) for each in expect["any_of"]):
             yield f"expected one of {_show(expect['any_of'])}"
     elif fault := _outcome_fault(expect, reply):
-        yield fault
-    else:
+        if not is_operator or "rejection" not in ignore or reply.get("code") == "internal":
+            yield fault
+    elif not is_operator:
         for key in expect:
             if key not in ("error", "code"):
                 yield from _differences(key, expect[key], reply.get(key, _ABSENT))
-
-
-def _operator_faults(expect: Json, reply: Json, ignore: Collection[str]) -> Iterator[str]:
-    if "any_of" in expect:
-        if all(any(_operator_faults(each, reply, ignore)) for each in expect["any_of"]):
-            yield f"expected one of {_show(expect['any_of'])}"
-    elif fault := _outcome_fault(expect, reply):
-        if "rejection" not in ignore or reply.get("code") == "internal":
-            yield fault
     elif "points" in expect:
         for point in expect["points"]:
             yield from _faults_at(point, reply, ignore)

@@ -69,12 +69,6 @@ def combinations(d: CallDraft) -> Values:
     return {"self": [d.size(high=5)]}
 
 
-@recipe("euclidean_dist")
-def points(d: CallDraft) -> Values:
-    batch, width = d.shape(0, 2), d.size()
-    return d.operands([*batch, d.size(), width], [*d.broadcastable(batch), d.size(), width])
-
-
 @recipe("masked_index(_put_accumulate)?")
 def masked_index(d: CallDraft) -> Values:
     shape, chosen = d.sizes(d.choose.integer(1, 3), 1), d.shape(0, 2)

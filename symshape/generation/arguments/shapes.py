@@ -303,11 +303,6 @@ def fill(d: CallDraft) -> Values:
     return {"self": d.shape(), "value": Operand([])}
 
 
-@recipe("linspace|logspace")
-def linspace(d: CallDraft) -> Values:
-    return {"start": Operand([]), "end": Operand([]), "steps": d.size()}
-
-
 @recipe("foreach(_.*)?")
 def foreach(d: CallDraft) -> Values:
     shapes = [d.shape(0, 4) for _ in range(d.choose.integer(1, 3))]
