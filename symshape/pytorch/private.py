@@ -55,6 +55,7 @@ _PATHS = {
     "enabled_attention_kernels": "torch.nn.attention:_cur_sdpa_kernel_backends",
     "excluded_keys": "torch._C:_dispatch_tls_local_exclude_set",
     "fsdp_parameters": "torch.distributed.fsdp._fully_shard:_fsdp_param",
+    "fsdp_setup": "torch.distributed.fsdp:_init_utils",
     "get_mode": "torch._C:_get_dispatch_mode",
     "has_kernel": "torch._C:_dispatch_has_kernel_for_dispatch_key",
     "has_storage": "torch._C:_has_storage",

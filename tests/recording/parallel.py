@@ -11,7 +11,8 @@ import torch.distributed as dist
 from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
+from torch.distributed.fsdp import FullyShardedDataParallel, MixedPrecisionPolicy, fully_shard
+from torch.distributed.fsdp.wrap import ModuleWrapPolicy
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
 from symshape.pytorch import private, record
@@ -57,6 +58,12 @@ def fsdp_in_bfloat16(model, layers, device):
     return sharded(model, layers, init_device_mesh(device, (4,)), mp_policy=policy)
 
 
+def first_fsdp(model, layers, device):
+    policy, gpu = ModuleWrapPolicy({type(layers[0])}), 0 if device == "cuda" else torch.device(device)
+    group = init_device_mesh(device, (4,)).get_group()
+    return FullyShardedDataParallel(model, group, auto_wrap_policy=policy, device_id=gpu)
+
+
 def hybrid(model, layers, device):
     return sharded(model, layers, init_device_mesh(device, (2, 2), mesh_dim_names=("replicate", "shard")))
 
@@ -89,7 +96,7 @@ def ddp_with_views(model, layers, device):
 
 SCHEMES = {
     each.__name__: each
-    for each in (fsdp, fsdp_in_bfloat16, hybrid, tensor_parallel, both, ddp, ddp_with_views)
+    for each in (fsdp, fsdp_in_bfloat16, first_fsdp, hybrid, tensor_parallel, both, ddp, ddp_with_views)
 }
 
 

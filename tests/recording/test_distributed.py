@@ -94,9 +94,22 @@ def distributed_state_is_kept():
     assert state() == before
 
 
-@pytest.mark.parametrize("name", ["fsdp_in_bfloat16", "tensor_parallel", "both", "ddp", "ddp_with_views"])
+@pytest.mark.parametrize(
+    "name", ["fsdp_in_bfloat16", "first_fsdp", "tensor_parallel", "both", "ddp", "ddp_with_views"]
+)
 def test_the_peak_is_the_real_allocators_at_other_sizes(name):
     assert recorded_over_real(training(SCHEMES[name], build)) == pytest.approx(1, abs=0.01)
+
+
+def test_the_first_fsdp_takes_a_bare_index_for_its_gpu():
+    report = report_of(
+        training(SCHEMES["first_fsdp"], build, "cuda"),
+        {"B": 3, "S": 17},
+        {"B": 8, "S": 32},
+        device="cuda",
+        ranks=4,
+    )
+    assert {kind for kind, _ in sent(report)} == {"all_gather", "reduce_scatter"}
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

@@ -1,5 +1,6 @@
 """What training libraries do around a model: load its weights, feed it, and watch its loss."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -143,7 +144,7 @@ def test_sizes_that_pytorchs_own_code_needs_as_numbers_are_fixed_with_a_guard():
 
     program = recorded(step)
     assert guards(program) == ["S == 17"] and shape_at(program, B=8, S=17) == (8, 64 * 17)
-    with pytest.raises(ss.SymshapeError, match=f":{line_of(step, 'stft')}: PyTorch's C.. needs concrete"):
+    with pytest.raises(ss.SymshapeError, match=f":{line_of(step, 'stft')}: the code fails here unless S is"):
         shape_at(program, B=8, S=18)
 
 
@@ -200,3 +201,63 @@ def test_einops_is_told_that_a_size_cannot_key_its_cache():
             library["key"](torch.ones(B).shape)
 
     assert not guards(recorded(step, {"B": 3}))
+
+
+def test_random_offsets_into_an_array_make_no_symbols_and_few_assumptions():
+    def step():
+        return torch.tensor([[*range(1000)][start : start + 4] for start in torch.randint(900, (20,))])
+
+    program = recorded(step, {})
+    assert shape_at(program) == (20, 4) and not guards(program) and len(notes(program, "assume")) == 5
+
+
+def test_an_array_too_dear_to_compute_can_be_stated():
+    def step():
+        scores = nn.Linear(10_000, 10_000)(torch.ones(3, 10_000)).detach()
+        assert scores.sum().numpy() == 1
+        return torch.ones(scores.argmax(1).numpy().sum())
+
+    place = f"test_libraries.py:{line_of(step, 'argmax')}"
+    with pytest.raises(ss.SymshapeError, match=f"--assume .*{place}=VALUE"):
+        recorded(step, {})
+    assert shape_at(recorded(step, {}, assume={place: 2})) == (6,)
+
+
+def test_the_helpers_of_a_gpu_script_run():
+    def step(B):
+        generator = torch.Generator(device="cuda").manual_seed(1)
+        generator.set_state(generator.get_state().cuda().cpu())
+        assert isinstance(generator, torch.Generator) and torch.cuda.memory_stats()["active.all.peak"] == 0
+        with torch.cuda.nvtx.range("sampling"):
+            assert torch.ones(2).pin_memory().cuda().all()
+            return torch.randn(B, generator=generator, device="cuda")
+
+    assert shape_at(recorded(step, {"B": 3}, device="cuda"), B=4) == (4,)
+    assert type(torch.Generator()) is torch.Generator
+
+
+def test_code_that_fails_on_a_symbol_gets_that_one_as_a_number():
+    def step(B, S):
+        json.dumps({"batch": B})
+        return torch.ones(B, S)
+
+    assert guards(recorded(step)) == ["B == 3"]
+
+
+def test_numpy_takes_a_size_for_an_integer():
+    numpy = pytest.importorskip("numpy")
+
+    def step(B, S):
+        assert numpy.array([S, 2]).dtype.kind == "i"
+        return torch.ones(B)
+
+    assert guards(recorded(step)) == ["S == 17"]
+
+
+def test_a_number_from_data_may_be_part_of_a_key():
+    def step(B):
+        experts = nn.ModuleDict({"expert_1": nn.Linear(2, 5)})
+        (chosen,) = torch.ones(B, 2).mul(torch.tensor([0, 1])).sum(0).nonzero()
+        return experts[f"expert_{chosen[0]}"](torch.ones(B, 2))
+
+    assert shape_at(recorded(step, {"B": 3}), B=4) == (4, 5)

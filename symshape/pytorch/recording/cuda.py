@@ -1,6 +1,7 @@
 """A GPU for code that asks for one. PyTorch's side of each tensor stays on the CPU."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -28,6 +29,8 @@ _ANSWERS = {
     **dict.fromkeys(
         ["memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"], 0
     ),
+    "memory_stats": Counter[str](),
+    "memory_summary": "A recording has no allocator.",
     "device_count": 1,
     "get_device_name": _CARD.name,
     "get_device_capability": (_CARD.major, _CARD.minor),
@@ -86,6 +89,10 @@ class Gpu:
         for owner, answers in [
             (torch.cuda, _ANSWERS),
             (torch.accelerator, _ACCELERATOR),
+            (
+                torch.cuda.nvtx,
+                dict.fromkeys(["range_push", "range_pop", "range_start", "range_end", "mark"], 0),
+            ),
             (private.bindings, {"_get_accelerator": torch.device("cuda")}),
         ]:
             for name, answer in answers.items():
@@ -113,6 +120,7 @@ class Gpu:
             (torch, "as_tensor", self._following),
             (torch, "clear_autocast_cache", self._clear_copies),
             (private.bindings, "_group_tensors_by_device_and_dtype", _grouped),
+            (torch.amp.GradScaler, "_lazy_init_scale_growth_tracker", _without_overflow),
             (torch.amp.GradScaler, "_maybe_opt_step", self._step_anyway),
         ]:
             patches.replace(owner, name, replacement)
@@ -155,19 +163,25 @@ class Gpu:
         return optimizer.step(*args, **kwargs)
 
 
-def _named(device: Any) -> Any:
+def _without_overflow(original: Method, scaler: Any, device: Any) -> None:
+    """The first steps of a real run overflow, and a loss that is computed after them would be NaN."""
+    with mock.patch.object(scaler, "_init_scale", 1.0):
+        original(scaler, device)
+
+
+def named(device: Any) -> Any:
     """A bare index means a GPU, which PyTorch knows only if it was built for one."""
     return f"cuda:{device}" if type(device) is int else device
 
 
 def _made(original: Method, *args: Any, **kwargs: Any) -> Any:
     if "device" in kwargs:
-        kwargs["device"] = _named(kwargs["device"])
+        kwargs["device"] = named(kwargs["device"])
     return original(*args, **kwargs)
 
 
 def _moved(original: Method, moved: Any, *args: Any, **kwargs: Any) -> Any:
-    return _made(original, moved, *map(_named, args[:1]), *args[1:], **kwargs)
+    return _made(original, moved, *map(named, args[:1]), *args[1:], **kwargs)
 
 
 def _grouped(original: Method, *args: Any) -> Any:

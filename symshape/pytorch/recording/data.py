@@ -100,6 +100,11 @@ class Data:
             seen |= needs
             stack += needs
 
+    def value_of(self, size: SymInt) -> int:
+        with for_real():
+            self._compute([*self._sources_of([size])])
+        return self._size(size)
+
     def give_hints(self, names: set[str]) -> bool:
         """Compute these data-dependent sizes, for the environment to decide by. False if all have a hint."""
         symbols = self._env.symbols
@@ -187,6 +192,8 @@ class Data:
     def _run(self, call: Call, tensors: list[Any]) -> Any:
         if call.operator.is_collective:
             return self._exchange(call, tensors)
+        if call.operator.stem == "pin_memory":
+            return tensors[0].clone()
         remaining = iter(tensors)
 
         def real(operand: Any) -> Any:

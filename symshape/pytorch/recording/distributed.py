@@ -18,10 +18,12 @@ from torch.distributed.device_mesh import DeviceMesh
 from symshape.base import InputError
 from symshape.devices import CPU
 from symshape.pytorch import private
+from symshape.pytorch.recording.cuda import named
 from symshape.pytorch.recording.dtensors import DTensors, unrecorded
 from symshape.pytorch.recording.patches import Method, Patches
 from symshape.pytorch.recording.recorder import Recorder
 from symshape.pytorch.recording.reducer import replace_reducer
+from symshape.pytorch.tensors import export_value
 
 MAX_RANKS = 1 << 17
 TORCHRUN_SETS = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")
@@ -37,7 +39,7 @@ class World:
     def __init__(self, recorder: Recorder, patches: Patches, ranks: int | None, undo: ExitStack) -> None:
         self._recorder = recorder
         self._ranks = ranks
-        self._prepare_dtensors = cache(partial(unrecorded, DTensors, recorder, patches, undo))
+        self._prepare_sharding = cache(partial(unrecorded, _prepare_sharding, recorder, patches, undo))
         self._place: dict[str, int] = {}
         self._groups: dict[str, tuple[int, ...]] = {}
         self._earlier = dict(private.world.pg_names)
@@ -77,7 +79,7 @@ class World:
         return {**self._place, "groups": self._groups} if self._place else {}
 
     def _note(self, group: Any, members: Any, *, is_default: bool) -> None:
-        self._prepare_dtensors()  # only now, since importing them takes seconds
+        self._prepare_sharding()  # only now, since its imports take seconds
         self._groups[group.group_name] = tuple(members or range(group.size()))
         if is_default:
             self._place = {"rank": group.rank(), "world_size": group.size()}
@@ -149,6 +151,17 @@ class World:
         for group in [None] if dist.group.WORLD in made else made:
             dist.destroy_process_group(group)
         private.world.group_count, sys.excepthook = group_count, excepthook
+
+
+def _prepare_sharding(recorder: Recorder, patches: Patches, undo: ExitStack) -> None:
+    DTensors(recorder, patches, undo)
+    if recorder.device != CPU:  # the first FSDP names its GPU by a bare index
+        patches.replace(private.fsdp_setup, "_get_compute_device", lambda *_: export_value(recorder.device))
+        patches.replace(dist.fsdp.FullyShardedDataParallel, "__init__", _with_named_device)
+
+
+def _with_named_device(original: Method, *args: Any, device_id: Any = None, **kwargs: Any) -> None:
+    original(*args, device_id=named(device_id), **kwargs)
 
 
 def _other_size(size: int, ranks: int | None) -> InputError:

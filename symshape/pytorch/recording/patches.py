@@ -32,6 +32,13 @@ _MOST_SYMBOLS_IN_A_LIST = 1024
 Method = Callable[..., Any]
 
 
+class _Generator(torch.Generator):  # type: ignore[misc]
+    """A recording draws no numbers from a generator, so it needs neither its device nor its state."""
+
+    def set_state(self, state: Any) -> Any:
+        return self if is_intercepting() else super().set_state(state)
+
+
 class Patches:
     """Each method takes the function that it replaces, and then that function's arguments."""
 
@@ -68,6 +75,8 @@ class Patches:
         tensor, storage, module = torch.Tensor, torch.UntypedStorage, torch.nn.Module
         for owner, name, replacement in [
             (tensor, "item", self._item),
+            (tensor, "__index__", self._integer),
+            (tensor, "__int__", self._integer),
             (tensor, "tolist", self._tolist),
             (tensor, "numpy", self._numpy),
             (tensor, "__repr__", self._repr),
@@ -84,6 +93,7 @@ class Patches:
             (torch, "as_tensor", self._literal),
             (torch, "save", self._save),
             (torch, "load", _load),
+            (torch, "set_rng_state", lambda *_: None),
             (torch, "asarray", _asarray),
             (tensor, "contiguous", self._contiguous),
             (torch.SymFloat, "__format__", self._format),
@@ -99,6 +109,8 @@ class Patches:
         ]:
             self.replace(owner, name, replacement)
         self._undo.enter_context(mock.patch.object(torch.SymInt, "__init__", initialize_size))
+        if type(torch.Generator) is not type:
+            self.replace(type(torch.Generator), "__call__", _construct)
         if importlib.util.find_spec("safetensors"):
             self.replace(importlib.import_module("safetensors.torch"), "save_file", self._save)
         self.replace_property("device", export_value)
@@ -113,6 +125,14 @@ class Patches:
         with self._recorder.reads.deferring() as on_branch:
             number = original(tensor)
         return ReadFloat.of(number, on_branch[-1]) if on_branch else number
+
+    def _integer(self, original: Method, tensor: Any) -> int:
+        reads = self._recorder.reads
+        reads.needs_an_int = True
+        try:
+            return int(original(tensor))
+        finally:
+            reads.needs_an_int = False
 
     def _tolist(self, original: Method, tensor: Any) -> Any:
         if not self._is_ours(tensor):
@@ -247,6 +267,10 @@ class Patches:
         """A worker process could not record."""
         with mock.patch.object(loader, "num_workers", 0), mock.patch.object(loader, "timeout", 0):
             return original(loader)
+
+
+def _construct(original: Method, kind: type, *args: Any, **kwargs: Any) -> Any:
+    return type.__call__(_Generator) if kind is torch.Generator else type.__call__(kind, *args, **kwargs)
 
 
 def _run_here(original: Method, pool: Any, task: Method, /, *args: Any, **kwargs: Any) -> Future[Any]:

@@ -42,7 +42,16 @@ class Size(torch.SymInt):  # type: ignore[misc]
         return hash(int(self))
 
     def __format__(self, spec: str) -> str:
-        return format_symbolic(self, spec)
+        value = self.node.value
+        shown = self.node.questions.shown(value) if type(value) is SymInt else value
+        return format(shown, spec) if type(shown) is int else format_symbolic(self, spec)
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        """NumPy would otherwise make an array of objects."""
+        return sys.modules["numpy"].array(int(self), dtype)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

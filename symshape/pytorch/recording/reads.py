@@ -8,12 +8,16 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import torch
+
 from symshape.dims import SymFloat, SymInt
 from symshape.pytorch.recording.data import TooDearError
+from symshape.pytorch.recording.interception import for_real
 from symshape.pytorch.recording.origins import is_loading_data
 from symshape.pytorch.recording.sizes import Sizes
 from symshape.pytorch.recording.values import Call, Value
 from symshape.pytorch.recording.writer import Writer
+from symshape.pytorch.tensors import export_value
 
 _PLACEHOLDER = 1.0
 OnBranch = Callable[[], None]
@@ -63,6 +67,8 @@ class Reads:
     def __init__(self, sizes: Sizes, writer: Writer, assumed: Mapping[str, Any]) -> None:
         self.unused = set(assumed)
         """The places of stated answers at which nothing has been read."""
+        self.needs_an_int = False
+        """Whether Python is asking for one, so that a symbol would be fixed at once."""
         self._sizes = sizes
         self._data = sizes.data
         self._writer = writer
@@ -87,7 +93,7 @@ class Reads:
             return (float if is_float else int if is_size else bool)(stated)
         if is_size and (formula := call.reads[0][1].formula) is not None:
             return formula
-        if is_size and not self._data.is_certain(call) and not is_loading_data():
+        if is_size and not self.needs_an_int and not self._data.is_certain(call) and not is_loading_data():
             call.result = modelled
             return modelled
         try:
@@ -95,10 +101,9 @@ class Reads:
         except TooDearError as error:
             if not is_float:
                 raise self._too_dear(error) from None
-            self._writer.assume(f"a float that was not computed was read as {_PLACEHOLDER}")
             if self._deferred is not None:
                 self._deferred.append(partial(_raise, self._too_dear(error)))
-            return _PLACEHOLDER
+            return self._placeholder()
         shown = f"{number:.6g}" if isinstance(number, float) else number
         if basis and is_float and self._deferred is not None:
             self._deferred.append(partial(self._assume, f"a branch took a value as {shown}", basis))
@@ -109,18 +114,30 @@ class Reads:
     def is_certain(self, value: Value) -> bool:
         return is_loading_data() or self._data.is_certain(value.buffer.contents)
 
-    def whole(self, value: Value, *, is_only_shown: bool = False) -> Any:
+    def whole(self, value: Value) -> Any:
         """A real tensor with the value's elements."""
         self._sizes.locate()
-        for size in value.tensor.shape if not is_only_shown else ():
+        shape = [
             self._sizes.ask(operator.index, size, f"the code reads all {size} values along a dim")
-        try:
-            tensor, basis = self._data.read(value.tensor.impl.meta, value.buffer.contents)
-        except TooDearError as error:
-            raise self._too_dear(error, can_be_stated=False) from None
-        if basis and not is_only_shown:
-            self._assume("a tensor's values were read", basis)
-        return tensor
+            for size in value.tensor.shape
+        ]
+        if (filling := self._stated()) is None:
+            try:
+                tensor, basis = self._data.read(value.tensor.impl.meta, value.buffer.contents)
+            except TooDearError as error:
+                if shape or not value.tensor.dtype.is_floating_point:
+                    raise self._too_dear(error) from None
+                filling = self._placeholder()
+            else:
+                if basis:
+                    self._assume("a tensor's values were read", basis)
+                return tensor
+        with for_real():
+            return torch.full((), filling, dtype=export_value(value.tensor.dtype), device="cpu").expand(shape)
+
+    def _placeholder(self) -> float:
+        self._writer.assume(f"a float that was not computed was read as {_PLACEHOLDER}")
+        return _PLACEHOLDER
 
     def _assume(self, what: str, basis: frozenset[str]) -> None:
         if not is_loading_data():  # a seed, or the order of the samples
@@ -136,10 +153,9 @@ class Reads:
                 return answer
         return None
 
-    def _too_dear(self, error: TooDearError, *, can_be_stated: bool = True) -> TooDearError:
-        way_out = "record with smaller sizes or a smaller model"
-        if can_be_stated:
-            way_out += f", or state the value with --assume {self._writer.origin}=VALUE"
+    def _too_dear(self, error: TooDearError) -> TooDearError:
+        stated = f"--assume {self._writer.origin}=VALUE"
+        way_out = f"record with smaller sizes or a smaller model, or state the value with {stated}"
         problem = f"the code needs a tensor's value, and {error.message}"
         return TooDearError(error.code, f"{problem}; {way_out}", self._sizes.env.position)
 

@@ -33,8 +33,8 @@ _COLLECTOR_THRESHOLDS = (20_000, 1 << 30, 1 << 30)
 _running: list[Recorder] = []
 
 
-class ConcreteSizesError(UnsupportedError):
-    symbols: tuple[str, ...] = ()
+class _FailedOnSymbols(Exception):
+    """Holds an error that the symbols may have caused, their names, and its place."""
 
 
 @attrs.frozen
@@ -93,16 +93,24 @@ def record_file(path: str, name: str | None, arguments: Sequence[str], options: 
 
 
 def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
-    """Where PyTorch's C++ cannot take symbols, the code runs again with one of them fixed, or else all."""
+    """Code that fails on symbols but runs on numbers has them fixed: only one, if that is enough."""
     try:
         return _record_on_device(run, options)
-    except ConcreteSizesError as error:
-        first = error
-    for names in dict.fromkeys([*((name,) for name in reversed(first.symbols)), first.symbols]):
-        with suppress(ConcreteSizesError):
-            if names:
-                return _record_on_device(run, attrs.evolve(options, fixed=dict.fromkeys(names, first.where)))
-    raise first
+    except _FailedOnSymbols as failure:
+        error, symbols, where = failure.args
+    program = _with_fixed(run, options, dict.fromkeys(symbols, where))
+    if program is None:
+        raise error
+    fewer = (_with_fixed(run, options, {name: where}) for name in reversed(symbols) if len(symbols) > 1)
+    return next(filter(None, fewer), program)
+
+
+def _with_fixed(
+    run: Callable[[Recorder], Any], options: Options, fixed: Mapping[str, Position | None]
+) -> Program | None:
+    with suppress(Exception):
+        return _record_on_device(run, attrs.evolve(options, fixed=fixed))
+    return None
 
 
 def _record_on_device(run: Callable[[Recorder], Any], options: Options) -> Program:
@@ -133,7 +141,11 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
                 undo.callback(_running.pop)
                 results = _results(recorder, run)
         except Exception as error:
-            raise _in_the_users_terms(error, recorder) from None
+            symbols, where = tuple(recorder.sizes.declared), _place_of(error, recorder)
+            reworded = _in_the_users_terms(error, recorder.device, where)
+            if symbols and not isinstance(error, SymshapeError):
+                raise _FailedOnSymbols(reworded, symbols, where) from None
+            raise reworded from None
         for name in sorted(sizes.keys() - recorder.sizes.declared.keys()):
             raise InputError("unknown-symbol", f"the code never marks a size {name} with `symbolic`")
         for place in sorted(recorder.reads.unused):
@@ -234,21 +246,25 @@ def _global_settings_kept() -> Iterator[None]:
             torch.set_default_device(default_device and default_device.device)
 
 
-def _in_the_users_terms(error: Exception, recorder: Recorder) -> Exception:
-    original = error.__traceback__
-    frames = traceback.walk_tb(original)
-    origins, backward = recorder.origins, recorder.origins.failed_node
+def _place_of(error: Exception, recorder: Recorder) -> Position | None:
+    origins, frames = recorder.origins, traceback.walk_tb(error.__traceback__)
     users = [origins.position(frame, line) for frame, line in frames if is_users(frame)]
-    where = backward.position if backward else users[-1] if users else None
+    return origins.failed_node.position if origins.failed_node else users[-1] if users else None
+
+
+def _in_the_users_terms(error: Exception, device: Device, where: Position | None) -> Exception:
+    original = error.__traceback__
     if needs_numbers(error):
         problem = "PyTorch's C++ needs concrete sizes here, or in the derivative of this line"
-        error = ConcreteSizesError("needs-concrete-sizes", f"{problem}, and they depend on data")
-        error.symbols = tuple(recorder.sizes.declared)
-    if recorder.device == CPU and "not compiled with CUDA" in str(error):
+        error = UnsupportedError("needs-concrete-sizes", f"{problem}, and they depend on data")
+    if device == CPU and "not compiled with CUDA" in str(error):
         error = needs_a_gpu()
     if "Cannot access accelerator device" in str(error):
         way_out = 'a bare index names no device on this build of PyTorch; write f"cuda:{index}"'
-        error = needs_a_gpu() if recorder.device == CPU else InputError("bad-device", way_out)
+        error = needs_a_gpu() if device == CPU else InputError("bad-device", way_out)
+    if "its data is not allocated yet" in str(error):
+        problem = "compiled code reads a tensor's memory here, and a recording's tensors have none"
+        error = UnsupportedError("needs-data", f"{problem}; make it an operator with torch.library.custom_op")
     if type(error) is KeyError and str(error).strip("'") in TORCHRUN_SETS:
         error = needs_ranks()
     if isinstance(error, SymshapeError):

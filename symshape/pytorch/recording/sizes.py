@@ -39,14 +39,28 @@ class Sizes:
             if name in self.fixed:
                 self.declared[name] = hint
                 where = self.fixed[name]
-                self._writer.origin = where and Origin(where.source, where.line)
-                self._writer.check(equal(symbol.form, hint), "PyTorch's C++ needs concrete sizes here")
+                self._writer.origin = Origin(where.source, where.line) if where else None
+                self._writer.check(
+                    equal(symbol.form, hint), f"the code fails here unless {name} is a plain number"
+                )
         return self.declared[name]
 
     def hint(self, size: SymInt) -> int | None:
         if (hint := self._hints_of_sizes.get(size.form)) is None:
             hint = self._hints_of_sizes[size.form] = size.hint
         return hint
+
+    def shown(self, size: SymInt) -> Int:
+        """A data-dependent size goes into text as its value, if that is cheap, since the text may be a key."""
+        if not symbols_of(size.form) & self.data.sources.keys():
+            return size
+        try:
+            number = self.data.value_of(size)
+        except TooDearError:
+            return size
+        self.locate()
+        self._writer.assume(f"{size} was put into text as {number}")
+        return number
 
     def locate(self) -> None:
         """What happens next comes from the line that is running."""

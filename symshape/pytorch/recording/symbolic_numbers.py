@@ -33,6 +33,8 @@ class Questions(Protocol):
 
     def hint(self, size: SymInt) -> int | None: ...
 
+    def shown(self, size: SymInt) -> Int: ...
+
 
 @attrs.frozen(eq=False)
 class Formula:

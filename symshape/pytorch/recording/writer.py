@@ -19,6 +19,7 @@ from symshape.tensor import Storage
 
 MAX_CALLS = 150_000
 _NAMES_PER_DEL = 8
+_ASSUMPTIONS_PER_LINE = 4
 
 
 class Writer:
@@ -28,7 +29,7 @@ class Writer:
         """Of the statements that are written next."""
         self._open = [Block("")]
         self._inputs: list[tuple[Value, ir.TensorType, Storage]] = []
-        self._assumptions: set[tuple[str, ir.Origin | None]] = set()
+        self._assumptions: dict[ir.Origin | None, set[str]] = {}
         self._attention = "default"
         self.calls = 0
 
@@ -171,8 +172,11 @@ class Writer:
         self._add(ir.Note, kind, (value, *rest))
 
     def assume(self, text: str) -> None:
-        if (text, self.origin) not in self._assumptions:
-            self._assumptions.add((text, self.origin))
+        said = self._assumptions.setdefault(self.origin, set())
+        if len(said) >= _ASSUMPTIONS_PER_LINE and text not in said:
+            text = "further values are as they were in the recording"
+        if text not in said:
+            said.add(text)
             self._add(ir.Note, "assume", (text,))
 
     def use_attention(self, kernels: str) -> None:
