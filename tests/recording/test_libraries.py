@@ -144,7 +144,7 @@ def test_sizes_that_pytorchs_own_code_needs_as_numbers_are_fixed_with_a_guard():
 
     program = recorded(step)
     assert guards(program) == ["S == 17"] and shape_at(program, B=8, S=17) == (8, 64 * 17)
-    with pytest.raises(ss.SymshapeError, match=f":{line_of(step, 'stft')}: the code fails here unless S is"):
+    with pytest.raises(ss.SymshapeError, match=f":{line_of(step, 'stft')}: PyTorch's C.. takes no symbol"):
         shape_at(program, B=8, S=18)
 
 

@@ -44,7 +44,7 @@ class Size(torch.SymInt):  # type: ignore[misc]
     def __format__(self, spec: str) -> str:
         value = self.node.value
         shown = self.node.questions.shown(value) if type(value) is SymInt else value
-        return format(shown, spec) if type(shown) is int else format_symbolic(self, spec)
+        return format(shown, spec) if type(shown) is int else format_symbolic(shown, spec)
 
     def __str__(self) -> str:
         return format(self)

@@ -26,6 +26,7 @@ from symshape.pytorch.recording.origins import is_users
 from symshape.pytorch.recording.patches import Patches
 from symshape.pytorch.recording.recorder import Recorder, needs_a_gpu
 from symshape.pytorch.recording.roles import EnoughSteps, Roles
+from symshape.pytorch.recording.sizes import Obstacle
 from symshape.pytorch.recording.values import Buffer, Value
 
 # Short-lived cycles are still freed, but the growing program is not walked again and again.
@@ -34,7 +35,7 @@ _running: list[Recorder] = []
 
 
 class _FailedOnSymbols(Exception):
-    """Holds an error that the symbols may have caused, their names, and its place."""
+    """Holds an error that the symbols may have caused, their names, and its `Obstacle`."""
 
 
 @attrs.frozen
@@ -44,8 +45,8 @@ class Options:
     assumed: Mapping[str, Any]
     steps: int | None
     ranks: int | None
-    fixed: Mapping[str, Position | None] = attrs.Factory(dict)
-    """The sizes that the code gets as plain numbers, each with the line that needs that."""
+    fixed: Mapping[str, Obstacle] = attrs.Factory(dict)
+    """The sizes that the code gets as plain numbers."""
 
     @classmethod
     def of(
@@ -97,16 +98,16 @@ def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
     try:
         return _record_on_device(run, options)
     except _FailedOnSymbols as failure:
-        error, symbols, where = failure.args
-    program = _with_fixed(run, options, dict.fromkeys(symbols, where))
+        error, symbols, obstacle = failure.args
+    program = _with_fixed(run, options, dict.fromkeys(symbols, obstacle))
     if program is None:
         raise error
-    fewer = (_with_fixed(run, options, {name: where}) for name in reversed(symbols) if len(symbols) > 1)
+    fewer = (_with_fixed(run, options, {name: obstacle}) for name in reversed(symbols) if len(symbols) > 1)
     return next(filter(None, fewer), program)
 
 
 def _with_fixed(
-    run: Callable[[Recorder], Any], options: Options, fixed: Mapping[str, Position | None]
+    run: Callable[[Recorder], Any], options: Options, fixed: Mapping[str, Obstacle]
 ) -> Program | None:
     with suppress(Exception):
         return _record_on_device(run, attrs.evolve(options, fixed=fixed))
@@ -144,7 +145,12 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
             symbols, where = tuple(recorder.sizes.declared), _place_of(error, recorder)
             reworded = _in_the_users_terms(error, recorder.device, where)
             if symbols and not isinstance(error, SymshapeError):
-                raise _FailedOnSymbols(reworded, symbols, where) from None
+                cause = (
+                    "PyTorch's C++ takes no symbol"
+                    if needs_numbers(error)
+                    else f"a symbol gives {type(error).__name__}"
+                )
+                raise _FailedOnSymbols(reworded, symbols, Obstacle(where, f"{cause} here")) from None
             raise reworded from None
         for name in sorted(sizes.keys() - recorder.sizes.declared.keys()):
             raise InputError("unknown-symbol", f"the code never marks a size {name} with `symbolic`")

@@ -1,7 +1,7 @@
 """The symbols of a recording, and the guards that questions about them leave in the program."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from symshape.base import Position, SymshapeError, UndecidableError
 from symshape.dims import Int, RecordingEnv, SymBool, SymInt, symbols_in, symbols_of
@@ -14,13 +14,20 @@ from symshape.pytorch.recording.values import Call, Value
 from symshape.pytorch.recording.writer import Writer
 
 
+class Obstacle(NamedTuple):
+    """Where and why the code failed on symbols."""
+
+    where: Position | None
+    reason: str
+
+
 class Sizes:
     def __init__(self, writer: Writer, origins: Origins, hints: Mapping[str, int]) -> None:
         self.env = RecordingEnv()
         self.data = Data(self.env)
         self.hints = dict(hints)
         self.declared: dict[str, Int] = {}
-        self.fixed: Mapping[str, Position | None] = {}
+        self.fixed: Mapping[str, Obstacle] = {}
         self._writer = writer
         self._origins = origins
         self._guards_written = self._checks_written = 0
@@ -38,11 +45,9 @@ class Sizes:
             self._symbol_count += 1
             if name in self.fixed:
                 self.declared[name] = hint
-                where = self.fixed[name]
+                where, reason = self.fixed[name]
                 self._writer.origin = Origin(where.source, where.line) if where else None
-                self._writer.check(
-                    equal(symbol.form, hint), f"the code fails here unless {name} is a plain number"
-                )
+                self._writer.check(equal(symbol.form, hint), reason)
         return self.declared[name]
 
     def hint(self, size: SymInt) -> int | None:
