@@ -10,6 +10,7 @@ from symshape.base.errors import (
     UndecidableError,
     UnsupportedError,
     did_you_mean,
+    without_our_frames,
 )
 from symshape.base.files import (
     MIB,
@@ -49,6 +50,7 @@ __all__ = [
     "read_text",
     "shorten",
     "source_name",
+    "without_our_frames",
     "write_bytes",
     "write_text",
 ]

@@ -1,6 +1,7 @@
 """Every error that symshape raises on purpose. Programs match on `code`, never on the wording."""
 
 from collections.abc import Iterable
+from types import TracebackType
 
 import attrs
 
@@ -72,3 +73,14 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
     close = [each for each in known if each != word and each.casefold() == word.casefold()]
     close = close or difflib.get_close_matches(word[:100], known, n=1, cutoff=cutoff)
     return f" (did you mean {close[0]}?)" if close else ""
+
+
+def without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
+    kept = []
+    while traceback is not None:
+        if traceback.tb_frame.f_globals.get("__name__", "").partition(".")[0] != "symshape":
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(kept):
+        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return traceback

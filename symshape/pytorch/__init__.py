@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from symshape.base import InputError, SymshapeError
+from symshape.base import InputError, SymshapeError, without_our_frames
 from symshape.dims import ShapeEnv
 from symshape.program import Program
 
@@ -91,7 +91,7 @@ def record(
     try:
         return session.record_function(function, session.Options.of(sizes, device, assume, steps, ranks))
     except Exception as error:
-        raise session.without_our_frames(error) from error.__cause__
+        raise error.with_traceback(without_our_frames(error.__traceback__)) from error.__cause__
 
 
 def symbolic(value: Value, *names: str | None) -> Value:

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
-from types import TracebackType
 from typing import ParamSpec, TypeVar
 
-from symshape.base import SymshapeError
+from symshape.base import SymshapeError, without_our_frames
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,19 +32,8 @@ def checker(function: Callable[P, T]) -> Callable[P, T]:
         except (AssertionError, SymshapeError) as error:
             link: BaseException | None = error
             while link is not None:
-                link.__traceback__ = _without_our_frames(link.__traceback__)
+                link.__traceback__ = without_our_frames(link.__traceback__)
                 link = link.__cause__
             raise
 
     return wrapper
-
-
-def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
-    kept = []
-    while traceback is not None:
-        if traceback.tb_frame.f_globals.get("__name__", "").partition(".")[0] != "symshape":
-            kept.append(traceback)
-        traceback = traceback.tb_next
-    for entry in reversed(kept):
-        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-    return traceback

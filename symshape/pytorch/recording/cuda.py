@@ -158,8 +158,7 @@ class Gpu:
     def _step_anyway(
         self, original: Method, scaler: Any, optimizer: Any, state: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        self._recorder.begin_statement()
-        self._recorder.writer.assume("no gradient overflowed, so the scaler let the optimizer step")
+        self._recorder.assume("no gradient overflowed, so the scaler let the optimizer step")
         return optimizer.step(*args, **kwargs)
 
 

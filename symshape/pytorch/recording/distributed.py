@@ -131,10 +131,7 @@ class World:
             gathered[:] = [given["obj"]] * len(gathered)
         elif scattered := given.get("scatter_object_input_list"):
             given["scatter_object_output_list"][0] = scattered[dist.get_rank(given.get("group"))]
-        self._recorder.begin_statement()
-        self._recorder.writer.assume(
-            f"{original.__name__} found this rank's objects on all, and sent nothing"
-        )
+        self._recorder.assume(f"{original.__name__} found this rank's objects on all, and sent nothing")
 
     def _destroy(self, original: Method, group: Any = None) -> None:
         if (group or dist.group.WORLD) not in self._earlier:

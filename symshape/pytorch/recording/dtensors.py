@@ -59,8 +59,7 @@ class DTensors:
             self._recorder.mark(tensor, "parameter", f"{parameter._param_fqn}_gathered")
 
     def _save(self, original: Method, *args: Any, **kwargs: Any) -> None:
-        self._recorder.begin_statement()
-        self._recorder.writer.assume("no checkpoint was written, since the tensors hold no data")
+        self._recorder.assume("no checkpoint was written, since the tensors hold no data")
 
     def _bytes_to_send(self, original: Method, spec: Any) -> Any:
         nbytes = original(spec)
@@ -69,8 +68,7 @@ class DTensors:
 
     def _cheapest(self, original: Method, *args: Any) -> Any:
         if self._used_hints:
-            self._recorder.begin_statement()
-            self._recorder.writer.assume("DTensor redistributes as is cheapest at the sizes of the recording")
+            self._recorder.assume("DTensor redistributes as is cheapest at the sizes of the recording")
         return original(*args)
 
     def _operand(self, argument: Any) -> Any:

@@ -1,12 +1,10 @@
-"""What PyTorch does in Python or without the dispatcher, and so must be replaced during a recording."""
+"""What tensors and modules do without the dispatcher, and so must be replaced during a recording."""
 
 import functools
-import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from typing import Any
 from unittest import mock
 
@@ -19,8 +17,7 @@ from symshape.ops import leaves
 from symshape.pytorch import private
 from symshape.pytorch.recording.backward import Pass
 from symshape.pytorch.recording.data import ON_HINTS
-from symshape.pytorch.recording.interception import BOTH, for_real, is_intercepting
-from symshape.pytorch.recording.origins import is_users
+from symshape.pytorch.recording.interception import for_real, is_intercepting
 from symshape.pytorch.recording.python_numbers import initialize_size
 from symshape.pytorch.recording.reads import ReadFloat
 from symshape.pytorch.recording.recorder import Recorder
@@ -30,13 +27,6 @@ from symshape.tensor import Storage
 
 _MOST_SYMBOLS_IN_A_LIST = 1024
 Method = Callable[..., Any]
-
-
-class _Generator(torch.Generator):  # type: ignore[misc]
-    """A recording draws no numbers from a generator, so it needs neither its device nor its state."""
-
-    def set_state(self, state: Any) -> Any:
-        return self if is_intercepting() else super().set_state(state)
 
 
 class Patches:
@@ -91,28 +81,14 @@ class Patches:
             (storage, "resize_", self._resize),
             (torch, "tensor", self._literal),
             (torch, "as_tensor", self._literal),
-            (torch, "save", self._save),
-            (torch, "load", _load),
-            (torch, "set_rng_state", lambda *_: None),
-            (torch, "asarray", _asarray),
             (tensor, "contiguous", self._contiguous),
             (torch.SymFloat, "__format__", self._format),
             (module, "_call_impl", self._call_module),
             (module, "_apply", self._convert_module),
             (torch.autograd, "_engine_run_backward", self._backward),
-            (torch.utils.data.DataLoader, "_get_iterator", self._load_here),
-            (ThreadPoolExecutor, "submit", _run_here),
-            (private.operators, "_compute_keyset", _without_our_keys),
-            (torch, "_nested_tensor_from_mask_left_aligned", self._keep_padding),
-            (torch, "compile", _uncompiled),
-            (torch.jit, "script", _unscripted),
         ]:
             self.replace(owner, name, replacement)
         self._undo.enter_context(mock.patch.object(torch.SymInt, "__init__", initialize_size))
-        if type(torch.Generator) is not type:
-            self.replace(type(torch.Generator), "__call__", _construct)
-        if importlib.util.find_spec("safetensors"):
-            self.replace(importlib.import_module("safetensors.torch"), "save_file", self._save)
         self.replace_property("device", export_value)
         self.replace_property("is_cpu", lambda device: False)
         self.replace_property("is_meta", lambda device: device.type == "meta")
@@ -235,16 +211,6 @@ class Patches:
             contents.formula = data.node.value
         return tensor
 
-    def _save(self, original: Method, *args: Any, **kwargs: Any) -> None:
-        self._recorder.begin_statement()
-        self._recorder.writer.assume("saving tensors to a file wrote nothing, since they hold no data")
-
-    def _keep_padding(self, original: Method, *args: Any) -> bool:
-        """`nn.TransformerEncoder` asks whether it may turn its input into a nested tensor."""
-        self._recorder.begin_statement()
-        self._recorder.writer.assume("the encoder keeps its padding, which PyTorch may drop")
-        return False
-
     def _format(self, original: Method, number: Any, spec: str) -> str:
         return format_symbolic(number, spec)
 
@@ -263,58 +229,10 @@ class Patches:
     def _backward(self, original: Method, *args: Any, **kwargs: Any) -> Any:
         return Pass(self._recorder).run(original, *args, **kwargs)
 
-    def _load_here(self, original: Method, loader: Any) -> Any:
-        """A worker process could not record."""
-        with mock.patch.object(loader, "num_workers", 0), mock.patch.object(loader, "timeout", 0):
-            return original(loader)
-
-
-def _construct(original: Method, kind: type, *args: Any, **kwargs: Any) -> Any:
-    return type.__call__(_Generator) if kind is torch.Generator else type.__call__(kind, *args, **kwargs)
-
-
-def _run_here(original: Method, pool: Any, task: Method, /, *args: Any, **kwargs: Any) -> Future[Any]:
-    """Another thread could not record, and would really allocate the weights that it loads."""
-    future: Future[Any] = Future()
-    try:
-        future.set_result(task(*args, **kwargs))
-    except Exception as error:
-        future.set_exception(error)
-    return future
-
-
-def _load(original: Method, file: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
-    """What a file holds is real, and becomes an input of the program."""
-    with for_real():
-        return original(file, "cpu", *args, **kwargs)
-
-
-def _asarray(original: Method, source: Any, **options: Any) -> Any:
-    """Likewise for the file that safetensors maps, which it wraps in this way."""
-    with for_real() if isinstance(source, torch.UntypedStorage) else nullcontext():
-        return original(source, **options)
-
 
 def _wrapper_on_cpu(original: Method, *args: Any, **kwargs: Any) -> Any:
     """PyTorch's side of every tensor is there, and autograd aborts on a device that it was built without."""
     return original(*args, **kwargs | {"device": "cpu"}) if "device" in kwargs else original(*args, **kwargs)
-
-
-def _uncompiled(original: Method, model: Any = None, **options: Any) -> Any:
-    return model if model is not None else lambda function: function
-
-
-def _unscripted(original: Method, obj: Any, *args: Any, **kwargs: Any) -> Any:
-    """PyTorch's own modules need the graphs of what they script."""
-    if is_users(sys._getframe(2)):
-        return obj
-    with for_real():
-        return original(obj, *args, **kwargs)
-
-
-def _without_our_keys(original: Method, *args: Any) -> Any:
-    """`torch.cond` and its like have no kernel for them, and run as they do in eager mode."""
-    return original(*args) - BOTH
 
 
 def _items(tensor: Any) -> Any:

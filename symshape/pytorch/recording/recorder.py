@@ -116,6 +116,10 @@ class Recorder:
             self.writer.free(self.tensors.died)
         self.sizes.locate()
 
+    def assume(self, text: str) -> None:
+        self.begin_statement()
+        self.writer.assume(text)
+
     def _top_level(
         self, operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], is_below_autograd: bool
     ) -> Any:

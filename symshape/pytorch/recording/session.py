@@ -2,17 +2,15 @@
 
 import gc
 import inspect
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from types import TracebackType
 from typing import Any
 
 import attrs
 import torch
 
-from symshape.base import InputError, Position, SymshapeError, UnsupportedError, collector_paused, shorten
+from symshape.base import InputError, collector_paused, shorten
 from symshape.devices import CPU, Device
 from symshape.devices import device as parse_device
 from symshape.ops import Tensor
@@ -20,11 +18,12 @@ from symshape.program import Program
 from symshape.pytorch import private
 from symshape.pytorch.recording import scripts
 from symshape.pytorch.recording.cuda import Gpu
-from symshape.pytorch.recording.distributed import MAX_RANKS, TORCHRUN_SETS, World, needs_ranks
-from symshape.pytorch.recording.interception import for_real, intercepting, is_intercepting, needs_numbers
-from symshape.pytorch.recording.origins import is_users
+from symshape.pytorch.recording.distributed import MAX_RANKS, World
+from symshape.pytorch.recording.failures import FailedOnSymbols, failure_of
+from symshape.pytorch.recording.helpers import replace_helpers
+from symshape.pytorch.recording.interception import for_real, intercepting, is_intercepting
 from symshape.pytorch.recording.patches import Patches
-from symshape.pytorch.recording.recorder import Recorder, needs_a_gpu
+from symshape.pytorch.recording.recorder import Recorder
 from symshape.pytorch.recording.roles import EnoughSteps, Roles
 from symshape.pytorch.recording.sizes import Obstacle
 from symshape.pytorch.recording.values import Buffer, Value
@@ -32,10 +31,6 @@ from symshape.pytorch.recording.values import Buffer, Value
 # Short-lived cycles are still freed, but the growing program is not walked again and again.
 _COLLECTOR_THRESHOLDS = (20_000, 1 << 30, 1 << 30)
 _running: list[Recorder] = []
-
-
-class _FailedOnSymbols(Exception):
-    """Holds an error that the symbols may have caused, their names, and its `Obstacle`."""
 
 
 @attrs.frozen
@@ -97,7 +92,7 @@ def _record(run: Callable[[Recorder], Any], options: Options) -> Program:
     """Code that fails on symbols but runs on numbers has them fixed: only one, if that is enough."""
     try:
         return _record_on_device(run, options)
-    except _FailedOnSymbols as failure:
+    except FailedOnSymbols as failure:
         error, symbols, obstacle = failure.args
     program = _with_fixed(run, options, dict.fromkeys(symbols, obstacle))
     if program is None:
@@ -133,6 +128,7 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
         undo.enter_context(_global_settings_kept())
         patches = Patches(recorder, Roles(recorder, steps, undo), undo)
         patches.apply()
+        replace_helpers(recorder, patches)
         if device != CPU:
             Gpu(recorder, patches, undo)
         world = World(recorder, patches, ranks, undo) if torch.distributed.is_available() else None
@@ -142,16 +138,7 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
                 undo.callback(_running.pop)
                 results = _results(recorder, run)
         except Exception as error:
-            symbols, where = tuple(recorder.sizes.declared), _place_of(error, recorder)
-            reworded = _in_the_users_terms(error, recorder.device, where)
-            if symbols and not isinstance(error, SymshapeError):
-                cause = (
-                    "PyTorch's C++ takes no symbol"
-                    if needs_numbers(error)
-                    else f"a symbol gives {type(error).__name__}"
-                )
-                raise _FailedOnSymbols(reworded, symbols, Obstacle(where, f"{cause} here")) from None
-            raise reworded from None
+            raise failure_of(error, recorder) from None
         for name in sorted(sizes.keys() - recorder.sizes.declared.keys()):
             raise InputError("unknown-symbol", f"the code never marks a size {name} with `symbolic`")
         for place in sorted(recorder.reads.unused):
@@ -250,37 +237,3 @@ def _global_settings_kept() -> Iterator[None]:
         torch.set_rng_state(random)
         if getattr(private.device_context, "device_context", None) is not default_device:
             torch.set_default_device(default_device and default_device.device)
-
-
-def _place_of(error: Exception, recorder: Recorder) -> Position | None:
-    origins, frames = recorder.origins, traceback.walk_tb(error.__traceback__)
-    users = [origins.position(frame, line) for frame, line in frames if is_users(frame)]
-    return origins.failed_node.position if origins.failed_node else users[-1] if users else None
-
-
-def _in_the_users_terms(error: Exception, device: Device, where: Position | None) -> Exception:
-    original = error.__traceback__
-    if needs_numbers(error):
-        problem = "PyTorch's C++ needs concrete sizes here, or in the derivative of this line"
-        error = UnsupportedError("needs-concrete-sizes", f"{problem}, and they depend on data")
-    if device == CPU and "not compiled with CUDA" in str(error):
-        error = needs_a_gpu()
-    if "Cannot access accelerator device" in str(error):
-        way_out = 'a bare index names no device on this build of PyTorch; write f"cuda:{index}"'
-        error = needs_a_gpu() if device == CPU else InputError("bad-device", way_out)
-    if "its data is not allocated yet" in str(error):
-        problem = "compiled code reads a tensor's memory here, and a recording's tensors have none"
-        error = UnsupportedError("needs-data", f"{problem}; make it an operator with torch.library.custom_op")
-    if type(error) is KeyError and str(error).strip("'") in TORCHRUN_SETS:
-        error = needs_ranks()
-    if isinstance(error, SymshapeError):
-        error.where = where or error.where
-    return error.with_traceback(original)
-
-
-def without_our_frames(error: Exception) -> Exception:
-    shown = None
-    for frame, line in reversed([*traceback.walk_tb(error.__traceback__)]):
-        if not frame.f_globals.get("__name__", "").startswith("symshape."):
-            shown = TracebackType(shown, frame, frame.f_lasti, line)
-    return error.with_traceback(shown)

@@ -56,7 +56,7 @@ class Sizes:
         return hint
 
     def shown(self, size: SymInt) -> Int:
-        """A data-dependent size goes into text as its value, if that is cheap, since the text may be a key."""
+        """Text may be a key, so a data-dependent size goes into it as its value, if that is cheap."""
         if not symbols_of(size.form) & self.data.sources.keys():
             return size
         try:
