@@ -32,7 +32,7 @@ from symshape.program import read_meta_table, read_program
     "--program",
     "program_path",
     metavar="PROGRAM",
-    help="The program that was run. Reports each lost node, hidden symbol and pinned size.",
+    help="The program that was run. Reports each lost node, hidden symbol and specialized size.",
 )
 @set_option
 @entry_option
@@ -56,7 +56,7 @@ def command(
     \b
     Example:
       symprof check trace.json.gz
-      symprof check killed.json --repair mended.json
+      symprof check killed.json --repair repaired.json
       symprof check trace.json --program model.sym --set B=8
     """
     if repaired == "-":

@@ -52,7 +52,7 @@ def _answers(ctx: click.Context, param: click.Parameter, items: tuple[str, ...])
     metavar="FILE:LINE=VALUE",
     multiple=True,
     callback=_answers,
-    help="What reading a tensor's value gives at that line, where it is too dear to compute.",
+    help="What reading a tensor's value gives at that line, where it is too expensive to compute.",
 )
 @click.option("-o", "--output", default="-", metavar="PROGRAM", help="By default, standard output.")
 def command(

@@ -27,7 +27,7 @@ _CAUSES = {
     "lost-node": "the observer could not read a tensor, and dropped the call",
     "lost-inputs": "the observer could not read a tensor when the call began",
     "hidden-symbol": "the observer gives up on a tensor whose symbolic bit is set, or on a symbolic number",
-    "pinned-size": "the observer asked for an integer, which added a guard; or a --set is missing here",
+    "specialized-size": "the observer asked for an integer, which added a guard; or a --set is missing here",
     "other-size": "the run had other sizes or another program; give the --set that it had",
     "extra-call": "it is another program's trace",
 }
@@ -94,7 +94,7 @@ def _loss(seen: Value, right: Value) -> str | None:
     if isinstance(right, SymbolicValue):
         if isinstance(seen, OpaqueValue):
             return "hidden-symbol"
-        return "pinned-size" if isinstance(seen, int) and not _is_from_data(right.expression) else None
+        return "specialized-size" if isinstance(seen, int) and not _is_from_data(right.expression) else None
     if not (isinstance(seen, TensorValue) and isinstance(right, TensorValue)) or right.shape is None:
         return None
     if not right.is_concrete and right.has_storage and (not seen.has_storage or seen.shape is None):
@@ -110,7 +110,7 @@ def _loss(seen: Value, right: Value) -> str | None:
     if any(a == UNKNOWN for a, _ in differing):
         return "hidden-symbol"
     if any(isinstance(a, int) and isinstance(b, str) for a, b in differing):
-        return "pinned-size"
+        return "specialized-size"
     is_other = any(_form(a) != _form(b) and not _is_from_data(b) for a, b in zip(seen.shape, right.shape))
     return "other-size" if is_other else None
 

@@ -78,7 +78,8 @@ def test_a_pinned_size_is_reported(symprof_cli, tmp_path):
     (source := tmp_path / "hidden.sym").write_text(HIDDEN)
     found = dict(problems(symprof_cli, tmp_path, source, ["--check", "bit-only"])[::-1])
     assert (
-        "(aten::sin): an input is float32[8, 16], but the program has float32[B, 16]" in found["pinned-size"]
+        "(aten::sin): an input is float32[8, 16], but the program has float32[B, 16]"
+        in found["specialized-size"]
     )
 
 
@@ -90,7 +91,7 @@ def test_the_sizes_must_be_those_of_the_run(symprof_cli, tmp_path):
 
     assert codes(["--set", "B=3"]) == set()
     assert codes(["--set", "B=4"]) == {"other-size"}
-    assert "pinned-size" in codes([])
+    assert "specialized-size" in codes([])
 
 
 def test_another_program_s_trace_fails(symprof_cli, tmp_path):

@@ -57,7 +57,7 @@ def test_the_tasks_of_a_thread_pool_are_recorded():
     assert shape_at(recorded(step), B=5, S=6) == (11,)
 
 
-def test_a_loss_too_dear_to_compute_is_taken_as_finite():
+def test_a_loss_too_expensive_to_compute_is_taken_as_finite():
     def step(B):
         loss = nn.Linear(10_000, 10_000)(torch.randn(B, 10_000)).sum()
         assert not (torch.isnan(loss) or loss.isinf()) and torch.isfinite(loss).all()
@@ -211,7 +211,7 @@ def test_random_offsets_into_an_array_make_no_symbols_and_few_assumptions():
     assert shape_at(program) == (20, 4) and not guards(program) and len(notes(program, "assume")) == 5
 
 
-def test_an_array_too_dear_to_compute_can_be_stated():
+def test_an_array_too_expensive_to_compute_can_be_stated():
     def step():
         scores = nn.Linear(10_000, 10_000)(torch.ones(3, 10_000)).detach()
         assert scores.sum().numpy() == 1

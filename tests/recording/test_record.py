@@ -282,7 +282,7 @@ def test_a_loop_over_data_computes_its_length():
     assert "u0 == 4" in notes(program, "assume")[0].value.args[0]
 
 
-def test_a_value_that_is_too_dear_names_the_line_and_a_way_out_that_works():
+def test_a_value_that_is_too_expensive_names_the_line_and_a_way_out_that_works():
     def step(B):
         loss = (torch.randn(B, 2**14) @ torch.randn(2**14, 2**14)).sum()
         return torch.ones(1 if loss.item() > 3 else 2)

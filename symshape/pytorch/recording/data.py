@@ -32,7 +32,7 @@ IGNORED = Contents()
 """Stands for the data of an argument that a call overwrites, or takes only the metadata of."""
 
 
-class TooDearError(UndecidableError):
+class TooExpensiveError(UndecidableError):
     pass
 
 
@@ -57,7 +57,7 @@ class Data:
                 return self._sample(call, {}), frozenset({f"a sample of {_RANDOM}"})
             try:
                 self._compute(list(self._needs(call)))
-            except TooDearError:
+            except TooExpensiveError:
                 self._take_numbers_as_finite(call)
                 self._compute(list(self._needs(call)))
             return self._run(call, [self._tensor(*read) for read in call.reads]), self._basis(call)
@@ -73,7 +73,7 @@ class Data:
         wanted = [*map(self._size, sizes)]
         try:
             tensor, basis = self.read(value.tensor.impl.meta, value.buffer.contents)
-        except TooDearError:
+        except TooExpensiveError:
             return Contents()
         if not tensor.numel() or math.prod(wanted) > MAX_COMPUTED_ELEMENTS:
             return Contents()
@@ -139,7 +139,7 @@ class Data:
                 elements += sum(self._elements(write[0]) for write in call.writes if write)
                 if elements > MAX_COMPUTED_ELEMENTS:
                     problem = f"it would take more than {MAX_COMPUTED_ELEMENTS:,} elements to compute"
-                    raise TooDearError("too-dear", problem)
+                    raise TooExpensiveError("too-expensive", problem)
                 stack += [(call, True), *((need, False) for need in self._needs(call))]
         order.reverse()
         entered.clear()
@@ -217,7 +217,7 @@ class Data:
                 return call.operator.run(*args, **kwargs)
         except (RuntimeError, IndexError) as error:
             reason = str(error).partition("\n")[0]
-            raise TooDearError(
+            raise TooExpensiveError(
                 "not-computed", f"{call.operator.name} failed on real data: {reason}"
             ) from None
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from symshape.dims import SymFloat, SymInt
-from symshape.pytorch.recording.data import TooDearError
+from symshape.pytorch.recording.data import TooExpensiveError
 from symshape.pytorch.recording.interception import for_real
 from symshape.pytorch.recording.origins import is_loading_data
 from symshape.pytorch.recording.sizes import Sizes
@@ -98,11 +98,11 @@ class Reads:
             return modelled
         try:
             number, basis = self._data.answer(call)
-        except TooDearError as error:
+        except TooExpensiveError as error:
             if not is_float:
-                raise self._too_dear(error) from None
+                raise self._too_expensive(error) from None
             if self._deferred is not None:
-                self._deferred.append(partial(_raise, self._too_dear(error)))
+                self._deferred.append(partial(_raise, self._too_expensive(error)))
             return self._placeholder()
         shown = f"{number:.6g}" if isinstance(number, float) else number
         if basis and is_float and self._deferred is not None:
@@ -124,9 +124,9 @@ class Reads:
         if (filling := self._stated()) is None:
             try:
                 tensor, basis = self._data.read(value.tensor.impl.meta, value.buffer.contents)
-            except TooDearError as error:
+            except TooExpensiveError as error:
                 if shape or not value.tensor.dtype.is_floating_point:
-                    raise self._too_dear(error) from None
+                    raise self._too_expensive(error) from None
                 filling = self._placeholder()
             else:
                 if basis:
@@ -153,11 +153,11 @@ class Reads:
                 return answer
         return None
 
-    def _too_dear(self, error: TooDearError) -> TooDearError:
+    def _too_expensive(self, error: TooExpensiveError) -> TooExpensiveError:
         stated = f"--assume {self._writer.origin}=VALUE"
         way_out = f"record with smaller sizes or a smaller model, or state the value with {stated}"
         problem = f"the code needs a tensor's value, and {error.message}"
-        return TooDearError(error.code, f"{problem}; {way_out}", self._sizes.env.position)
+        return TooExpensiveError(error.code, f"{problem}; {way_out}", self._sizes.env.position)
 
 
 def _raise(error: Exception) -> None:

@@ -8,7 +8,7 @@ from symshape.dims import Int, RecordingEnv, SymBool, SymInt, symbols_in, symbol
 from symshape.dims.conditions import equal
 from symshape.ops import leaves
 from symshape.program import Origin, Symbol
-from symshape.pytorch.recording.data import Data, TooDearError
+from symshape.pytorch.recording.data import Data, TooExpensiveError
 from symshape.pytorch.recording.origins import Origins
 from symshape.pytorch.recording.values import Call, Value
 from symshape.pytorch.recording.writer import Writer
@@ -61,7 +61,7 @@ class Sizes:
             return size
         try:
             number = self.data.value_of(size)
-        except TooDearError:
+        except TooExpensiveError:
             return size
         self.locate()
         self._writer.assume(f"{size} was put into text as {number}")
@@ -112,11 +112,11 @@ class Sizes:
     def _give_hints(self, error: SymshapeError, names: set[str]) -> None:
         try:
             is_helped = self.data.give_hints(names)
-        except TooDearError as reason:
+        except TooExpensiveError as reason:
             sizes = ", ".join(sorted(names & self.data.sources.keys()))
             problem = f"the code needs the value of {sizes}, which depends on data, and {reason.message}"
             way_out = "record with smaller sizes or a smaller model, or state it with torch._check"
-            raise TooDearError(reason.code, f"{problem}; {way_out}", self.env.position) from None
+            raise TooExpensiveError(reason.code, f"{problem}; {way_out}", self.env.position) from None
         if not is_helped:
             raise error
 
