@@ -44,13 +44,9 @@ class CallGenerator:
                 return value
             if isinstance(value, Tensor):
                 return draw_tensor(choose, shapes[name], value.dtype)
-            return (
-                shapes[name][0]
-                if type(value) is int
-                else list(shapes[name])
-                if type(value) is list
-                else value
-            )
+            if type(value) is int:
+                return shapes[name][0]
+            return list(shapes[name]) if type(value) is list else value
 
         arguments = {name: reshaped(name, value) for name, value in call.arguments.items()}
         args = tuple(arguments.values())[: len(call.args)]

@@ -122,10 +122,7 @@ class OperatorSweep:
             return results[0]
 
         actual = observe(run, arguments, self._read)
-        named = [
-            *arguments.items(),
-            ("the result", [*results[0]] if results and isinstance(results[0], tuple) else results),
-        ]
+        named = [*arguments.items(), ("the result", results)]
         problems = [
             each
             for name, value in named

@@ -73,9 +73,10 @@ def test_the_file_as_people_save_it(tmp_path, encoding, pack):
 
 def test_a_damaged_file_is_read_or_refused_with_the_place(tmp_path):
     rng, path, refusals = random.Random(0), tmp_path / "known", 0
-    for _ in range(40):
+    for _ in range(200):
         data = bytearray(KNOWN.read_bytes())
-        data[rng.randrange(len(data))] = rng.randrange(256)
+        start = rng.randrange(len(data))
+        data[start : start + rng.randrange(4)] = rng.randbytes(rng.randrange(4))
         path.write_bytes(data)
         try:
             read_known_failures(path)

@@ -111,7 +111,7 @@ class _Covering:
             on_region()
 
     def _try_the_largest(self) -> None:
-        """Where the regions are not the whole story, look at the far end, and halve back from a failure."""
+        """Where the regions are not the whole story, try the largest sizes, and bisect from a failure."""
         point = {name: high for name, (_, high) in self.ranges.items()}
         if not self._failure_at(point):
             return
@@ -120,7 +120,7 @@ class _Covering:
             point[name] = low + bisect_left(range(low, high), True, key=fails)
         self.regions = []
         if error := self._failure_at(point):
-            error.args = (f"{error}\nThese sizes were found by halving, so smaller ones may fail too.",)
+            error.args = (f"{error}\nThese sizes were found by bisection, so smaller ones may fail too.",)
             raise error
 
     def _fails_with(self, point: Point, name: str, size: int) -> bool:

@@ -14,6 +14,7 @@ from symshape.testing.custom_ops.exploration import Exploration
 from symshape.testing.custom_ops.findings import Finding
 from symshape.testing.custom_ops.kernels import Kernels
 from symshape.testing.custom_ops.refusals import Refusal, accepts_other_elements, refusal_of
+from symshape.testing.custom_ops.shrinking import shrunk
 from symshape.testing.outcomes import sizes_and_scalars
 from symshape.testing.tally import Tally
 
@@ -187,4 +188,4 @@ class Comparison:
             return found is not None and found.aspects[0] == finding.aspects[0] and not found.elsewhere
 
         trials = _SYMBOLIC_SHRINK_TRIALS if finding.symbols else _SHRINK_TRIALS
-        return judge(exploration.shrunk(finding.case, fails, trials)) or finding
+        return judge(shrunk(exploration, finding.case, fails, trials)) or finding

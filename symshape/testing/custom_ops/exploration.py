@@ -1,25 +1,26 @@
-"""From one valid call to a few hundred others, valid and nearly so, and back to the plainest that fails."""
+"""From one valid call to a few hundred others, valid and nearly so."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, permutations, zip_longest
 from math import prod
 from random import Random
+from time import process_time
+from timeit import timeit
 from typing import Any, NamedTuple
 
 from symshape.ops import leaves
 from symshape.testing.custom_ops.axes import Axis, BoundPatterns, PatternAxis, learn_axes, made_small
 from symshape.testing.custom_ops.cases import (
     Case,
+    Slot,
     TensorArg,
     element_count,
     filled,
     items,
     numbers,
     tensors,
-    updated,
     with_numbers,
     with_tensors,
 )
@@ -34,19 +35,20 @@ from symshape.testing.custom_ops.changes import (
 )
 from symshape.testing.custom_ops.constants import constants_used
 from symshape.testing.custom_ops.kernels import Kernels
-from symshape.testing.custom_ops.values import DISTINCT, ONES, SAMPLE, ZEROS
+from symshape.testing.custom_ops.values import DISTINCT, ONES, ZEROS
 from symshape.testing.outcomes import Seen
 
 _SMALL_SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 17)
 _LARGE_SIZES = (24, 31, 32, 33, 48, 63, 64, 65, 96, 100, 127, 128, 129)
 _HUGE_SIZES = (192, 255, 256, 257, 512, 513, 1000, 1024, 1025, 2048, 2049, 4096, 4097, 8193)
 _FEW_SIZES = (0, 1, 3, 8, 33, 129)
+_STEPS = (129, 513, 2049, 8193)
+"""No longer jumps, so that a kernel whose work grows fast shows itself slow before it runs out of memory."""
 _UNITS = (1, 2, 3, 4, 8, 16, 32, 64, 128)
 _MAX_ELEMENTS = 2**20
-_SLOW_CALL, _TOO_SLOW_CALL = 0.01, 0.2
+_SLOW_CALL, _TOO_SLOW_CALL = 0.01, 0.1
 """In CPU seconds."""
 _MAX_CONSTANTS = 12
-_UNUSUAL = 300
 _MAX_VARIANTS, _VARIANTS_PER_ARGUMENT, _CHANGES_PER_VARIANT = 8, 2, 6
 
 
@@ -61,7 +63,7 @@ class Exploration:
     def __init__(
         self, kernels: Kernels, sample: Case, patterns: BoundPatterns, dtypes: Collection[Any] | None
     ) -> None:
-        self._kernels, self._patterns = kernels, patterns
+        self.kernels, self._patterns = kernels, patterns
         self._max_elements = max(_MAX_ELEMENTS, 4 * element_count(sample))
         self.base = base = kernels.refilled(made_small(sample, self.accepts))
         self._max_elements = max(_MAX_ELEMENTS, 4 * element_count(base))
@@ -72,13 +74,13 @@ class Exploration:
         )
         self._thresholds = {size for n in thresholds[:_MAX_CONSTANTS] for size in (n, n + 1)}
         near = [size for n in thresholds[:_MAX_CONSTANTS] for size in (n - 1, 2 * n)]
-        self._sizes = sorted({*_SMALL_SIZES, *_LARGE_SIZES, *_HUGE_SIZES, *self._thresholds, *near})
+        self.sizes = sorted({*_SMALL_SIZES, *_LARGE_SIZES, *_HUGE_SIZES, *self._thresholds, *near})
         self._valid_sizes: set[tuple[Axis | PatternAxis, int]] = set()
         written = [
             i for i, each in enumerate(kernels.arguments) if each.alias_info and each.alias_info.is_write
         ]
         # Combined changes apply in this order, so that a layout is drawn for the final rank.
-        self._changes: list[list[Change]] = [
+        self.changes: list[list[Change]] = [
             [*option_changes(base, kernels.arguments, constants)],
             [*size_changes(base)],
             [*rank_changes(base, [axis.slots for axis in self.axes])],
@@ -89,38 +91,44 @@ class Exploration:
         self.starts = [Start(base, self.axes)]
         """The base, and once `cases` has come so far, the base with other options."""
 
-    def _axes_of(self, case: Case, known: list[Axis | PatternAxis]) -> list[Axis | PatternAxis]:
-        fixed = [*self._patterns.slots(case).values(), *(axis.slots for axis in known)]
-        return [*known, *learn_axes(case, self.accepts, {slot for slots in fixed for slot in slots})]
+    def _axes_of(
+        self, case: Case, known: list[Axis | PatternAxis], fixed: Collection[Slot] = ()
+    ) -> list[Axis | PatternAxis]:
+        settled = [fixed, *self._patterns.slots(case).values(), *(axis.slots for axis in known)]
+        return [*known, *learn_axes(case, self.accepts, {slot for slots in settled for slot in slots})]
 
     def allows(self, case: Case) -> bool:
         return element_count(case) <= self._max_elements and self._patterns.match(case) is not None
 
     def accepts(self, case: Case) -> bool:
-        return self.allows(case) and self._kernels.accepts(self._kernels.refilled(case))
+        return self.allows(case) and self.kernels.accepts(self.kernels.refilled(case))
 
     def cases(self, combinations: int, seed: int) -> Iterator[Case]:
-        return map(self._kernels.refilled, filter(self.allows, self._candidates(combinations, Random(seed))))
+        return map(self.kernels.refilled, filter(self.allows, self._candidates(combinations, Random(seed))))
 
     def _candidates(self, combinations: int, random: Random) -> Iterator[Case]:
         """Each change alone, each axis at each size, some of both under other options, then combinations."""
         base = self.base
-        yield from (change(base) for kind in self._changes for change in kind)
+        yield from (change(base) for kind in self.changes for change in kind)
         yield from map(self._with_every_axis_at, (0, 1, 2, 3, 17, 65, 129))
         yield from (case for size in (1, 3) for case in self._cubes(size))
         thin = self._with_every_axis_at(1)
         for axis in self.axes:
-            yield from self._along(base, axis, self._sizes)
-            yield from self._along(thin, axis, sorted({129, 1025, 8193, *self._thresholds}))
+            yield from self._along(base, axis, self.sizes)
+            yield from self._along(thin, axis, sorted({*_STEPS, *self._thresholds}))
         valid = [
             [each for each in kind if each(base) != base and self.accepts(each(base))]
-            for kind in self._changes
+            for kind in self.changes
         ]
+        fixed = numbers(base).keys() - {slot for axis in self.axes for slot in axis.slots}
+        steps = [size for size in _STEPS if size < max(self._thresholds, default=0)]
         for variant in islice(self._variants(), _MAX_VARIANTS):
-            axes = self._axes_of(variant, [axis for axis in self.axes if self._moves(variant, axis)])
+            axes = self._axes_of(variant, [axis for axis in self.axes if self._moves(variant, axis)], fixed)
             self.starts.append(Start(variant, axes))
             for axis in axes:
-                yield from self._along(variant, axis, sorted({*_FEW_SIZES, *self._thresholds}))
+                yield from self._along(
+                    variant, axis, sorted({*_FEW_SIZES, *steps, *self._thresholds}), _SLOW_CALL
+                )
             yield with_tensors(variant, [*tensors(variant)], TensorArg.reversed)
             for kind in valid[2:]:
                 some = random.sample(kind, min(len(kind), _CHANGES_PER_VARIANT))
@@ -128,27 +136,27 @@ class Exploration:
         yield from (self._combination(valid, random) for _ in range(combinations))
 
     def _cubes(self, size: int) -> Iterator[Case]:
-        """With this for each dim that can move, and then for each such item of a list as well."""
+        """The base with every free dim at this size, and then with the sizes in its lists too."""
         slots = [slot for axis in self.axes for slot in axis.slots if slot.dim or slot.path[1:]]
         yield with_numbers(self.base, {slot: size for slot in slots if slot.dim})
         yield with_numbers(self.base, dict.fromkeys(slots, size))
 
     def _variants(self) -> Iterator[Case]:
-        """The base with another mode or optional argument, or with a number that needs other sizes.
+        """The base with another flag, mode or optional argument, taking the arguments in turn.
 
-        Such a number, as a `dim` is, mostly suits a call whose sizes are all equal.
+        An option that does not suit the base's sizes, such as another `dim`, is tried on equal sizes.
         """
         base, old, by_argument = self.base, dict(items(self.base)), defaultdict(list)
         cubes = [next(self._cubes(size)) for size in sorted(set(numbers(base).values())) if size > 1]
         evened = [*filter(self.accepts, [*map(self._with_every_axis_at, (4, 8)), *cubes])][:3]
         sizes = {slot.path for axis in self.axes for slot in axis.slots if slot.dim is None}
-        for change in self._changes[0]:
+        for change in self.changes[0]:
             new = dict(items(change(base)))
             changed = [path for path in old | new if old.get(path) != new.get(path)]
             is_number = all(path in new and (type(new[path]) is float or path in sizes) for path in changed)
             case = next(filter(self.accepts, map(change, (base, *evened))), None)
             if changed and case and not (is_number and case == change(base)):
-                by_argument[changed[0][0]].append(self._kernels.refilled(case))
+                by_argument[changed[0][0]].append(self.kernels.refilled(case))
         in_turn = zip_longest(*(cases[:_VARIANTS_PER_ARGUMENT] for cases in by_argument.values()))
         return filter(None, chain.from_iterable(in_turn))
 
@@ -165,9 +173,15 @@ class Exploration:
                 case = moved if self.accepts(moved) else case
         return case
 
-    def _along(self, start: Case, axis: Axis | PatternAxis, sizes: Sequence[int]) -> Iterator[Case]:
-        """A slow kernel gets only the sizes at a threshold or just past a power of 2, and at last none."""
-        is_data_dependent = self._kernels.fake(start).depends_on_data
+    def _along(
+        self,
+        start: Case,
+        axis: Axis | PatternAxis,
+        sizes: Sequence[int],
+        most_seconds: float = _TOO_SLOW_CALL,
+    ) -> Iterator[Case]:
+        """A slow kernel gets only the sizes at a threshold or just past a power of 2."""
+        is_data_dependent = self.kernels.fake(start).depends_on_data
         seconds = 0.0
         for size in sizes:
             is_large = size > _SMALL_SIZES[-1]
@@ -176,17 +190,17 @@ class Exploration:
                 continue
             if not self.allows(case := axis.at(start, size)):
                 return
-            before = time.process_time()
-            case = self._kernels.refilled(case)
-            seconds = time.process_time() - before
-            outcome = self._kernels.real(case)
+            # `timeit` holds off the garbage collector, one of whose pauses would pass for a slow call.
+            seconds = timeit(partial(self.kernels.refilled, case), number=1, timer=process_time)
+            case = self.kernels.refilled(case)
+            outcome = self.kernels.real(case)
             if outcome.error is None:
                 self._valid_sizes.add((axis, size))
             yield case
             if is_data_dependent and (size < 4 or size % 2):
-                yield from _at_extremes(case)
+                yield from _at_extremes(case, one_by_one=seconds < _SLOW_CALL)
             results = sum(prod(each.sizes) for each in leaves([outcome.result]) if isinstance(each, Seen))
-            if is_large and (seconds > _TOO_SLOW_CALL or results > self._max_elements):
+            if is_large and (seconds > most_seconds or results > self._max_elements):
                 return
 
     def _combination(self, kinds: Sequence[Sequence[Change]], random: Random) -> Case:
@@ -218,14 +232,14 @@ class Exploration:
             is_small = any(size < 2 for slot, size in numbers(case).items() if slot in axis.slots)
             if is_small and self.accepts(moved := axis.at(case, 3)):
                 case = moved
-        return self._kernels.refilled(case)
+        return self.kernels.refilled(case)
 
     def at_multiples(self, case: Case, axis: Axis | PatternAxis, factors: Sequence[int]) -> list[Case]:
         """Valid cases with the axis at these multiples of one value, or none if there are none."""
         for unit in _UNITS:
             cases = [axis.at(case, unit * factor) for factor in factors]
             if all(map(self.accepts, cases)):
-                return [*map(self._kernels.refilled, cases)]
+                return [*map(self.kernels.refilled, cases)]
         return []
 
     def blank(self, case: Case) -> Case:
@@ -233,60 +247,9 @@ class Exploration:
         blank = filled(case, [*tensors(case)], ZEROS)
         return blank if self.accepts(blank) else case
 
-    def shrunk(self, case: Case, fails: Callable[[Case], bool], trials: int) -> Case:
-        tried = {case}
-        while True:
-            cost = self.cost(case)
-            simpler = [each for each in dict.fromkeys(self._neighbours(case)) if self.cost(each) < cost]
-            for candidate in sorted((each for each in simpler if each not in tried), key=self.cost):
-                if len(tried) > trials:
-                    return case
-                tried.add(candidate)
-                if self.allows(candidate) and fails(refilled := self._kernels.refilled(candidate)):
-                    case = refilled
-                    break
-            else:
-                return case
 
-    def _neighbours(self, case: Case) -> Iterator[Case]:
-        sizes = numbers(case)
-        equal = [
-            Axis(tuple(slot for slot in sizes if sizes[slot] == size)) for size in sorted(set(sizes.values()))
-        ]
-        for axis in dict.fromkeys((*(axis for start in self.starts for axis in start.axes), *equal)):
-            yield from (axis.at(case, size) for size in self._sizes if size <= max(sizes.values(), default=0))
-        yield from (
-            with_numbers(case, {slot: new}) for slot, size in sizes.items() for new in (1, 2, size - 1)
-        )
-        yield from (axis.at(case, sizes[axis.slots[0]] - 1) for axis in equal)
-        yield from (change(case) for kind in self._changes for change in kind)
-        yield from (change(case) for change in rank_changes(case, [axis.slots for axis in equal]))
-        yield from (with_tensors(case, [path], TensorArg.contiguous) for path in tensors(case))
-        yield from (
-            updated(case, (index,), partial(lambda new, _: new, value))
-            for index, value in enumerate(self.base)
-        )
-
-    def cost(self, case: Case) -> int:
-        """How far a case is from small contiguous tensors of zeros, with the sample's dtypes and options.
-
-        Empty tensors and other ranks cost much, so that a report shows them only if the fault needs them.
-        """
-        usual, total = dict(items(self.base)), 0
-        for path, item in items(case):
-            if isinstance(item, TensorArg):
-                total += 1 + sum(size or _UNUSUAL for size in item.sizes)
-                total += _UNUSUAL * abs(len(item.sizes) - item.sample.dim())
-                total += 2 * (item.dtype != item.sample.dtype) + 2 * (item.order != item.contiguous().order)
-                total += 2 * sum(step != 1 for step in item.steps) + 2 * bool(item.offset)
-                total += {ZEROS: 0, ONES: 1, DISTINCT: 2, SAMPLE: 3}.get(item.values, 4)
-            else:
-                total += (item != usual.get(path)) + (abs(item) if type(item) is int else 0)
-        return total
-
-
-def _at_extremes(case: Case) -> Iterator[Case]:
+def _at_extremes(case: Case, one_by_one: bool) -> Iterator[Case]:
     """A data-dependent size is at its least or its greatest when all elements are alike, or all differ."""
     every = [*tensors(case)]
-    for paths in [every, *([path] for path in every if len(every) > 1)]:
+    for paths in [every, *([path] for path in every if one_by_one)]:
         yield from (filled(case, paths, each) for each in (ZEROS, ONES, DISTINCT))

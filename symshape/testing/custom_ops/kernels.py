@@ -1,6 +1,7 @@
 """Run a case through an operator's real kernel and through its fake one."""
 
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
@@ -27,6 +28,7 @@ from symshape.testing.fake_answers import FakeAnswer, read_fake
 from symshape.testing.outcomes import Outcome, observe
 
 _MAX_REFILLS = 24
+_MAX_VAIN_REFILLS = 12
 
 
 def overload_of(op: Any) -> Any:
@@ -52,7 +54,8 @@ class Kernels:
         self._outcomes: dict[Case, Outcome] = {}
         self._answers: dict[Case, FakeAnswer] = {}
         self._symbolic_answers: dict[object, tuple[FakeAnswer, dict[Slot, Any]]] = {}
-        self._cured_by_refilling: set[object] = set()
+        self._cured_lines: set[object] = set()
+        self._vain_refills: dict[object, set[Case]] = defaultdict(set)
         self._concrete_mode = _fake_mode()
 
     def case_of(self, args: Sequence[Any], kwargs: Mapping[str, Any] | None) -> Case:
@@ -103,17 +106,22 @@ class Kernels:
     def refilled(self, case: Case) -> Case:
         """The case with other elements in its integer tensors, if only that makes the kernel accept it.
 
-        The sample's indices and offsets seldom suit other sizes. No elements help if the fake kernel refuses
-        too, unless it is wrong to, so they are then tried only at a line where they have helped before.
+        The sample's indices and offsets seldom suit other sizes. Where the kernel fails at a line at which
+        no elements have helped so far, they are tried a few times only, and not if the fake kernel refuses.
         """
         error = self.real(case).error
         if error is None or not (options := _refill_options(case)):
             return case
         line = tuple((frame.f_code, number) for frame, number in traceback.walk_tb(error.__traceback__))
-        if line not in self._cured_by_refilling and self.fake(case).outcome.error is not None:
-            return case
+        if line not in self._cured_lines:
+            if (
+                len(self._vain_refills[line]) >= _MAX_VAIN_REFILLS
+                or self.fake(case).outcome.error is not None
+            ):
+                return case
+            self._vain_refills[line].add(case)
         for refilled in filter(self.accepts, _refills(case, options)):
-            self._cured_by_refilling.add(line)
+            self._cured_lines.add(line)
             return refilled
         return case
 
