@@ -22,7 +22,7 @@ from symshape.testing.tally import Tally
 from symshape.testing.torch_calls import call_with, exported_arguments, inner_tensors, read_torch, torch_op
 
 # A wrapper may lay out and convert the results of these in its own way, so only their sizes are compared.
-_COMPUTING = ("add.Tensor", "sum.dim_IntList", "mm", "cat")
+_COMPUTING = ("add.Tensor", "sum.dim_IntList", "mm")
 USUAL_OPERATORS = (
     *("t", "transpose.int", "permute", "view", "reshape", "slice.Tensor", "select.int", "split.Tensor"),
     *("unsqueeze", "squeeze.dim", "expand", "clone", "contiguous", "detach", "neg", *_COMPUTING),

@@ -1,4 +1,5 @@
 import os
+import textwrap
 import traceback
 
 import pytest
@@ -194,6 +195,19 @@ def test_an_operator_without_results_need_not_foresee_a_failure_inside_it():
     check_custom_op(op, (torch.ones(4), torch.ones(4)), examples=5)
     with pytest.raises(AssertionError, match="accepts a call"):
         check_custom_op(op, (torch.ones(4), torch.ones(4)), examples=5, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["uint32", "float8_e4m3fn", "float4_e2m1fn_x2"])
+def test_dtypes_that_have_few_kernels(dtype):
+    def fake(x):
+        return x.new_empty(x.shape[:2], dtype=torch.float32)
+
+    op = define(dtype, "(Tensor x) -> Tensor", lambda x: torch.zeros(x.shape), fake)
+    sample = torch.ones(2, 16, dtype=torch.uint8).view(getattr(torch, dtype))
+    with pytest.raises(AssertionError, match="in sizes") as caught:
+        check_custom_op(op, (sample,), examples=1, dtypes=[])
+    with pytest.raises(AssertionError, match=rf"x={dtype}\[1, 1, 1\]"):
+        exec(textwrap.dedent(str(caught.value).partition("To reproduce:")[2]), {})
 
 
 def test_the_users_frames_stay_and_ours_go():

@@ -62,16 +62,23 @@ class TensorArg:
             if self.steps[dim]:
                 strides[dim] = extent * self.steps[dim]
                 extent = strides[dim] * (sizes[dim] if self.sizes[dim] else 1)
-        make = torch.empty if device == "meta" else torch.zeros
-        flat = make(extent + self.offset, dtype=self.dtype, device=device)
+        flat = torch.empty(extent + self.offset, dtype=self.dtype, device=device)
+        if device != "meta":
+            _as_numbers(flat).zero_()
         return flat.as_strided(sizes, strides, self.offset).detach()
 
     def real(self) -> Any:
         tensor = self.on(self.sample.device)
         distinct = [size if step else min(size, 1) for size, step in zip(self.sizes, self.steps)]
         if prod(distinct):
-            tensor.as_strided(distinct, tensor.stride()).copy_(elements(self.values, distinct, self.sample))
+            target = _as_numbers(tensor).as_strided(distinct, tensor.stride())
+            target.copy_(elements(self.values, distinct, _as_numbers(self.sample)))
         return tensor
+
+
+def _as_numbers(tensor: Any) -> Any:
+    """PyTorch converts nothing to or from a dtype that packs two numbers into a byte."""
+    return tensor.view(torch.uint8) if tensor.dtype is torch.float4_e2m1fn_x2 else tensor
 
 
 Case: TypeAlias = tuple[Any, ...]
@@ -179,7 +186,7 @@ def case_source(value: Any) -> str:
 
 
 def _tensor_source(argument: TensorArg) -> str:
-    tensor, is_plain = argument.real(), argument == argument.contiguous()
+    tensor, is_plain = _as_numbers(argument.real()), argument == argument.contiguous()
     stored = (
         tensor
         if is_plain
@@ -196,6 +203,7 @@ def _tensor_source(argument: TensorArg) -> str:
         text += f".to('{tensor.device}', {tensor.dtype})"
     else:
         text = f"torch.tensor({source(stored.tolist())}{options})"
+    text += f".view({argument.dtype})" * (tensor.dtype is not argument.dtype)
     layout = f".as_strided({list(tensor.shape)}, {list(tensor.stride())}, {argument.offset})"
     return text if is_plain else text + layout
 

@@ -54,11 +54,9 @@ def _tiled(sample: Any, sizes: Sequence[int]) -> Any:
         kept = min(len(sizes), sample.dim())
         sample = sample[(0,) * (sample.dim() - kept)][(None,) * (len(sizes) - kept)]
     sample = sample[tuple(slice(size or 1) for size in sizes)]
-    for dim, size in enumerate(sizes):
-        if size != sample.shape[dim]:
-            positions = torch.arange(size, device=sample.device) % sample.shape[dim]
-            sample = sample.index_select(dim, positions)
-    return sample
+    if list(sizes) != list(sample.shape):
+        sample = sample.repeat([-(-size // held) for size, held in zip(sizes, sample.shape)])
+    return sample[tuple(map(slice, sizes))]
 
 
 def _random(count: int, seed: int, sample: Any) -> Any:
