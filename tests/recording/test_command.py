@@ -50,6 +50,16 @@ FUNCTION = """
 
     def raising(B):
         raise KeyError("no such setting")
+
+    def exiting(B):
+        raise SystemExit("too long")
+
+    def leaving(B):
+        import os
+        os.mkdir("elsewhere")
+        os.chdir("elsewhere")
+        torch.ones(B)
+        raise SystemExit(0)
 """
 
 
@@ -79,6 +89,11 @@ def test_steps_end_a_long_script_and_its_prints_stay_out_of_the_program(symprof_
     assert ss.parse_program(done.stdout).symbols[0].hint == 6
 
 
+def test_the_program_is_written_where_asked_if_the_code_changes_folder_and_exits(symprof_cli, folder):
+    done = symprof_cli("record", "big.py:leaving", "--at", "B=3", "-o", "p.sym")
+    assert done.exit_code == 0 and "aten.ones([B]" in (folder / "p.sym").read_text()
+
+
 def test_every_command_takes_the_program(symprof_cli, symshape_cli):
     done = symprof_cli("record", "big.py:step", "--at", "B=3", "-o", "p.sym")
     assert "big.py:8: it holds only where B <= 8" in done.stderr
@@ -102,6 +117,7 @@ def test_every_command_takes_the_program(symprof_cli, symshape_cli):
     [
         ("big.py:broken --at B=3", "big.py:11: aten::linear"),
         ("big.py:raising --at B=3", "big.py:14: KeyError: 'no such setting'"),
+        ("big.py:exiting --at B=3", "big.py:17: RuntimeError: it exited with 'too long'"),
         ("big.py:stepp --at B=3", "did you mean step?"),
         ("big.py:step", "the sizes given are none"),
         ("big.py --at B=3", "never marks a size B"),

@@ -52,12 +52,18 @@ def as_python_would_run(path: str, arguments: Sequence[str] = ()) -> Iterator[No
 
 def run_script(path: str) -> dict[str, Any]:
     """Gives its globals, which stay alive to the end as they would in a real run."""
+    return runpy.run_path(path, run_name="__main__")
+
+
+@contextmanager
+def until_exit() -> Iterator[None]:
+    """`sys.exit` ends the user's code, and not our command."""
     try:
-        return runpy.run_path(path, run_name="__main__")
+        yield
     except SystemExit as ending:
         if ending.code not in (None, 0):
-            raise InputError("code-failed", f"it exited with {ending.code!r}", Position(path)) from None
-        return {}
+            error = RuntimeError(f"it exited with {ending.code!r}")
+            raise error.with_traceback(ending.__traceback__) from None
 
 
 def load_function(path: str, name: str) -> Callable[..., Any]:
@@ -70,7 +76,8 @@ def load_function(path: str, name: str) -> Callable[..., Any]:
     spec = importlib.util.spec_from_loader(module_name, loader)
     assert spec is not None
     module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-    exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
+    with until_exit():
+        exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(module))
     function = getattr(module, name, None)
     if not callable(function):
         advice = did_you_mean(name, [key for key, each in vars(module).items() if inspect.isfunction(each)])

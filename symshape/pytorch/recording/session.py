@@ -3,7 +3,7 @@
 import gc
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -126,6 +126,7 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
         recorder.sizes.fixed = fixed
         undo.callback(_disarm_survivors, recorder)
         undo.enter_context(_global_settings_kept())
+        undo.enter_context(chdir("."))  # back to this folder, if the code leaves it
         patches = Patches(recorder, Roles(recorder, steps, undo), undo)
         patches.apply()
         replace_helpers(recorder, patches)
@@ -156,7 +157,7 @@ def _record_once(run: Callable[[Recorder], Any], options: Options, host: Device)
 
 def _results(recorder: Recorder, run: Callable[[Recorder], Any]) -> list[Value]:
     result = None
-    with suppress(EnoughSteps):
+    with suppress(EnoughSteps), scripts.until_exit():
         result = run(recorder)
     recorder.sizes.write_guards()
     recorder.writer.free(recorder.tensors.died)
