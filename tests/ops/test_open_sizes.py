@@ -83,6 +83,13 @@ def test_sizes_that_cannot_be_equal_broadcast_where_one_is_one(least, valid):
     assert {value: at(result.shape, u=value)[1] for value in allowed} == valid
 
 
+def test_a_size_that_cannot_be_the_wanted_one_expands_where_it_is_one():
+    env = ss.ShapeEnv()
+    u = env.symbol("u", min=2)
+    assert ss.empty(u - 1).expand(u).stride() == (0,)
+    assert [str(check) for check in env.checks] == ["u == 2"]
+
+
 def test_sizes_that_can_never_broadcast_are_rejected_without_a_condition():
     env = ss.ShapeEnv()
     u = env.symbol("u", min=2)

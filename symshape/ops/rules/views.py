@@ -147,10 +147,11 @@ def _is_repeated(size: Int, wanted: Int, stride: Int) -> bool:
         return (type(stride) is int and stride == 0) or bool(wanted != 1)
     if size is wanted or guard_if_true(size == wanted):
         return False
-    if guard_if_true(size == 1):
-        return bool(wanted != 1)
-    require(size == wanted, "only a size of 1 can expand, got {} and {}", size, wanted, code="size-mismatch")
-    return False
+    if not guard_if_true(size == 1):
+        if expect(size == wanted):
+            return False
+        require(size == 1, "only a size of 1 can expand, got {} and {}", size, wanted, code="size-mismatch")
+    return bool(wanted != 1)
 
 
 @composite("broadcast_to")
