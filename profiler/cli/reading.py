@@ -1,6 +1,7 @@
 """What the commands that read or write a trace have in common."""
 
 import gc
+from collections.abc import Sequence
 
 import click
 
@@ -10,7 +11,7 @@ from profiler.trace import Trace
 from profiler.trace.container import read_content
 from profiler.trace.model import RECORD_SHAPES
 from symshape.base import MIB, LimitError, Position, collector_paused, decode_text, plural, source_name
-from symshape.cli import echo, progress, warn
+from symshape.cli import echo, echo_table, progress, warn
 from symshape.program import MAX_PROGRAM_BYTES, Program, parse_program, read_meta_table
 
 limit_option = click.option(
@@ -80,3 +81,18 @@ def _with_warnings(trace: Trace) -> Trace:
 def echo_omitted(total: int, limit: int | None) -> None:
     if limit is not None and total > limit:
         echo(f"... and {total - limit:,} more (--limit 0 shows all)")
+
+
+def echo_rows(header: Sequence[str], rows: Sequence[Sequence[object]], limit: int | None) -> None:
+    """A table after a blank line, unless it has no rows."""
+    if rows:
+        echo()
+        echo_table(header, rows[:limit])
+        echo_omitted(len(rows), limit)
+
+
+def warn_of(messages: Sequence[str], most: int = 10, advice: str = "") -> None:
+    for message in messages[:most]:
+        warn(message)
+    if messages[most:]:
+        warn(f"and {len(messages) - most:,} more{advice}")

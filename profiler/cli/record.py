@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+from profiler.cli.reading import warn_of
 from symshape.base import plural, shorten, write_text
-from symshape.cli import Bindings, check_paths, note, progress, warn
+from symshape.cli import Bindings, check_paths, note, progress
 from symshape.dims import format_condition
 from symshape.ops import work_of
 from symshape.program import (
@@ -89,10 +90,7 @@ def _summarize(program: Program, output: str) -> None:
     statements = [*statements_in(program.entry().body)]
     symbols = [symbol.name for symbol in program.symbols]
     caveats = [*dict.fromkeys(filter(None, (_caveat(each, symbols) for each in statements)))]
-    for caveat in caveats[:_MOST_SHOWN]:
-        warn(caveat)
-    if caveats[_MOST_SHOWN:]:
-        warn(f"and {len(caveats) - _MOST_SHOWN:,} more, which `symprof report` lists")
+    warn_of(caveats, _MOST_SHOWN, ", which `symprof report` lists")
     if output != "-":
         calls = sum(isinstance(getattr(each, "value", None), Call | OpaqueCall) for each in statements)
         note(f"wrote {output}: {plural(calls, 'call')} in {', '.join(symbols) or 'no symbols'}")

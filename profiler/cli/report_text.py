@@ -7,7 +7,7 @@ from itertools import repeat
 from textwrap import wrap
 from typing import NamedTuple
 
-from profiler.cli.reading import echo_omitted
+from profiler.cli.reading import echo_omitted, echo_rows
 from profiler.cli.report_peak import assignments, echo_peak, module_cell
 from profiler.cli.report_time import echo_times
 from profiler.costs import Costs, Fit, Report
@@ -133,10 +133,7 @@ def _echo_collectives(report: Report, sizes: _Sizes, limit: int | None) -> None:
         ]
         for each in report.collectives
     ]
-    if rows:
-        echo()
-        echo_table(["collective", "group", "ranks", "calls", "bytes"], rows[:limit])
-        echo_omitted(len(rows), limit)
+    echo_rows(["collective", "group", "ranks", "calls", "bytes"], rows, limit)
 
 
 def _formula(figure: Int) -> str:
@@ -149,14 +146,8 @@ def _echo_groups(heading: str, groups: Mapping[str, Costs], sizes: _Sizes, limit
         return
     shown = list(groups.items())[:limit]
     devices = sorted({device for _, costs in shown for device in costs.peak_memory})
-    header = [
-        heading,
-        "calls",
-        "FLOPs",
-        "attention",
-        "bytes moved",
-        *(f"peak on {shorten(each)}" for each in devices),
-    ]
+    header = [heading, "calls", "FLOPs", "attention", "bytes moved"]
+    header += [f"peak on {shorten(each)}" for each in devices]
     rows = []
     for name, costs in shown:
         lacks = costs.lacks_flops, costs.lacks_attention, costs.lacks_bytes

@@ -1,13 +1,10 @@
-from collections import Counter
-from collections.abc import Sequence
-
 import click
 
-from profiler.cli.reading import echo_omitted, limit_option, open_trace
+from profiler.cli.reading import echo_omitted, echo_rows, limit_option, open_trace
 from profiler.trace import Node, Trace
 from profiler.trace.summary import Summary, signature, summarize, title
 from symshape.base import plural, shorten
-from symshape.cli import echo, echo_json, echo_table, json_option, progress
+from symshape.cli import echo, echo_json, json_option, progress
 
 _LINE_WIDTH = 200
 
@@ -74,21 +71,10 @@ def _echo_tables(trace: Trace, summary: Summary, limit: int | None) -> None:
     ]
     kind = "from torch.profiler" if trace.profiler_facts else f"schema {trace.schema}"
     echo(f"{trace.source}: {kind}, {', '.join(counts)}")
-    _echo_rows(["operator", "top level", "all"], _operator_rows(summary), limit)
-    tables: dict[str, Counter[str]] = {
-        "shape": summary.shapes,
-        "dtype": summary.dtypes,
-        "device": summary.devices,
-    }
-    for heading, tensors in tables.items():
-        _echo_rows([heading, "tensors"], tensors.most_common(), limit)
-
-
-def _echo_rows(header: list[str], rows: Sequence[tuple[str, *tuple[int, ...]]], limit: int | None) -> None:
-    if rows:
-        echo()
-        echo_table(header, [(shorten(row[0]), *row[1:]) for row in rows[:limit]])
-        echo_omitted(len(rows), limit)
+    operators = [(shorten(name), calls, count) for name, calls, count in _operator_rows(summary)]
+    echo_rows(["operator", "top level", "all"], operators, limit)
+    for heading, tensors in ("shape", summary.shapes), ("dtype", summary.dtypes), ("device", summary.devices):
+        echo_rows([heading, "tensors"], [(shorten(name), n) for name, n in tensors.most_common()], limit)
 
 
 def _echo_tree(tree: list[tuple[int, Node]], limit: int | None) -> None:

@@ -2,15 +2,13 @@ import warnings
 
 import click
 
-from profiler.cli.reading import trace_output_option
+from profiler.cli.reading import trace_output_option, warn_of
 from profiler.observer import CHECKS, Check, ObserverWarning
 from profiler.observer.tracing import trace_program
 from profiler.trace import write_trace
 from symshape.base import plural
-from symshape.cli import check_paths, entry_option, meta_option, note, progress, set_option, warn
+from symshape.cli import check_paths, entry_option, meta_option, note, progress, set_option
 from symshape.program import read_meta_table, read_program
-
-_MOST_SHOWN = 10
 
 
 @click.command("trace")
@@ -42,15 +40,8 @@ def command(
         warnings.simplefilter("always", ObserverWarning)
         trace, run = trace_program(program, bindings, check=check, entry=entry)
     write_trace(trace, output)
-    _warn_of([*run.warnings, *(str(warning.message) for warning in caught)])
-    _warn_of([f"the trace holds only where {guard} ({guard.origin})" for guard in run.env.guards])
+    warn_of([*run.warnings, *(str(warning.message) for warning in caught)])
+    warn_of([f"the trace holds only where {guard} ({guard.origin})" for guard in run.env.guards])
     if output != "-":
         calls = plural(len(trace.top_level_calls()), "top-level call")
         note(f"wrote {output}: {plural(len(trace.nodes), 'node')}, {calls}")
-
-
-def _warn_of(messages: list[str]) -> None:
-    for message in messages[:_MOST_SHOWN]:
-        warn(message)
-    if messages[_MOST_SHOWN:]:
-        warn(f"and {len(messages) - _MOST_SHOWN:,} more")

@@ -3,11 +3,11 @@
 import attrs
 
 from profiler.costs.collectives import only_communicates
-from profiler.costs.flops import Flops, UnknownWorkError, flops_of, is_attention, may_have_flops, stated_cost
+from profiler.costs.flops import Flops, UnknownWorkError, flops_of, may_have_flops, stated_cost
 from profiler.costs.traffic import bytes_moved, moves_nothing, transfers_of
 from profiler.costs.workload import CostedCall, UncostableError
 from symshape.dims import Int
-from symshape.ops import Cost, work_of
+from symshape.ops import Cost, Tag, work_of
 
 
 @attrs.define(eq=False)
@@ -40,7 +40,7 @@ def cost_of(call: CostedCall) -> CallCost:
         gap = call.gap or str(error)
     if gap:
         cost.lacks_flops, cost.lacks_bytes, cost.reason = may_have_flops(call), True, gap
-    cost.lacks_attention = cost.lacks_flops and is_attention(call)
+    cost.lacks_attention = cost.lacks_flops and call.has(Tag.ATTENTION)
     return cost
 
 

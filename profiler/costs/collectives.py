@@ -92,12 +92,6 @@ def add_up(collectives: Iterable[Collective]) -> list[CollectiveTotal]:
     return totals
 
 
-def argument(call: CostedCall, *names: str) -> Any:
-    """The first that has one of the names, or None."""
-    declared = call.schema.arguments if call.schema else ()
-    return next((value for each, value in zip(declared, call.arguments) if each.name in names), None)
-
-
 def _describe(call: CostedCall, kind: str, world: World) -> Collective:
     recorded = _recorded(call)
     has_output_first = call.overload.startswith("c10d::") and kind in _TAKE_THEIR_OUTPUT_FIRST
@@ -116,7 +110,7 @@ def _recorded(call: CostedCall) -> dict[str, Any]:
 
 
 def _named_group(call: CostedCall) -> str:
-    group = argument(call, "group_name", "process_group")
+    group = call.argument("group_name", "process_group")
     if isinstance(group, str):
         return group
     kind, _, name = str(getattr(group, "kind", "")).partition(" ")
@@ -125,9 +119,9 @@ def _named_group(call: CostedCall) -> str:
 
 def _evident_group_size(call: CostedCall, kind: str) -> object:
     """As the arguments show it."""
-    size = argument(call, "group_size")
+    size = call.argument("group_size")
     if kind == "all_to_all":
-        pieces = argument(call, "input_split_sizes", "input_tensors")
+        pieces = call.argument("input_split_sizes", "input_tensors")
         size = len(pieces) if isinstance(pieces, list) else None
     elif size is None and kind in ("all_gather", "reduce_scatter") and call.overload.startswith("c10d::"):
         sides = [each for each in (_bytes_of(call, 0), _bytes_of(call, 1)) if isinstance(each, int) and each]

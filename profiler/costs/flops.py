@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from profiler.costs.workload import CostedCall, UncostableError, View
 from symshape.base import SymshapeError, UnsupportedError
 from symshape.dims import Int, known
-from symshape.ops import Cost, Tag, Tensor, has_registered_cost, registered_cost, work_of
+from symshape.ops import Cost, Tag, Tensor, has_registered_cost, map_values, registered_cost, work_of
 from symshape.tensor import DType
 
 _WITHOUT_PRODUCTS = Tag.METADATA_ONLY | Tag.FACTORY | Tag.COPY | Tag.POINTWISE
@@ -36,21 +36,14 @@ def may_have_flops(call: CostedCall) -> bool:
     return not is_free or has_registered_cost(call.overload)
 
 
-def is_attention(call: CostedCall) -> bool:
-    work = work_of(call.overload)
-    return work is not None and Tag.ATTENTION in work.tags
-
-
 def stated_cost(call: CostedCall) -> Cost:
     """What the user has registered for its operator, or else what its program says."""
     if not has_registered_cost(call.overload) or call.gap:
         return call.stated_cost or Cost()
-    return registered_cost(call.overload, _as_tensors(call.arguments))
+    return registered_cost(call.overload, map_values(_as_tensor, call.arguments))
 
 
-def _as_tensors(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_as_tensors(item) for item in value]
+def _as_tensor(value: Any) -> Any:
     if not isinstance(value, View):
         return value
     seen = value.geometry
@@ -63,7 +56,7 @@ def _as_tensors(value: Any) -> Any:
 def _count(call: CostedCall) -> Flops:
     work, stated = work_of(call.overload), stated_cost(call).flops
     if stated is not None:
-        return Flops(attention=stated) if is_attention(call) else Flops(products=stated)
+        return Flops(attention=stated) if call.has(Tag.ATTENTION) else Flops(products=stated)
     if work is not None and work.flops is not None:
         try:
             count = work.flops(call)
@@ -71,9 +64,9 @@ def _count(call: CostedCall) -> Flops:
             raise UncostableError("its operands do not fit its schema") from None
         except UnsupportedError as error:
             raise UncostableError(error.message) from None
-        return Flops(attention=count) if is_attention(call) else Flops(products=count)
+        return Flops(attention=count) if call.has(Tag.ATTENTION) else Flops(products=count)
     parts = [_count(child) for child in call.children]
     flops = Flops(sum(part.products for part in parts), sum(part.attention for part in parts))
-    if work is not None and Tag.CONTRACTS in work.tags and known(sum(flops) == 0):
+    if call.has(Tag.CONTRACTS) and known(sum(flops) == 0):
         raise UncostableError(f"there is no formula for the FLOPs of {call.name}")
     return flops

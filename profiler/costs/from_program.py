@@ -123,7 +123,7 @@ class _ProgramObserver(CostObserver):
     def after_top_level(self, call: CostedCall, result: Any) -> None:
         self._unplaced.append(call)
         if self._unobserved:
-            call.is_spelled_out = not self._unobserved.isdisjoint(_names_inside(call))
+            call.is_spelled_out = any(each.name in self._unobserved for each in call.inner_calls())
             self._unobserved.clear()
 
     def note_step(self, step: ir.Step) -> None:
@@ -196,9 +196,3 @@ class _ProgramObserver(CostObserver):
 
 def _place(step: ir.Step) -> str:
     return str(step.statement.origin or step.statement.where or step.function.name)
-
-
-def _names_inside(call: CostedCall) -> Iterator[str]:
-    for child in call.children:
-        yield child.name
-        yield from _names_inside(child)

@@ -162,7 +162,7 @@ class _Reader:
             return
         allocations = self.allocations
         began, arguments = allocations.begin_call(is_top_level), node.arguments()
-        declared = call.schema.arguments if call.schema and is_top_level else ()
+        declared = call.declared if is_top_level else ()
         outs = list(tensors_in(value for each, value in zip(declared, arguments) if each.is_out))
 
         def argument(record: TensorValue, geometry: Geometry) -> Buffer | None:

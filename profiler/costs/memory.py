@@ -121,7 +121,7 @@ def _lifetimes(
         if buffer in late:
             held_until = max(held_until, ends[-1 if buffer.freed_by is None else buffer.freed_by])
         nbytes = buffer.nbytes
-        if workload.has_exact_lifetimes and buffer.is_on_cuda:
+        if workload.has_exact_lifetimes and buffer.device.startswith("cuda"):
             nbytes = (nbytes + (CUDA_BLOCK - 1)) // CUDA_BLOCK * CUDA_BLOCK
         yield Lifetime(buffer, nbytes, first, max(lasts[buffer], held_until))
 

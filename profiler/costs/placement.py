@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from symshape.devices import CompilationConfig, VirtualDevice
+from symshape.ops import leaves
 from symshape.program import Assign, DeviceCopy, OnDevice, Program, Type, plan_program, statements_in
 
 
@@ -38,8 +39,4 @@ def _named_devices(program: Program) -> Iterator[VirtualDevice]:
 
 
 def _devices_of(declared: Type) -> Iterator[VirtualDevice]:
-    if isinstance(declared, tuple):
-        for field in declared:
-            yield from _devices_of(field)
-    else:
-        yield declared.device
+    return (each.device for each in leaves([declared]))

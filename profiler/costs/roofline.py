@@ -36,9 +36,7 @@ def flops_per_s(call: CostedCall, hardware: Hardware) -> float:
 
 def is_causal(call: CostedCall) -> bool:
     """Its kernel skips half of the FLOPs that the report counts."""
-    declared = call.schema.arguments if call.schema else ()
-    is_set = any(each.name == "is_causal" and value is True for each, value in zip(declared, call.arguments))
-    return is_set or any(map(is_causal, call.children))
+    return any(each.argument("is_causal") is True for each in (call, *call.inner_calls()))
 
 
 def _time_us(call: CostedCall, cost: CallCost, hardware: Hardware, sizes: Mapping[str, int]) -> float | None:

@@ -4,19 +4,14 @@ from collections.abc import Iterator
 
 from profiler.costs.workload import CostedCall, View, views_in
 from symshape.dims import Int
-from symshape.ops import Tag, work_of
-
-
-def _has(call: CostedCall, tag: Tag) -> bool:
-    work = work_of(call.overload)
-    return work is not None and tag in work.tags
+from symshape.ops import Tag
 
 
 def moves_nothing(call: CostedCall) -> bool:
     """Whether it makes a view, allocates, or answers a question about metadata."""
-    if _has(call, Tag.METADATA_ONLY):
+    if call.has(Tag.METADATA_ONLY):
         return True
-    if _has(call, Tag.READS_VALUES) or not call.overload.startswith("aten::") or written_by(call):
+    if call.has(Tag.READS_VALUES) or not call.overload.startswith("aten::") or written_by(call):
         return False
     return not _new_results(call)
 
@@ -25,32 +20,29 @@ def bytes_moved(call: CostedCall) -> Int:
     """Each operand is read once, and each result is written once."""
     if moves_nothing(call):
         return 0
-    if _has(call, Tag.SCATTER) and call.name.endswith("_"):
+    if call.has(Tag.SCATTER) and call.name.endswith("_"):
         # Only the elements that the source meets are read and written.
         return _total(call.inputs[1:]) + 2 * _total(call.inputs[-1:])
     return _bytes_read(call) + _total([*written_by(call), *_new_results(call)])
 
 
 def _bytes_read(call: CostedCall) -> Int:
-    if _has(call, Tag.GATHER):
+    if call.has(Tag.GATHER):
         return call.result.distinct_bytes + _total(call.inputs[1:])
-    if _has(call, Tag.BAG):
+    if call.has(Tag.BAG):
         table = call.tensor(0)
         row = sum(table.shape[-1:]) * table.itemsize
         return call.tensor(1).numel * row + _total(call.inputs[1:])
-    if _has(call, Tag.CONVERTS):
+    if call.has(Tag.CONVERTS):
         return _total(call.inputs[:1])
-    skipped = {
-        index for index, each in enumerate(call.schema.arguments if call.schema else ()) if each.is_out
-    }
-    if _has(call, Tag.IGNORES_SELF):
+    skipped = {index for index, each in enumerate(call.declared) if each.is_out}
+    if call.has(Tag.IGNORES_SELF):
         skipped.add(0)
     return _total(list(views_in(each for index, each in enumerate(call.arguments) if index not in skipped)))
 
 
 def written_by(call: CostedCall) -> list[View]:
-    declared = call.schema.arguments if call.schema else ()
-    written = list(views_in(value for each, value in zip(declared, call.arguments) if each.is_written))
+    written = list(views_in(value for each, value in zip(call.declared, call.arguments) if each.is_written))
     # An `out` tensor may have been resized.
     return call.outputs if written and call.outputs and call.schema and call.schema.outs else written
 
@@ -68,7 +60,7 @@ def transfers_of(call: CostedCall) -> Iterator[tuple[tuple[str, str], Int]]:
     """The source and destination device of each copy between two, and its bytes."""
     if call.name == "copy_" and len(call.inputs) == 2:
         destination, source = (view.geometry for view in call.inputs)
-    elif _has(call, Tag.CONVERTS) and call.inputs and call.outputs:
+    elif call.has(Tag.CONVERTS) and call.inputs and call.outputs:
         source, destination = call.inputs[0].geometry, call.result
     else:
         for child in call.children:

@@ -10,7 +10,7 @@ import attrs
 
 from profiler.costs.world import World
 from symshape.dims import Int, ShapeEnv, known, product, sym_max
-from symshape.ops import Cost, Schema
+from symshape.ops import Argument, Cost, Schema, Tag, work_of
 from symshape.program import Symbol
 from symshape.tensor import Snapshot
 
@@ -82,10 +82,6 @@ class Buffer:
     def device(self) -> str:
         return self.geometry.device
 
-    @property
-    def is_on_cuda(self) -> bool:
-        return self.device.startswith("cuda")
-
     def grow_to(self, nbytes: Int) -> None:
         if nbytes is not self.nbytes:
             self.nbytes = sym_max(self.nbytes, nbytes)
@@ -114,10 +110,6 @@ class Label:
         return self.name == "torch::autograd::AccumulateGrad"
 
     @property
-    def is_autograd_step(self) -> bool:
-        return self.name.startswith(_AUTOGRAD_STEP)
-
-    @property
     def is_backward_function(self) -> bool:
         """Autograd's engine puts a second label around each."""
         return self.parent is not None and self.parent.name == _AUTOGRAD_STEP + self.name
@@ -133,7 +125,7 @@ class Label:
 
     @cached_property
     def is_in_backward_pass(self) -> bool:
-        return any(label.is_autograd_step for label in self.outwards())
+        return any(label.name.startswith(_AUTOGRAD_STEP) for label in self.outwards())
 
     @cached_property
     def optimizer_step(self) -> Label | None:
@@ -193,6 +185,24 @@ class CostedCall:
     @cached_property
     def outputs(self) -> list[View]:
         return list(views_in(self.results))
+
+    @property
+    def declared(self) -> tuple[Argument, ...]:
+        return self.schema.arguments if self.schema else ()
+
+    def argument(self, *names: str) -> Any:
+        """The first that has one of the names, or None."""
+        return next((value for each, value in zip(self.declared, self.arguments) if each.name in names), None)
+
+    def has(self, tag: Tag) -> bool:
+        work = work_of(self.overload)
+        return work is not None and tag in work.tags
+
+    def inner_calls(self) -> Iterator[CostedCall]:
+        """At any depth, parents first."""
+        for child in self.children:
+            yield child
+            yield from child.inner_calls()
 
     def tensor(self, index: int) -> Geometry:
         """Of the argument at that position."""

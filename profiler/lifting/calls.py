@@ -11,20 +11,15 @@ from profiler.lifting.data_sizes import DataSizes
 from profiler.lifting.errors import UnsettledError
 from profiler.lifting.numbers import Numbers
 from profiler.lifting.operands import Column, Operands, Scope, Use, constant
-from profiler.lifting.spelling import (
-    Callee,
-    callee_of,
-    name_for_input,
-    spell_arguments,
-    spell_operator,
-)
+from profiler.lifting.spelling import Callee, callee_of, name_for_input, spell_arguments, spell_operator
 from profiler.replay.comparison import SHAPE_FROM_DATA
 from profiler.replay.rules import judge
 from profiler.replay.values import number_operands, python_number, run_call
 from profiler.trace import Node, TensorValue, tensors_in
+from symshape import ops
 from symshape.base import Position, SymshapeError, UnsupportedError
 from symshape.dims import Expr, form_of, product
-from symshape.ops import Argument, Tensor, leaves
+from symshape.ops import Argument, Tensor, leaves, map_values
 from symshape.program import Assign, Call, Names, OpaqueCall, Operand, Var
 
 _SHAPES = ("size", "shape", "sizes")
@@ -122,9 +117,8 @@ class CallWriter:
         """Symbolic results only suggest formulas, so a rule may fail to give them."""
         assert call.callee.op
         with suppress(SymshapeError, LookupError, ArithmeticError):
-            results = run_call(call.callee.op, self._operands.symbolic(tuple(call.operands)))
-            tensors = (each for each in leaves(results) if isinstance(each, Tensor))
-            call.symbolic.update(zip(zip(*map(tensors_in, call.results)), tensors))
+            results = run_call(call.callee.op, map_values(self._operands.symbolic, call.operands))
+            call.symbolic.update(zip(zip(*map(tensors_in, call.results)), ops.tensors_in(results)))
 
     def _estimate(self, call: _PendingCall, column: Column, look_inside: LookInside | None) -> Any:
         first = column[0]

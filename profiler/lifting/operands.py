@@ -122,9 +122,7 @@ class Operands:
         return tuple(found)
 
     def symbolic(self, operand: Operand) -> Any:
-        """What a rule takes for the operand. Raises `LookupError` for a tensor of unknown form."""
-        if type(operand) is tuple:
-            return tuple(map(self.symbolic, operand))
+        """What a rule takes for one that is no list. Raises `LookupError` for a tensor of unknown form."""
         if not isinstance(operand, Var):
             return self._numbers.value(operand)
         value = self.values[operand.name]

@@ -9,7 +9,7 @@ from profiler.lifting.errors import unsettled
 from profiler.lifting.sizes import Point, Sizes, format_point
 from profiler.observer.tracing import trace_program
 from profiler.trace import Node, Operands, TensorValue, Trace, Value, tensors_in
-from profiler.trace.model import thread_node
+from profiler.trace.model import tensors_of, thread_node
 from symshape.base import RejectedError
 from symshape.dims import evaluate
 from symshape.program import Program, run_program
@@ -142,7 +142,7 @@ def _highest_id(trace: Trace) -> int:
     """Nodes, tensors and storages share one counter, and the last call drew from it last."""
     last = trace.top_level_calls()[-1:]
     nodes = [*last, *(node for call in last for _, node in trace.walk(call))]
-    tensors = [each for node in nodes for each in tensors_in(node.arguments() + node.results())]
+    tensors = [each for node in nodes for each in tensors_of(node)]
     return max(*trace.by_id, 1, *(max(each.id, each.storage_id) for each in tensors))
 
 

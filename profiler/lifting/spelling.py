@@ -2,11 +2,10 @@
 
 import keyword
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from profiler.replay.values import recorded_call
+from profiler.replay.values import recorded_call, recorded_schema
 from profiler.trace import Node, Trace, Value
 from symshape.base import UnsupportedError
 from symshape.ops import Argument, OpOverload, Schema, find_op, overload_names, parse_schema
@@ -38,10 +37,9 @@ def callee_of(nodes: Sequence[Node]) -> Callee:
 
 
 def _own_schema(node: Node, arguments: int, results: int) -> Schema:
-    with suppress(ValueError):
-        schema = parse_schema(node.op_schema[:4096])
-        if (len(schema.arguments), len(schema.returns)) == (arguments, results):
-            return schema
+    schema = recorded_schema(node.op_schema)
+    if schema and (len(schema.arguments), len(schema.returns)) == (arguments, results):
+        return schema
     listed = ", ".join(f"Any arg{index}" for index in range(arguments))
     return parse_schema(f"{node.name}({listed}) -> ({', '.join(['Any'] * results)})")
 

@@ -8,7 +8,8 @@ from operator import attrgetter
 from profiler.costs.from_trace import workload_of_plain_trace
 from profiler.costs.workload import Buffer, CostedCall, View
 from profiler.lifting.data_flow import Records, Variable
-from profiler.trace import Node, Trace, leaves
+from profiler.trace import Node, Trace
+from symshape.ops import leaves
 from symshape.program import Assign, Note, Var
 
 Buffers = tuple[Buffer, ...]

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from profiler.lifting.data_flow import Records, Variable
 from profiler.replay.stand_ins import derive_results
 from profiler.replay.values import recorded_call
-from profiler.trace import LOST, Node, Operands, Trace, leaves, tensors_in
-from profiler.trace.model import RECORD_SHAPES, node_attrs
+from profiler.trace import LOST, Node, Operands, Trace
+from profiler.trace.model import RECORD_SHAPES, node_attrs, tensors_of
 from symshape.base import InputError, Position, RejectedError, UnsupportedError
+from symshape.ops import leaves
 
 _NOTHING = Operands.of([])
 
@@ -78,4 +79,4 @@ def _completed(node: Node) -> Node | None:
 
 
 def _is_whole(node: Node) -> bool:
-    return all(each.is_concrete and each.itemsize for each in tensors_in(node.arguments() + node.results()))
+    return all(each.is_concrete and each.itemsize for each in tensors_of(node))

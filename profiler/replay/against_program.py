@@ -14,7 +14,6 @@ from profiler.trace import (
     Trace,
     Value,
     format_value,
-    leaves,
 )
 from profiler.trace.diff import align_nodes
 from profiler.trace.model import ESTIMATE_ATTR
@@ -22,6 +21,7 @@ from profiler.trace.summary import signature
 from profiler.trace.values import UNKNOWN
 from symshape.base import shorten
 from symshape.dims import parse_expr
+from symshape.ops import leaves
 
 _CAUSES = {
     "lost-node": "the observer could not read a tensor, and dropped the call",

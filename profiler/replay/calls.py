@@ -12,7 +12,7 @@ from profiler.replay.stand_ins import derive_results
 from profiler.replay.symbolic import has_expressions, judge_symbolically
 from profiler.replay.values import recorded_call, require_recorded
 from profiler.trace import Node, Problem, TensorValue, Trace, tensors_in
-from profiler.trace.model import RECORD_SHAPES
+from profiler.trace.model import RECORD_SHAPES, tensors_of
 from symshape.base import InputError, LimitError, RejectedError, UnsupportedError, shorten
 from symshape.devices import targeting
 
@@ -149,7 +149,7 @@ def _acceptance(trace: Trace, node: Node) -> Outcome:
 
 
 def _strides_are_free(trace: Trace, node: Node) -> str | None:
-    devices = {tensor.device for tensor in tensors_in(node.arguments() + node.results())} - {"cpu"}
+    devices = {tensor.device for tensor in tensors_of(node)} - {"cpu"}
     if devices:
         return f"on {shorten(min(devices))}, not the CPU"
     if any(child.name in _INTERCEPTORS for child in trace.children(node)):

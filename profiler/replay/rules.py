@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from profiler.replay.comparison import Discrepancy, compare_results, rejection
 from profiler.replay.values import number_operands, python_number, run_call, to_argument, to_tensor
-from profiler.trace import TensorValue, Value, leaves, tensors_in
+from profiler.trace import TensorValue, Value, tensors_in
 from symshape.base import RejectedError, SymshapeError, UnsupportedError, shorten
 from symshape.dims import ShapeEnv, SymBool, SymFloat, SymInt
-from symshape.ops import OpOverload, expecting_backward
+from symshape.ops import OpOverload, expecting_backward, leaves, map_values
 
 _MAX_NUMBER_OPERANDS = 4
 _ROUNDING = 4.9e-7
@@ -56,7 +56,7 @@ def judge(
     lacks_result = any(isinstance(each, TensorValue) and not each.is_defined for each in results)
     try:
         with expecting_backward(False) if lacks_result else nullcontext():
-            derived = derive(op, _nudged(arguments, rounding) if rounding else arguments)
+            derived = derive(op, map_values(partial(_nudged, rounding), arguments) if rounding else arguments)
     except RejectedError as error:
         return Verdict([rejection(error.message)])
     has_strides = all(tensor.strides is not None for tensor in tensors_in(recorded))
@@ -89,7 +89,5 @@ def _distance(verdict: Verdict) -> int:
     return sum({"strides": 1, "call": 100}.get(each.field, 2) for each in verdict.discrepancies)
 
 
-def _nudged(value: Any, error: float) -> Any:
-    if isinstance(value, list):
-        return [_nudged(item, error) for item in value]
+def _nudged(error: float, value: Any) -> Any:
     return value + error if isinstance(value, float) and (value == 0 or not value.is_integer()) else value

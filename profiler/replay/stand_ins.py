@@ -14,7 +14,7 @@ from profiler.replay.values import number_operands, python_number, require_recor
 from profiler.trace import LOST, TensorValue, Value, tensors_in
 from profiler.trace.values import UNKNOWN
 from symshape.base import RejectedError, UnsupportedError
-from symshape.ops import Argument, OpOverload, Tensor
+from symshape.ops import Argument, OpOverload, Tensor, map_values
 from symshape.tensor import DType, Layout, MemoryFormat, SymbolicStatus
 
 _MOST_TRIES = 32
@@ -61,10 +61,10 @@ def derive_results(op: OpOverload, recorded: list[Value]) -> Derivation:
         raise _depends_on([declared[index] for index in choices])
     for index, values in choices.items():
         others = ({index: value} for value in values if value is not first.arguments[index])
-        results = [each.results for each in _accepted(op, first.arguments, others)]
+        results = [map_values(_metadata, each.results) for each in _accepted(op, first.arguments, others)]
         # That one number of many is accepted does not show that it was the one.
         is_untested = not results and declared[index].element_type in ("int", "SymInt", "ScalarType")
-        if is_untested or any(_metadata(each) != _metadata(first.results) for each in results):
+        if is_untested or any(each != map_values(_metadata, first.results) for each in results):
             raise _depends_on([declared[index]])
     return first
 
@@ -91,8 +91,6 @@ def _accepted(
 
 
 def _metadata(value: Value) -> object:
-    if isinstance(value, list):
-        return list(map(_metadata, value))
     return (value.dtype, value.shape, value.strides) if isinstance(value, TensorValue) else value
 
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from profiler.replay.comparison import SHAPE_FROM_DATA, Discrepancy, compare_leaves, differs, rejection
 from profiler.replay.rules import derive
 from profiler.replay.values import number_operands, python_number, require_recorded, to_argument, to_dtype
-from profiler.trace import Dim, SymbolicValue, TensorValue, Value, leaves, tensors_in
+from profiler.trace import Dim, SymbolicValue, TensorValue, Value, tensors_in
 from profiler.trace.values import UNKNOWN, format_dims
 from symshape import ops
 from symshape.base import InputError, RejectedError, UnsupportedError
 from symshape.dims import Int, ShapeEnv, SymInt, instantiate, known, parse_expr, symbols_of
-from symshape.ops import OpOverload, Tensor
+from symshape.ops import OpOverload, Tensor, leaves, map_values
 from symshape.tensor import Storage
 
 
@@ -103,8 +103,6 @@ def _arguments(recorded: list[Value], sizes: Mapping[str, Int], numbers: tuple[i
     storages: dict[int, Storage] = {}
 
     def convert(value: Value) -> Any:
-        if isinstance(value, list | tuple):
-            return [convert(item) for item in value]
         if isinstance(value, SymbolicValue):
             return sizes[value.expression]
         if not isinstance(value, TensorValue) or not value.is_defined:
@@ -121,7 +119,9 @@ def _arguments(recorded: list[Value], sizes: Mapping[str, Int], numbers: tuple[i
         except InputError as error:
             raise UnsupportedError("other-tensor", f"a tensor cannot be modelled: {error.message}") from None
 
-    return [python_number(each) if i in numbers else convert(each) for i, each in enumerate(recorded)]
+    return [
+        python_number(each) if i in numbers else map_values(convert, each) for i, each in enumerate(recorded)
+    ]
 
 
 def _values(dims: tuple[Dim, ...] | None, sizes: Mapping[str, Int]) -> tuple[Int, ...]:

@@ -26,7 +26,6 @@ from profiler.trace.values import (
     TensorValue,
     Value,
     format_value,
-    leaves,
     tensors_in,
 )
 from profiler.trace.write import format_trace, write_trace
@@ -51,7 +50,6 @@ __all__ = [
     "Value",
     "format_trace",
     "format_value",
-    "leaves",
     "tensors_in",
     "write_trace",
 ]

@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from profiler.trace.model import Attr, Node
-from profiler.trace.values import Operands
 
 FLAT_SCHEMA = "1.0.1"
 
@@ -55,8 +54,7 @@ def flat_json(node: Node) -> dict[str, Any]:
     """A node in the layout of schema 1.0.1."""
     fields: dict[str, Any] = {"name": node.name, "id": node.id, "parent": node.parent}
     fields |= {attr.name: attr.value for attr in node.attrs if attr.name in _FLAT_ATTRS}
-    sides: tuple[Operands, Operands] = (node.inputs, node.outputs)
-    for side, operands in zip(_SIDES, sides):
+    for side, operands in zip(_SIDES, (node.inputs, node.outputs)):
         fields[f"{side}s"] = operands.values
         fields[f"{side}_shapes"] = operands.shapes
         fields[f"{side}_types"] = operands.types

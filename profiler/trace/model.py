@@ -11,7 +11,7 @@ from typing import Any, Literal
 import attrs
 import msgspec
 
-from profiler.trace.values import Operands, Value, tensors_in
+from profiler.trace.values import Operands, TensorValue, Value, tensors_in
 from symshape.base import InputError, Position, shorten
 from symshape.tensor import SymbolicStatus
 
@@ -166,6 +166,11 @@ class Node(msgspec.Struct, forbid_unknown_fields=True, gc=False):
         except InputError as error:
             error.operator = f"{side} of {self}"
             raise
+
+
+def tensors_of(node: Node) -> list[TensorValue]:
+    """Those that it takes, and then those that it returns."""
+    return list(tensors_in(node.arguments() + node.results()))
 
 
 def process_node() -> Node:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import attrs
 from msgspec.structs import replace
 
-from profiler.trace.model import BACKWARD_SCOPE, Attr, Node, Trace
+from profiler.trace.model import BACKWARD_SCOPE, Attr, Node, Trace, tensors_of
 from profiler.trace.values import Operands, TensorValue, Value, map_tensors, tensors_in
 from symshape.base import plural
 
@@ -63,7 +63,7 @@ def _null_storage_ids(trace: Trace) -> set[int]:
     for node in itertools.islice(allocating, _NODES_SAMPLED):
         found |= _storage_ids(node.arguments()) & _storage_ids(node.results())
     for node in itertools.islice((node for node in trace.nodes if node.is_aten), _NODES_SAMPLED):
-        given = list(tensors_in(node.arguments() + node.results()))
+        given = tensors_of(node)
         if "(a" not in node.op_schema and len({each.id for each in given}) > len(_storage_ids([*given])):
             found |= {each.storage_id for each in given if each.device == "meta"}
     for node in itertools.islice(
@@ -213,6 +213,4 @@ def _ids(values: list[Value]) -> set[int]:
 
 
 def _is_on_meta(node: Node) -> bool:
-    return node.is_call and {each.device for each in tensors_in(node.arguments() + node.results())} == {
-        "meta"
-    }
+    return node.is_call and {each.device for each in tensors_of(node)} == {"meta"}

@@ -20,8 +20,9 @@ from profiler.trace.model import (
     process_node,
     thread_node,
 )
-from profiler.trace.values import TensorValue, leaves
+from profiler.trace.values import TensorValue
 from symshape.base import InputError, LimitError, Position, plural
+from symshape.ops import leaves
 
 MAX_DEPTH = 256
 REPAIRED_KEY = "repaired"

@@ -4,8 +4,8 @@ from collections import Counter
 
 import attrs
 
-from profiler.trace.model import Node, Trace
-from profiler.trace.values import TensorValue, format_shape, format_value, tensors_in
+from profiler.trace.model import Node, Trace, tensors_of
+from profiler.trace.values import TensorValue, format_shape, format_value
 
 
 @attrs.frozen
@@ -26,9 +26,7 @@ def summarize(trace: Trace) -> Summary:
     calls = trace.top_level_calls()
     with trace.locating_errors():
         kinds = Counter(
-            (tensor.shape, tensor.dtype, tensor.device)
-            for call in calls
-            for tensor in tensors_in(call.arguments() + call.results())
+            (tensor.shape, tensor.dtype, tensor.device) for call in calls for tensor in tensors_of(call)
         )
     shapes, dtypes, devices = Counter[str](), Counter[str](), Counter[str]()
     for (shape, dtype, device), count in kinds.items():

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from symshape.base import InputError, LimitError, shorten
+from symshape.ops import leaves
 from symshape.tensor import DType
 
 MAX_NESTING = 32
@@ -120,15 +121,6 @@ class Operands(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
     def decode(self) -> list[Value]:
         return _decode_all(self.values, self.shapes, self.types, self.strides, 0)
-
-
-def leaves(values: Iterable[Value]) -> Iterator[Value]:
-    """Every value that is not a list or a tuple, at any depth, in order."""
-    for value in values:
-        if isinstance(value, (list, tuple)):
-            yield from leaves(value)
-        else:
-            yield value
 
 
 def tensors_in(values: Iterable[Value]) -> Iterator[TensorValue]:

@@ -18,7 +18,7 @@ from symshape.ops.mechanisms.backends import AttentionKernel, allowing_attention
 from symshape.ops.namespace import Namespace, OpPacket, aten
 from symshape.ops.registered_costs import Cost, has_registered_cost, register_cost, registered_cost
 from symshape.ops.registry import find_op, overload_names, register_op, supported_ops, work_of
-from symshape.ops.results import leaves, tensors_in
+from symshape.ops.results import leaves, map_values, tensors_in
 from symshape.ops.schema import Argument, Schema, parse_schema, pytorch_schemas
 from symshape.ops.sparse import SparseTensor
 from symshape.ops.tags import Tag
@@ -57,6 +57,7 @@ __all__ = [
     "has_registered_cost",
     "leaves",
     "limited_to",
+    "map_values",
     "memo_disabled",
     "observing",
     "overload_names",

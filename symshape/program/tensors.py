@@ -5,19 +5,9 @@ from typing import Any
 
 from symshape.base import InputError, RejectedError, shorten
 from symshape.devices import CPU, VirtualDevice
-from symshape.dims import (
-    Int,
-    Poly,
-    SymBool,
-    SymFloat,
-    SymInt,
-    expect,
-    form_of,
-    instantiate,
-    known,
-    sym_equal,
-)
-from symshape.ops import Tensor, leaves
+from symshape.dims import Int, Poly, SymBool, SymFloat, SymInt, expect, form_of, instantiate, known, sym_equal
+from symshape.ops import Tensor
+from symshape.ops.results import tensors_in
 from symshape.program.spelling import Speller
 from symshape.program.types import OpenType, TensorType, Type
 from symshape.tensor import Shape, Storage, contiguous_strides, take_snapshot
@@ -93,10 +83,10 @@ def _has_type(value: Any, declared: Type, symbols: Mapping[str, Int]) -> bool:
     if isinstance(declared, tuple):
         fits = type(value) is tuple and len(value) == len(declared)
         return fits and all(_has_type(*pair, symbols) for pair in zip(value, declared))
-    if declared.device.type is not None:
-        tensors = [each for each in leaves([value]) if isinstance(each, Tensor)]
-        if not all(is_on(tensor, declared.device) for tensor in tensors):
-            return False
+    if declared.device.type is not None and not all(
+        is_on(each, declared.device) for each in tensors_in(value)
+    ):
+        return False
     if isinstance(declared, OpenType):
         return isinstance(value, _PYTHON_TYPES[declared.kind])
     if not isinstance(value, Tensor) or (value.dtype, value.layout) != (declared.dtype, declared.layout):

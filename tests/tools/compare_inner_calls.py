@@ -20,9 +20,9 @@ from pathlib import Path
 import torch
 
 import profiler
-from profiler.trace import TensorValue, leaves
+from profiler.trace import TensorValue
 from symshape.base import SymshapeError
-from symshape.ops import supported_ops
+from symshape.ops import leaves, supported_ops
 from symshape.ops.inner_calls import all_declarations
 from symshape.testing.torch_calls import run_on_torch, torch_op
 from tests.tools.compare_with_eager import verdicts

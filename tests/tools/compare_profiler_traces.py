@@ -14,8 +14,8 @@ from pathlib import Path
 from unittest import mock
 
 from profiler import TensorValue, read_trace, report
-from profiler.trace import leaves
 from profiler.trace.summary import signature
+from symshape.ops import leaves
 
 _TRAINED = "llama bert t5 resnet lstm mixtral swin transformer convnext gpt2 conv3d deberta"
 

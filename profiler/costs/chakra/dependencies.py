@@ -1,10 +1,10 @@
 """Which of a run's nodes must finish before another can start."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from profiler.costs.collectives import Collective, argument
+from profiler.costs.collectives import Collective
 from profiler.costs.traffic import written_by
 from profiler.costs.workload import Buffer, CostedCall, views_in
 
@@ -20,7 +20,7 @@ def access_of(call: CostedCall) -> Access:
     """With the calls inside it, since only they show the tensors that a subclass wraps."""
     read: set[Buffer] = set()
     written = set(call.saved)
-    for each in _with_inner_calls(call):
+    for each in (call, *call.inner_calls()):
         given = {view.buffer for view in each.inputs}
         read |= given
         written |= {view.buffer for view in each.outputs} - given
@@ -38,12 +38,6 @@ def access_of_collective(collective: Collective) -> Access:
     return access
 
 
-def _with_inner_calls(call: CostedCall) -> Iterator[CostedCall]:
-    yield call
-    for child in call.children:
-        yield from _with_inner_calls(child)
-
-
 class DataDependencies:
     """A node follows the last writer of each storage that it uses, and the readers of what it overwrites."""
 
@@ -59,7 +53,7 @@ class DataDependencies:
 
     def skip(self, call: CostedCall, maker: Iterable[int]) -> None:
         """A call that has no node, such as a view, hands its dependencies to its new storages."""
-        given = {view.buffer for each in _with_inner_calls(call) for view in each.inputs}
+        given = {view.buffer for each in (call, *call.inner_calls()) for view in each.inputs}
         for buffer in {view.buffer for view in call.outputs} - given:
             self._writers[buffer] = set(maker).union(*(self._writers[each] for each in given))
 
@@ -92,7 +86,7 @@ class CallOrder:
     def add_collective(self, node: int, collective: Collective) -> set[int]:
         call = collective.call
         is_for_a_gradient = any(label.name.endswith("::AccumulateGrad") for label in call.label.outwards())
-        if not is_for_a_gradient or argument(call, "async_op") is False:
+        if not is_for_a_gradient or call.argument("async_op") is False:
             return self.add_computation(node, call)
         self._overlapping.add(node)
         return self._latest

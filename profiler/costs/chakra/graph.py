@@ -10,7 +10,7 @@ import attrs
 from profiler.costs.call_costs import CallCost
 from profiler.costs.chakra.dependencies import CallOrder, DataDependencies
 from profiler.costs.chakra.groups import Groups
-from profiler.costs.collectives import Collective, argument, collectives_in
+from profiler.costs.collectives import Collective, collectives_in
 from profiler.costs.maxima import value_at_hints
 from profiler.costs.reports import Report
 from profiler.costs.roofline import calls_on_the_gpu
@@ -119,7 +119,7 @@ class Graph:
         node = ChakraNode(self._next_id, call.overload, NodeType.COLLECTIVE, {}, earlier, (), duration)
         attributes: Mapping[str, int | str] = {"is_cpu_op": False, "comm_size": nbytes}
         if kind in _POINT_TO_POINT:
-            tag = argument(call, "tag")
+            tag = call.argument("tag")
             attributes = {**attributes, "comm_tag": tag % (1 << 31) if isinstance(tag, int) else 0}
             node = attrs.evolve(node, type=_POINT_TO_POINT[kind], attributes=attributes)
             self.nodes.append(Communication(node, collective, self._distance(collective)))
@@ -132,7 +132,7 @@ class Graph:
 
     def _distance(self, collective: Collective) -> int:
         """The next rank stands in for a peer that is unknown."""
-        peer, own = argument(collective.call, "dst", "src"), self.groups.position(collective)
+        peer, own = collective.call.argument("dst", "src"), self.groups.position(collective)
         distance = (peer - own if collective.kind == "send" else own - peer) if isinstance(peer, int) else 1
         return distance % len(self.groups.of(collective, 0)) or 1
 
