@@ -9,12 +9,7 @@ from symshape.api.table import functional
 from symshape.ops import Tensor, aten
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import require_shape
-
-_NONE, _MEAN, _SUM = range(3)
-
-
-def _reduced(losses: Tensor, reduction: int) -> Tensor:
-    return losses if reduction == _NONE else losses.mean() if reduction == _MEAN else losses.sum()
+from symshape.ops.mechanisms.losses import MEAN, NONE, reduced
 
 
 def _regression_loss(
@@ -30,7 +25,7 @@ def _regression_loss(
         return operator(*operands, reduction)
     require_shape(weight, input.shape, "weight")
     losses = error(operands[0] - operands[1]) * weight
-    return losses.sum() / weight.sum() if reduction == _MEAN else _reduced(losses, reduction)
+    return losses.sum() / weight.sum() if reduction == MEAN else reduced(losses, reduction)
 
 
 @functional
@@ -85,7 +80,7 @@ def huber_loss(
     if weight is None:
         return aten.huber_loss.default(*operands, code, delta)
     require_shape(weight, input.shape, "weight")
-    return _reduced(aten.huber_loss.default(*operands, _NONE, delta) * weight, code)
+    return reduced(aten.huber_loss.default(*operands, NONE, delta) * weight, code)
 
 
 @functional
@@ -147,4 +142,4 @@ def multilabel_soft_margin_loss(
     present = target * aten.log_sigmoid.default(input)
     losses = -(present + (1 - target) * aten.log_sigmoid.default(-input))
     per_sample = (losses if weight is None else losses * weight).sum(input.dim() - 1) / input.size(-1)
-    return _reduced(per_sample, reduction_code(reduction, size_average, reduce))
+    return reduced(per_sample, reduction_code(reduction, size_average, reduce))

@@ -76,8 +76,7 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor, use_gelu: bool | None = Non
     else:
         made = unseen(x, (rows.shape[0], weight.shape[0]))
         out = call(aten._addmm_activation.default, *operands, use_gelu=use_gelu, gives=made)
-    result: Tensor = aten.view.default(out, (*x.shape[:2], -1))
-    return result
+    return aten.view.default(out, (*x.shape[:2], -1))
 
 
 @kernel("_transform_bias_rescale_qkv")
@@ -125,12 +124,9 @@ def encoder_layer(result: Tensor, source: Tensor, width: Int, heads: Int, *rest:
     use_gelu, norm_first, eps = rest[4:7]
     mask, mask_type = rest[15:]
 
-    def attend(x: Tensor) -> Tensor:
-        settings = mask, False, True, mask_type
-        out: Tensor = aten._native_multi_head_attention.default(x, x, x, width, heads, *rest[:4], *settings)[
-            0
-        ]
-        return out
+    def attend(x: Tensor) -> Any:
+        settings = width, heads, *rest[:4], mask, False, True, mask_type
+        return aten._native_multi_head_attention.default(x, x, x, *settings)[0]
 
     def feed_forward(x: Tensor) -> Tensor:
         return _linear(_linear(x, rest[11], rest[12], use_gelu), rest[13], rest[14])

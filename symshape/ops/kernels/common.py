@@ -79,23 +79,16 @@ def empty(
     memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     sizes = like.shape if shape is None else tuple(shape)
-    result: Tensor = aten.empty.memory_format(sizes, **options(like, dtype), memory_format=memory_format)
-    return result
+    return aten.empty.memory_format(sizes, **options(like, dtype), memory_format=memory_format)
 
 
 def zeros(like: Tensor, shape: Iterable[Int] | None = None, dtype: DType | None = None) -> Tensor:
-    result: Tensor = aten.zeros.default(like.shape if shape is None else tuple(shape), **options(like, dtype))
-    return result
+    return aten.zeros.default(like.shape if shape is None else tuple(shape), **options(like, dtype))
 
 
 def placeholder(like: Tensor, dtype: DType | None = None) -> Tensor:
     """An empty tensor that a kernel will resize."""
     return empty(like, (0,), dtype)
-
-
-def into_placeholder(op: OpOverload, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """The commonest wrapper: an empty tensor, and the `out=` overload on it."""
-    return into(op, placeholder(result), result, *args, **kwargs)
 
 
 def into(op: OpOverload, out: Tensor, result: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -110,8 +103,7 @@ def contiguous(tensor: Tensor, memory_format: MemoryFormat = contiguous_format) 
     """C++ calls the operator only if there is something to do."""
     if tensor.is_contiguous(memory_format):
         return tensor
-    result: Tensor = aten.contiguous.default(tensor, memory_format=memory_format)
-    return result
+    return aten.contiguous.default(tensor, memory_format=memory_format)
 
 
 def each_contiguous(*tensors: Tensor | None) -> None:

@@ -107,29 +107,22 @@ for _name, _target in {
     "floor_divide.Scalar": "floor_divide",
     "div.Scalar_mode": "div.Tensor_mode",
     "div_.Scalar_mode": "div_.Tensor_mode",
-    **{
-        f"{name}.Scalar": f"{name}.Tensor"
-        for name in [
-            "add",
-            "add_",
-            "sub",
-            "sub_",
-            "mul",
-            "div",
-            "div_",
-            "remainder",
-            "remainder_",
-            "fmod",
-            "fmod_",
-        ]
-    },
-    **{
-        f"{name}{end}.Scalar": f"{name}{end}.Tensor"
-        for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "copysign")
-        for end in ("", "_")
-    },
 }.items():
     _passes_on(_name, _target)
+for _base in (
+    "add",
+    "sub",
+    "div",
+    "remainder",
+    "fmod",
+    "bitwise_and",
+    "bitwise_or",
+    "bitwise_xor",
+    "copysign",
+):
+    _passes_on(f"{_base}.Scalar", f"{_base}.Tensor")
+    _passes_on(f"{_base}_.Scalar", f"{_base}_.Tensor")
+_passes_on("mul.Scalar", "mul.Tensor")
 _passes_on("relu", "clamp_min", 0)
 _passes_on("relu_", "clamp_min_", 0)
 _passes_on("index_put_", "_index_put_impl_", False)

@@ -6,17 +6,7 @@ from typing import Any
 from symshape.dims import sym_equal
 from symshape.ops.binding import wrap_number
 from symshape.ops.kernels import iterator
-from symshape.ops.kernels.common import (
-    adds_no_calls,
-    call,
-    converted,
-    copy,
-    fill,
-    into,
-    into_placeholder,
-    kernel,
-    placeholder,
-)
+from symshape.ops.kernels.common import adds_no_calls, call, converted, copy, fill, into, kernel, placeholder
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.promotion import result_type, to_floating
 from symshape.ops.namespace import aten
@@ -52,6 +42,11 @@ def _operands(result: Tensor, args: tuple[Any, ...]) -> tuple[list[Tensor], Tens
     return tensors, tensors[0] if tensors[0].impl.storage is result.impl.storage else None
 
 
+def _require_real(tensor: Tensor) -> None:
+    if tensor.dtype.is_complex:
+        unmodelled("complex operands")
+
+
 @kernel(
     *forms("add.Tensor sub.Tensor mul.Tensor remainder.Tensor fmod.Tensor maximum minimum fmax fmin"),
     *forms("bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor addcmul addcdiv pow.Tensor_Tensor"),
@@ -69,11 +64,9 @@ def promoting(result: Tensor, *args: Any) -> None:
 
 
 @kernel(
-    *forms(
-        "div.Tensor atan2 copysign.Tensor xlogy.Tensor sin cos tan asin acos atan sinh cosh tanh asinh acosh"
-    ),
-    *forms("atanh exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sigmoid sinc erf erfc erfinv"),
-    *forms("lgamma digamma i0"),
+    *forms("div.Tensor atan2 copysign.Tensor xlogy.Tensor lgamma digamma i0 sinc erf erfc erfinv"),
+    *forms("sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"),
+    *forms("exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sigmoid"),
 )
 def floating(result: Tensor, *args: Any) -> None:
     operands, target = _operands(result, args)
@@ -119,9 +112,8 @@ def logical_into(result: Tensor, self: Tensor, other: Tensor, out: Tensor) -> No
 def _declare_wrapper(name: str) -> None:
     @kernel(name)
     def wrapper(result: Tensor, *args: Any) -> Tensor:
-        if args[0].dtype.is_complex:
-            unmodelled("complex operands")
-        return into_placeholder(find_op(f"{name}.out"), result, *args)
+        _require_real(args[0])
+        return into(find_op(f"{name}.out"), placeholder(result), result, *args)
 
     @kernel(*[f"{name}_"] * (f"aten::{name}_" in pytorch_schemas()))
     def in_place(result: Tensor, self: Tensor, *rest: Any) -> None:
@@ -186,8 +178,7 @@ def where_into(result: Tensor, *operands: Tensor) -> Tensor:
 
 @kernel("abs.out logical_not.out complex.out polar.out")
 def without_conversions(result: Tensor, *args: Tensor) -> None:
-    if args[0].dtype.is_complex:
-        unmodelled("complex operands")
+    _require_real(args[0])
     iterator.resize(args[-1], result, args[:-1])
 
 
@@ -200,8 +191,7 @@ def to_whole_number(result: Tensor, self: Tensor, *out: Tensor) -> None:
 
 @kernel("isinf")
 def isinf(result: Tensor, self: Tensor) -> Any:
-    if self.dtype.is_complex:
-        unmodelled("complex operands")
+    _require_real(self)
     if self.dtype.is_integral:
         return aten.zeros_like.default(self, dtype=DType.bool, memory_format=preserve_format)
     return aten.eq.Scalar(aten.abs.default(self), math.inf)
@@ -209,8 +199,7 @@ def isinf(result: Tensor, self: Tensor) -> Any:
 
 @kernel("isfinite")
 def isfinite(result: Tensor, self: Tensor) -> Any:
-    if self.dtype.is_complex:
-        unmodelled("complex operands")
+    _require_real(self)
     if self.dtype.is_integral:
         return aten.ones_like.default(self, dtype=DType.bool, memory_format=preserve_format)
     is_bounded = aten.ne.Scalar(aten.abs.default(self), math.inf)

@@ -30,9 +30,8 @@ def embedding_bag(results: Any, weight: Tensor, indices: Tensor, offsets: Tensor
     depends_on_autograd()
     padding = (*rest, None)[5]
     padding = -1 if padding is None else padding % weight.shape[0]
-    return aten._embedding_bag.default(weight, contiguous(indices), contiguous(offsets), *rest[:5], padding)[
-        0
-    ]
+    indices, offsets = contiguous(indices), contiguous(offsets)
+    return aten._embedding_bag.default(weight, indices, offsets, *rest[:5], padding)[0]
 
 
 @kernel("_embedding_bag")
@@ -100,8 +99,7 @@ def _bag_of_each_index(marks: Tensor, offsets: Tensor) -> Tensor:
         marks, 0, offsets, aten.ones_like.default(offsets, memory_format=contiguous_format)
     )
     aten.sub_.Scalar(aten.select.int(marks, 0, 0), 1)
-    sums: Tensor = aten.cumsum.default(marks, 0, dtype=marks.dtype)
-    return sums
+    return aten.cumsum.default(marks, 0, dtype=marks.dtype)
 
 
 def _require_usual(indices: Tensor, offsets: Tensor, values: Tensor) -> None:

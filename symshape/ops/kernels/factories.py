@@ -33,13 +33,11 @@ def _keywords(given: tuple[Any, ...]) -> dict[str, Any]:
 def _empty(result: Tensor, given: tuple[Any, ...], shape: tuple[int, ...] | None = None) -> Tensor:
     """`given` is a factory's dtype, layout, device and pin_memory."""
     keywords = _keywords(given) | {"dtype": result.dtype}
-    made: Tensor = aten.empty.memory_format(result.shape if shape is None else shape, **keywords)
-    return made
+    return aten.empty.memory_format(result.shape if shape is None else shape, **keywords)
 
 
 def _like(result: Tensor, **keywords: Any) -> Tensor:
-    made: Tensor = aten.empty_strided.default(result.shape, result.stride(), **options(result), **keywords)
-    return made
+    return aten.empty_strided.default(result.shape, result.stride(), **options(result), **keywords)
 
 
 @kernel("zeros", any_device=True)

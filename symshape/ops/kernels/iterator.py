@@ -48,10 +48,8 @@ def allocate(result: Tensor, operands: Sequence[Tensor]) -> Tensor:
     has_strides, memory_format = _chosen_format(result, operands)
     keywords = {"dtype": result.dtype, "device": result.device}
     if has_strides:
-        made: Tensor = aten.empty_strided.default(result.shape, result.stride(), **keywords)
-    else:
-        made = aten.empty.memory_format(result.shape, **keywords, memory_format=memory_format)
-    return made
+        return aten.empty_strided.default(result.shape, result.stride(), **keywords)
+    return aten.empty.memory_format(result.shape, **keywords, memory_format=memory_format)
 
 
 def resize(out: Tensor, result: Tensor, operands: Sequence[Tensor]) -> Tensor:

@@ -16,18 +16,11 @@ from symshape.ops.kernels.common import (
 )
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.elementwise import promoted
+from symshape.ops.mechanisms.losses import MEAN, NONE, reduced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import find_op
 from symshape.ops.tensor import Tensor
 from symshape.tensor import contiguous_format, preserve_format
-
-_NONE, _MEAN, _SUM = range(3)
-
-
-def _reduced(losses: Tensor, reduction: int) -> Any:
-    if reduction == _MEAN:
-        return aten.mean.default(losses)
-    return aten.sum.default(losses) if reduction == _SUM else losses
 
 
 @kernel("nll_loss_forward")
@@ -37,7 +30,7 @@ def nll_loss(
     if target.numel() == 0:
         unmodelled("an empty target")
     each_contiguous(weight)
-    if reduction != _NONE or self.dim() == 1:
+    if reduction != NONE or self.dim() == 1:
         each_contiguous(self, target)
 
 
@@ -60,7 +53,7 @@ def nll_loss2d(
     out, total = placeholder(self), placeholder(self)
     aten.resize_.default(total, ())
     each_contiguous(weight)
-    if reduction != _NONE:
+    if reduction != NONE:
         each_contiguous(self, target)
     return resized(out, result[0]), total
 
@@ -70,7 +63,7 @@ def nll_loss2d_backward(
     result: Tensor, grad: Tensor, self: Tensor, target: Tensor, weight: Any, reduction: int, *_: Any
 ) -> Any:
     out = aten.zero_.default(aten.resize_as_.default(aten.zeros_like.default(self), self))
-    each_contiguous(weight, None if reduction == _NONE else target)
+    each_contiguous(weight, None if reduction == NONE else target)
     return out
 
 
@@ -79,11 +72,11 @@ def pairwise_loss(result: Tensor, self: Tensor, target: Tensor, reduction: int, 
     """The result is first made as large as the inputs, and then shrunk."""
     losses = promoted(self, target)
     operands = [converted(each, result.dtype) for each in (self, target)]
-    if reduction != _NONE:
+    if reduction != NONE:
         call(aten.resize_.default, resized(result, losses), (), gives=result)
         operands = [converted(each, result.dtype) for each in (self, target)]
         losses = iterator.allocate(losses, operands)
-        into(aten.mean.out if reduction == _MEAN else aten.sum.IntList_out, result, result, losses, ())
+        into(aten.mean.out if reduction == MEAN else aten.sum.IntList_out, result, result, losses, ())
 
 
 @kernel("huber_loss")
@@ -91,7 +84,7 @@ def huber_loss(result: Tensor, self: Tensor, target: Tensor, reduction: int, del
     losses = promoted(self, target)
     if self.dtype is not target.dtype or losses.shape != self.shape:
         unmodelled("a target that widens the input")
-    return _reduced(aten.empty_like.default(self), reduction)
+    return reduced(aten.empty_like.default(self), reduction)
 
 
 def _declare_backward(name: str, into_overload: str) -> None:
@@ -121,7 +114,7 @@ def logistic_loss(
         aten.mul_.Tensor(logarithms, scale)
     ones = aten.fill_.Scalar(aten.empty_like.default(target, memory_format=preserve_format), 1)
     losses = aten.sub_.Tensor(aten.mul_.Tensor(aten.sub_.Tensor(ones, target), self), logarithms)
-    return _reduced(losses if weight is None else aten.mul_.Tensor(losses, weight), reduction)
+    return reduced(losses if weight is None else aten.mul_.Tensor(losses, weight), reduction)
 
 
 @kernel("log_sigmoid_forward")
@@ -138,8 +131,8 @@ def binary_cross_entropy(result: Tensor, self: Tensor, target: Tensor, weight: A
         aten.squeeze.default(each)
     if weight is not None:
         aten.mul_.Tensor(out, weight)
-    if reduction != _NONE:
-        total = _reduced(out, reduction)
+    if reduction != NONE:
+        total = reduced(out, reduction)
         copy(aten.resize_as_.default(out, total), total)
     return out
 
@@ -153,4 +146,4 @@ def binary_cross_entropy_backward(
         aten.squeeze.default(each)
     if weight is not None:
         aten.mul_.Tensor(out, weight)
-    return aten.div_.Scalar(out, self.numel()) if reduction == _MEAN else out
+    return aten.div_.Scalar(out, self.numel()) if reduction == MEAN else out

@@ -1,6 +1,5 @@
 """Layer, group, batch and weight normalization."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from symshape.dims import Int, product
@@ -19,6 +18,7 @@ from symshape.ops.kernels.common import (
 )
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import suggest_memory_format
+from symshape.ops.mechanisms.statistics import Gradients, Triple
 from symshape.ops.namespace import aten
 from symshape.ops.results import tensors_in
 from symshape.ops.tensor import Tensor
@@ -26,16 +26,9 @@ from symshape.tensor import Shape, channels_last, channels_last_3d, contiguous_f
 
 _LEAST_LARGE_IMAGE = 1024
 
-Results = tuple[Tensor, Tensor, Tensor]
-Gradients = Sequence[Tensor | None]
-
-
-def _allocate(gradients: Gradients) -> list[Tensor]:
-    return [empty(each, memory_format=suggest_memory_format(each)) for each in gradients if each is not None]
-
 
 @kernel("native_layer_norm")
-def layer_norm(result: Results, input: Tensor, shape: Shape, weight: Any, bias: Any, eps: float) -> Any:
+def layer_norm(result: Triple, input: Tensor, shape: Shape, weight: Any, bias: Any, eps: float) -> Any:
     each_contiguous(input, weight, bias)
     out = empty(input, memory_format=contiguous_format)
     statistics = [empty(each, (each.numel(),)) for each in result[1:]]
@@ -58,7 +51,7 @@ def layer_norm_backward(result: Gradients, grad: Tensor, input: Tensor, shape: S
 
 @kernel("native_group_norm")
 def group_norm(
-    result: Results, input: Tensor, weight: Any, bias: Any, batch: Int, channels: Int, *_: Any
+    result: Triple, input: Tensor, weight: Any, bias: Any, batch: Int, channels: Int, *_: Any
 ) -> Any:
     memory_format = suggest_memory_format(input)
     made = empty(input, memory_format=memory_format), empty(result[1]), empty(result[2])
@@ -77,7 +70,7 @@ def group_norm_backward(result: Gradients, grad: Tensor, input: Tensor, mean: Te
         and product(input.shape[2:]) >= 2 * _LEAST_LARGE_IMAGE
     ):
         unmodelled("a large channels-last input")
-    made = _allocate(result)
+    made = [empty(each, memory_format=suggest_memory_format(each)) for each in tensors_in(result)]
     for _ in range(2):
         empty(input, input.shape[:2], accumulator(input.dtype))
     return made
@@ -89,20 +82,20 @@ def _packed_format(tensor: Tensor) -> Any:
     return next((form for form in forms if tensor.is_contiguous(form)), None)
 
 
+def _are_contiguous(values: list[Any]) -> bool:
+    return all(each.is_contiguous() for each in tensors_in(values))
+
+
 def _sums_by_rows(input: Tensor) -> bool:
     """Whether the kernel walks over rows of channels, and so needs a buffer of partial sums."""
     return not input.is_contiguous() or bool(product(input.shape[2:]) == 1)
 
 
 @kernel("native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats")
-def batch_norm(result: Results, input: Tensor, *rest: Any) -> Any:
+def batch_norm(result: Triple, input: Tensor, *rest: Any) -> Any:
     *parameters, training, _, _ = rest
     memory_format = _packed_format(input)
-    if (
-        memory_format is None
-        or input.numel() == 0
-        or not all(each.is_contiguous() for each in parameters if each is not None)
-    ):
+    if memory_format is None or input.numel() == 0 or not _are_contiguous(parameters):
         unmodelled("operands with gaps")
     channels, dtype = input.shape[1:2], accumulator(input.dtype)
     out = aten.empty_like.default(input, memory_format=memory_format)
@@ -120,26 +113,19 @@ def batch_norm(result: Results, input: Tensor, *rest: Any) -> Any:
 
 
 @kernel("_native_batch_norm_legit_no_training")
-def batch_norm_in_evaluation(result: Results, *args: Any) -> Any:
+def batch_norm_in_evaluation(result: Triple, *args: Any) -> Any:
     return aten._native_batch_norm_legit.default(*args[:5], False, *args[5:])
 
 
 @kernel("native_batch_norm_backward")
 def batch_norm_backward(result: Gradients, grad: Tensor, input: Tensor, weight: Any, *rest: Any) -> Any:
     memory_format, channels = _packed_format(input), input.shape[1]
-    made = (
-        []
-        if result[0] is None
-        else [aten.empty_like.default(input, memory_format=suggest_memory_format(input))]
-    )
+    suggested = suggest_memory_format(input)
+    made = [] if result[0] is None else [aten.empty_like.default(input, memory_format=suggested)]
     made += [empty(each) for each in result[1:] if each is not None]
-    if (
-        memory_format is None
-        or _packed_format(grad) is None
-        or suggest_memory_format(grad) is not suggest_memory_format(input)
-    ):
+    if memory_format is None or _packed_format(grad) is None or suggest_memory_format(grad) is not suggested:
         unmodelled("operands with gaps")
-    if not all(each.is_contiguous() for each in tensors_in([weight, rest])):
+    if not _are_contiguous([weight, rest]):
         unmodelled("parameters with gaps")
     if result[0] is not None:
         made[0] = aten.empty_like.default(input, memory_format=memory_format)

@@ -53,8 +53,7 @@ def _copied_out(result: Tensor, own: Tensor, is_channels_last: bool = False) -> 
     strides = strides_for(result.shape, channels_last if is_channels_last else contiguous_format)
     dense = contiguous(aten.as_strided_.default(empty(result), result.shape, strides))
     note_workspace(own)
-    out: Tensor = aten.resize_.default(dense, result.shape, memory_format=contiguous_format)
-    return out
+    return aten.resize_.default(dense, result.shape, memory_format=contiguous_format)
 
 
 def _convolve(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from symshape.dims import Int, sym_equal, sym_max
+from symshape.ops.dispatcher import OpOverload
 from symshape.ops.kernels import iterator
 from symshape.ops.kernels.common import (
     contiguous,
@@ -124,17 +125,21 @@ def flip(result: Tensor, self: Tensor, dims: Sequence[int]) -> Any:
     return out
 
 
-def _declare_scatter(name: str, view: Any) -> None:
-    @kernel(f"{name}_backward", any_device=True)
+def _zeros_around(view: OpOverload, result: Tensor, source: Tensor, *where: Any) -> Tensor:
+    out = zeros(result)
+    copy(view(out, *where), source)
+    return out
+
+
+def _declare_backward(name: str, view: OpOverload) -> None:
+    @kernel(name, any_device=True)
     def backward(result: Tensor, grad: Tensor, sizes: Shape, *where: Any) -> Tensor:
-        out = zeros(result)
-        copy(view(out, *where), grad)
-        return out
+        return _zeros_around(view, result, grad, *where)
 
 
-_declare_scatter("select", lambda *args: aten.select.int(*args))
-_declare_scatter("slice", lambda *args: aten.slice.Tensor(*args))
-_declare_scatter("diagonal", lambda *args: aten.diagonal.default(*args))
+_declare_backward("select_backward", aten.select.int)
+_declare_backward("slice_backward", aten.slice.Tensor)
+_declare_backward("diagonal_backward", aten.diagonal.default)
 
 
 @kernel("im2col col2im")
@@ -181,18 +186,14 @@ def scatter_into_view(result: Tensor, self: Tensor, source: Tensor, *where: Any)
 
 @kernel("diag_embed", any_device=True)
 def diag_embed(result: Tensor, self: Tensor, *where: Any) -> Tensor:
-    out = zeros(result)
-    copy(aten.diagonal.default(out, *where), self)
-    return out
+    return _zeros_around(aten.diagonal.default, result, self, *where)
 
 
 @kernel("unfold_backward")
 def unfold_backward(result: Tensor, grad: Tensor, sizes: Shape, dim: int, size: Int, step: Int) -> Tensor:
     if step < size:
         unmodelled("windows that overlap")
-    out = zeros(result)
-    copy(aten.unfold.default(out, dim, size, step), grad)
-    return out
+    return _zeros_around(aten.unfold.default, result, grad, dim, size, step)
 
 
 @kernel("unsafe_chunk", any_device=True)

@@ -1,6 +1,5 @@
 """Reductions, scans and sorts."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from symshape.dims import product, sym_equal
@@ -13,7 +12,6 @@ from symshape.ops.kernels.common import (
     empty,
     fill,
     into,
-    into_placeholder,
     kernel,
     only_guesses,
     placeholder,
@@ -21,13 +19,12 @@ from symshape.ops.kernels.common import (
     restrided,
 )
 from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.mechanisms.reduction import Dims
 from symshape.ops.namespace import aten
 from symshape.ops.registry import find_op
 from symshape.ops.results import tensors_in
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, contiguous_format
-
-Dims = Sequence[int] | int | None
 
 
 def reduced_dims(self: Tensor, dim: Dims) -> list[int]:
@@ -46,11 +43,9 @@ def with_dims_kept(result: Tensor, self: Tensor, dim: Dims, keepdim: bool) -> Te
     return restrided(result, sizes, strides)
 
 
-def _reduce(
-    result: Tensor, self: Tensor, dim: Dims, keepdim: bool, start: Any, dtype: DType | None = None
-) -> None:
+def _reduce(result: Tensor, self: Tensor, dim: Dims, keepdim: bool, start: Any) -> None:
     kept = with_dims_kept(result, self, dim, keepdim)
-    converted(self, dtype or result.dtype)
+    converted(self, result.dtype)
     fill(kept, start)
 
 
@@ -222,7 +217,7 @@ def assertion(result: None, self: Tensor, *message: str) -> None:
 
 @kernel("logsumexp")
 def logsumexp(result: Tensor, self: Tensor, dims: Dims, keepdim: bool) -> Tensor:
-    return into_placeholder(aten.logsumexp.out, result, self, dims, keepdim)
+    return into(aten.logsumexp.out, placeholder(result), result, self, dims, keepdim)
 
 
 @kernel("_pdist_forward")

@@ -55,8 +55,7 @@ def _format(tensor: Tensor, spatial: int) -> MemoryFormat:
 
 
 def _resized(out: Tensor, like: Tensor, memory_format: MemoryFormat | None) -> Tensor:
-    made: Tensor = aten.resize_.default(out, like.shape, memory_format=memory_format)
-    return made
+    return aten.resize_.default(out, like.shape, memory_format=memory_format)
 
 
 @kernel("max_pool2d_with_indices avg_pool2d adaptive_max_pool2d")
