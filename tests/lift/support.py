@@ -1,5 +1,7 @@
 """Compare a predicted trace with a real one."""
 
+from msgspec.structs import replace
+
 from profiler import Trace, UnsettledError, lift, read_trace
 from profiler.reading import parse_trace
 from profiler.trace import TensorValue, format_trace
@@ -34,17 +36,7 @@ def lift_recorded(model):
 def _without_ids(value):
     if isinstance(value, list | tuple):
         return [_without_ids(item) for item in value]
-    if isinstance(value, TensorValue):
-        return (
-            value.dtype,
-            value.shape,
-            value.strides,
-            value.offset,
-            value.numel,
-            value.itemsize,
-            value.device,
-        )
-    return repr(value)
+    return replace(value, id=0, storage_id=0) if isinstance(value, TensorValue) else repr(value)
 
 
 def calls_of(trace: Trace):

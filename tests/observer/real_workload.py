@@ -7,8 +7,6 @@ import torch
 from torch._dynamo.source import ConstantSource
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
-aten = torch.ops.aten
-
 
 def make_size(kind, env):
     if kind == "backed":
@@ -31,9 +29,8 @@ def hiding(size):
             name = func.overloadpacket.__name__.removeprefix("sym_")
             if name == "sin":
                 return cls()
-            return {"size": (size, 3), "stride": (3, 1), "dim": 2, "numel": size * 3, "storage_offset": 0}[
-                name
-            ]
+            answers = {"size": (size, 3), "stride": (3, 1), "dim": 2, "numel": size * 3, "storage_offset": 0}
+            return answers[name]
 
     return Hiding()
 

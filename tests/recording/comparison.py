@@ -9,13 +9,13 @@ import warnings
 from pathlib import Path
 
 import torch
-from torch.profiler import ExecutionTraceObserver
 
 import profiler
 import symshape as ss
 from profiler.observer import trace_program
 from profiler.trace import tensors_in
 from symshape.pytorch import record
+from tests.lift.recording import observed
 from tests.report.real_memory import measured_peak
 
 RECORDED_AT, COMPARED_AT = {"B": 3, "S": 17}, {"B": 5, "S": 29}
@@ -36,13 +36,8 @@ def eager_trace(step, sizes):
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace.json"
-        observer = ExecutionTraceObserver().register_callback(str(path))
-        observer.start()
-        try:
+        with observed(path):
             step(**sizes)
-        finally:
-            observer.stop()
-            observer.unregister_callback()
         return profiler.read_trace(path)
 
 

@@ -17,14 +17,13 @@ from collections import Counter
 from itertools import takewhile
 from pathlib import Path
 
-import torch
-
 import profiler
-from profiler.trace import TensorValue
+from profiler.trace import TensorValue, tensors_in
 from symshape.base import SymshapeError
-from symshape.ops import leaves, supported_ops
+from symshape.ops import supported_ops
 from symshape.ops.inner_calls import all_declarations
 from symshape.testing.torch_calls import run_on_torch, torch_op
+from tests.lift.recording import observed
 from tests.tools.compare_with_eager import verdicts
 from tests.tools.eager_excuses import runs_on_cpu
 
@@ -34,16 +33,8 @@ def real_trace(call):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trace.json")
 
-        def observed(*args, **kwargs):
-            observer = torch.profiler.ExecutionTraceObserver().register_callback(str(path))
-            observer.start()
-            try:
-                return torch_op(call.op)(*args, **kwargs)
-            finally:
-                observer.stop()
-                observer.unregister_callback()
-
-        return None if run_on_torch(call, observed, "real").error else profiler.read_trace(path)
+        outcome = run_on_torch(call, observed(path)(torch_op(call.op)), "real")
+        return None if outcome.error else profiler.read_trace(path)
 
 
 def mock_trace(call):
@@ -69,8 +60,7 @@ def show_value(value, strict):
 
 def show(node, strict):
     def side(values):
-        tensors = [each for each in leaves(values) if isinstance(each, TensorValue) and each.is_defined]
-        return show_value(values if strict else tensors, strict)[1:-1]
+        return show_value(values if strict else list(tensors_in(values)), strict)[1:-1]
 
     return f"{node.overload.removeprefix('aten::')}({side(node.arguments())}) -> {side(node.results())}"
 

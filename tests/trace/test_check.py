@@ -192,15 +192,14 @@ def test_any_value_gives_a_verdict_or_our_own_error(index, value):
 
 @pytest.mark.torch
 def test_a_fresh_trace_under_autocast_is_sound(tmp_path):
-    torch = pytest.importorskip("torch")
+    import torch
+
+    from tests.lift.recording import observed
+
     layer, x = torch.nn.Linear(4, 5), torch.ones(2, 3, 4)
-    observer = torch.profiler.ExecutionTraceObserver().register_callback(str(tmp_path / "t.json"))
-    observer.start()
-    with torch.no_grad(), torch.autocast("cpu"):
+    with observed(tmp_path / "t.json"), torch.no_grad(), torch.autocast("cpu"):
         assert (layer(x).softmax(-1) @ x.new_ones(5, 2)).dtype == torch.bfloat16
         assert torch.einsum("abc,adc->abd", x, x).dtype == torch.bfloat16  # Only its `bmm` is cast.
-    observer.stop()
-    observer.unregister_callback()
     report = check_trace(read_trace(tmp_path / "t.json"))
     *others, einsum = report.outcomes
     assert (report.problems, {outcome.kind for outcome in others}, einsum.code) == (
