@@ -144,7 +144,7 @@ def test_sizes_that_pytorchs_own_code_needs_as_numbers_are_fixed_with_a_guard():
 
     program = recorded(step)
     assert guards(program) == ["S == 17"] and shape_at(program, B=8, S=17) == (8, 64 * 17)
-    with pytest.raises(ss.SymshapeError, match=f":{line_of(step, 'stft')}: PyTorch's C.. takes no symbol"):
+    with pytest.raises(ss.SymshapeError, match=f":{line_of(step, 'stft')}: .*S == 17"):
         shape_at(program, B=8, S=18)
 
 
@@ -261,3 +261,21 @@ def test_a_number_from_data_may_be_part_of_a_key():
         return experts[f"expert_{chosen[0]}"](torch.ones(B, 2))
 
     assert shape_at(recorded(step, {"B": 3}), B=4) == (4, 5)
+
+
+def test_a_size_that_only_the_parts_of_a_call_find_is_defined():
+    def step():
+        x = torch.ones(4, requires_grad=True)
+        torch.combinations(x).sum().backward()
+        return x.grad
+
+    assert shape_at(recorded(step, {})) == (4,)
+
+
+@pytest.mark.parametrize("kind", ["Embedding", "EmbeddingBag"])
+def test_a_sparse_gradient_is_refused_with_the_way_out(kind):
+    def step():
+        getattr(nn, kind)(9, 4, sparse=True)(torch.zeros(2, 3, dtype=torch.long)).sum().backward()
+
+    with pytest.raises(ss.SymshapeError, match=f":{line_of(step, 'backward')}: a sparse .*sparse=False"):
+        recorded(step, {})

@@ -40,6 +40,10 @@ def _reworded(error: Exception, device: Device) -> Exception:
     if needs_numbers(error):
         problem = "PyTorch's C++ needs concrete sizes here, or in the derivative of this line"
         return UnsupportedError("needs-concrete-sizes", f"{problem}, and they depend on data")
+    if isinstance(error, UnsupportedError) and "sparse" in text and "backward" in text:
+        return UnsupportedError(
+            error.code, "a sparse gradient cannot be recorded; sparse=False gives a dense one"
+        )
     if device == CPU and ("not compiled with CUDA" in text or "Cannot access accelerator" in text):
         return needs_a_gpu()
     if "Cannot access accelerator" in text:

@@ -110,9 +110,8 @@ class _Context:
 
     def new_dynamic_size(self, *, min: int = 0, max: int | None = None) -> Any:
         recorder, writer = self._recorder, self._recorder.writer
-        count = Value(Tensor([], dtype=import_value(torch.int64)), Buffer(Contents(), recorder.device))
-        size = aten.item(count.tensor)
-        writer.data_dependent_size(size, count, f"a size that {self._call.operator.base_name} finds")
+        size = aten.item(Tensor([], dtype=import_value(torch.int64)))
+        writer.data_dependent_size(size, f"a size that {self._call.operator.base_name} finds")
         recorder.sizes.note_symbols(self._call)
         symbol = recorder.tensors.size(size)
         (symbol >= min).node.expect_true()

@@ -146,6 +146,8 @@ class Recorder:
             self._made = self.answered = None
             self.implied_device, call.tensors = outer_device, []
         self.write(call)
+        if self.sizes.unnamed:
+            self.sizes.name_the_rest(f"a size that {operator.base_name} finds")
         if made and (saved := [buffer for buffer in made if buffer.handles and not buffer.owners]):
             writer.allocate(saved, f"saved by {operator.base_name}")
         assert writer.origin is not None

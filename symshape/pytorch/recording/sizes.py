@@ -28,6 +28,8 @@ class Sizes:
         self.hints = dict(hints)
         self.declared: dict[str, Int] = {}
         self.fixed: Mapping[str, Obstacle] = {}
+        self.unnamed: dict[str, None] = {}
+        """Data-dependent sizes that no top-level call has accounted for."""
         self._writer = writer
         self._origins = origins
         self._guards_written = self._checks_written = 0
@@ -108,6 +110,7 @@ class Sizes:
         names = [*self.env.symbols]
         call.symbols, self._symbol_count = (*call.symbols, *names[self._symbol_count :]), len(names)
         self.data.sources |= dict.fromkeys(call.symbols, call)
+        self.unnamed |= dict.fromkeys(call.symbols)
 
     def _give_hints(self, error: SymshapeError, names: set[str]) -> None:
         try:
@@ -135,11 +138,18 @@ class Sizes:
 
     def name_symbols(self, call: Call, results: Sequence[Any]) -> None:
         unnamed = set(call.symbols)
+        self.unnamed.clear()
         for value in results:
             for dim, size in enumerate(value.tensor.shape if type(value) is Value else ()):
                 if isinstance(size, SymInt) and str(size) in unnamed:
                     unnamed.remove(str(size))
                     self._writer.name_size(size, value, dim)
+
+    def name_the_rest(self, why: str) -> None:
+        """Those that only the parts of a composite made, which its backward pass may use."""
+        for name in self.unnamed:
+            self._writer.data_dependent_size(self.env.symbols[name], why)
+        self.unnamed.clear()
 
 
 def _symbols_in(values: Sequence[Any]) -> set[str]:

@@ -14,8 +14,8 @@ from symshape.devices import CPU
 from symshape.dims import Condition, SymInt, form_of
 from symshape.ops import Tensor, overload_names
 from symshape.pytorch.recording.statements import Block, Entry, Namer
-from symshape.pytorch.recording.values import Buffer, Call, Operator, Value
-from symshape.tensor import Storage
+from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
+from symshape.tensor import DType, Storage
 
 MAX_CALLS = 150_000
 _NAMES_PER_DEL = 8
@@ -140,9 +140,9 @@ class Writer:
         value.is_used = True
         self._add(ir.Compute, "size", (value, dim), result=symbol)
 
-    def data_dependent_size(self, symbol: SymInt, count: Value, why: str) -> None:
+    def data_dependent_size(self, symbol: SymInt, why: str) -> None:
         block = self.open(why, is_observed=False)
-        count.stem, count.is_used = "count", True
+        count = Value(Tensor([], dtype=DType.int64), Buffer(Contents(), CPU), stem="count", is_used=True)
         self._add(ir.Call, "aten::empty", ((),), {"dtype": count.tensor.dtype}, result=count)
         self._add(ir.Call, "aten::item", (count,), {}, result=symbol)
         self._add(ir.Note, "del", (count,))
