@@ -89,6 +89,11 @@ class _Total(NamedTuple):
             return "?", "" if value is None else "unknown"
         return value, "at least " * self.is_lacking + with_unit(value, self.unit)
 
+    def formula(self) -> str:
+        if self.is_lacking and form_of(self.figure) == 0:
+            return "unknown"
+        return _formula(self.figure) + " + unknown" * self.is_lacking
+
 
 def _totals(report: Report) -> Iterator[_Total]:
     yield _Total("FLOPs without attention", report.flops, "FLOP", report.lacks_flops)
@@ -120,7 +125,7 @@ def _echo_totals(report: Report, sizes: _Sizes) -> None:
         exact, rounded = zip(*(each.cells(sizes) for each in totals))
         columns += [[f"at {at}" if is_symbolic else "value", *exact], ["about", *rounded]]
     if is_symbolic:
-        columns.append(["formula", *(_formula(each.figure) for each in totals)])
+        columns.append(["formula", *(each.formula() for each in totals)])
     header, *rows = zip(*columns)
     echo_table(header, rows)
 

@@ -45,7 +45,8 @@ class Costs:
         figures = (
             f"flops={self.flops}, attention_flops={self.attention_flops}, bytes_moved={self.bytes_moved}"
         )
-        return f"{type(self).__name__}(calls={self.calls}, {figures})"
+        uncosted = f", uncosted_calls={self.uncosted_calls}" if self.uncosted_calls else ""
+        return f"{type(self).__name__}(calls={self.calls}, {figures}{uncosted})"
 
     @cached_property
     def peak_memory(self) -> dict[str, Int]:

@@ -79,7 +79,7 @@ def require_recorded(value: Value) -> None:
         case TensorValue(is_defined=True, is_concrete=False) | SymbolicValue():
             raise UnsupportedError("symbolic", "a shape or a number is symbolic or unknown")
         case OpaqueValue() if value.kind != "Stream":  # No result depends on which stream it is.
-            raise UnsupportedError("opaque", f"only the kind of a {shorten(value.kind)} is recorded")
+            raise UnsupportedError("opaque", f"only the kind of a value is recorded: {shorten(value.kind)}")
 
 
 def python_number(value: Value) -> complex | None:

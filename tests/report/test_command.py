@@ -89,3 +89,10 @@ def test_a_label_cannot_steer_the_terminal(symprof_cli):
 def test_units():
     values = 0, 999, 1000, 999_600, 80 * 10**9, 10**25
     assert [with_unit(value, "B") for value in values] == ["0 B", "999 B", "1 kB", "1 MB", "80 GB", "1e+7 EB"]
+
+
+def test_a_total_that_lacks_a_call_says_so_in_its_formula(symprof_cli):
+    text = "B = symbol()\ndef main(x: f32[B, 3]):\n    return aten.cdist(x, {})\n"
+    for other, shown in ("x", "unknown"), ("x @ x.new_empty(3, 3)", "18*B + unknown"):
+        row = symprof_cli("report", "-", input=text.format(other)).stdout.splitlines()[3]
+        assert row.split("  ")[-1] == shown
