@@ -9,7 +9,7 @@ from profiler.costs.categories import CATEGORIES, TITLES
 from profiler.costs.maxima import total, value_at
 from profiler.costs.modules import layer_patterns, merged_names
 from profiler.costs.peak import LiveTensor, Peak
-from symshape.base import shorten
+from symshape.base import format_values, shorten
 from symshape.cli import echo, echo_table
 from symshape.dims import Int, form_of, format_expr, substitute
 
@@ -17,7 +17,7 @@ _Cell = Callable[[Int], int | str]
 
 
 def assignments(values: Mapping[str, int | None]) -> str:
-    return shorten(", ".join(f"{name}={value}" for name, value in values.items() if value is not None))
+    return shorten(format_values(values))
 
 
 def module_cell(name: str) -> str:

@@ -10,10 +10,9 @@ import attrs
 import msgspec
 
 from profiler.costs.fitting import Fit
-from profiler.costs.maxima import value_at_hints
 from profiler.costs.peak import LiveTensor, Peak
 from profiler.costs.totals import Costs
-from symshape.dims import SymInt, format_expr
+from symshape.dims import SymInt, format_expr, hint_of
 
 if TYPE_CHECKING:
     from profiler.costs.reports import Report
@@ -46,7 +45,7 @@ def report_document(report: Report, fit: Fit | None) -> dict[str, Any]:
         document["fit"] = attrs.asdict(fit)
         figures["at_peak"] = report.at_peak()
     if any(hint is not None for hint in report.hints.values()):
-        document["at_hints"] = {"symbols": report.hints, **_encoded(figures, value_at_hints)}
+        document["at_hints"] = {"symbols": report.hints, **_encoded(figures, hint_of)}
     return document
 
 
@@ -75,15 +74,8 @@ def _all_figures(report: Report, peaks: Mapping[str, Peak]) -> dict[str, Any]:
 
 
 def _figures(costs: Costs) -> dict[str, Any]:
-    names = [
-        "calls",
-        "uncosted_calls",
-        "flops",
-        "attention_flops",
-        "bytes_moved",
-        "unknown_bytes",
-        "peak_memory",
-    ]
+    names = ["calls", "uncosted_calls", "flops", "attention_flops"]
+    names += "bytes_moved", "unknown_bytes", "peak_memory"
     if costs.device_time_us is not None:
         names += "device_time_us", "achieved_flops_per_s", "achieved_bytes_per_s"
     if costs.roofline_time_us is not None:

@@ -9,7 +9,7 @@ import attrs
 from profiler.costs.maxima import value_at
 from profiler.costs.workload import Workload
 from symshape.base import InputError, did_you_mean, shorten
-from symshape.dims import Guard, Int, form_of, symbols_in, symbols_of
+from symshape.dims import Guard, Int, form_of, symbols_in, symbols_of_all
 
 _LARGEST_SIZE = 2**62
 _MOST_STEPS_DOWN = 100_000
@@ -50,7 +50,7 @@ def largest_fit(peaks: Mapping[str, Int], workload: Workload, budget: int, symbo
     """It takes the peak never to fall as the symbol grows."""
     env, bindings = workload.env, workload.bindings
     forms = [form_of(peak) for peak in peaks.values()]
-    name = _choose_symbol(symbol, sorted(frozenset().union(*map(symbols_of, forms))), workload)
+    name = _choose_symbol(symbol, sorted(symbols_of_all(forms)), workload)
     guards = [
         guard
         for guard in (*env.guards, *env.checks)

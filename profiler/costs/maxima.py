@@ -17,7 +17,7 @@ from symshape.dims import (
     form_of,
     known,
     sym_any,
-    symbols_of,
+    symbols_of_all,
 )
 
 _SAMPLES = 24
@@ -133,7 +133,7 @@ def _winners(values: list[Int], env: ShapeEnv) -> set[int]:
 
 
 def _symbols_in(values: list[Int]) -> frozenset[str]:
-    return frozenset().union(*(symbols_of(form_of(value)) for value in values))
+    return symbols_of_all(map(form_of, values))
 
 
 def _within(bounds: tuple[int | None, int | None], distance: int) -> int:
@@ -145,10 +145,6 @@ def _within(bounds: tuple[int | None, int | None], distance: int) -> int:
 def _heights(values: list[Int], point: Mapping[str, int]) -> list[int]:
     memo: dict[Any, int] = {}
     return [value_at(form_of(value), point, memo) for value in values]
-
-
-def value_at_hints(figure: Int) -> int | None:
-    return figure.hint if isinstance(figure, SymInt) else figure
 
 
 def value_if_given(figure: Int, sizes: Mapping[str, int]) -> int | None:

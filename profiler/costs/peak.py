@@ -11,7 +11,7 @@ from profiler.costs.categories import CATEGORIES, Category, Purpose
 from profiler.costs.maxima import total, value_at
 from profiler.costs.memory import Lifetime, Timeline
 from profiler.costs.modules import enclosing_modules
-from symshape.dims import Expr, Int, form_of, symbols_of
+from symshape.dims import Expr, Int, form_of, symbols_of_all
 
 
 @attrs.frozen(eq=False)
@@ -70,7 +70,7 @@ def peak_on(
         for module in enclosing_modules(tensor.module):
             members[module].append(tensor)
     ranked = sorted(members, key=lambda name: (-sum(value(form_of(t.bytes)) for t in members[name]), name))
-    deciding = frozenset().union(*{symbols_of(form_of(each.nbytes)) for each in lifetimes})
+    deciding = symbols_of_all({form_of(each.nbytes) for each in lifetimes})
     call = timeline.moments[moment] if moment >= 0 else None
     return Peak(
         {name: size for name, size in sizes.items() if name in deciding},

@@ -5,11 +5,11 @@ from itertools import takewhile
 from typing import Any
 
 from profiler.costs.call_costs import CallCost
-from profiler.costs.maxima import value_at_hints
 from profiler.costs.modules import enclosing_modules
 from profiler.costs.reports import Report
 from profiler.costs.workload import CostedCall, Label
 from symshape.base import InputError, Position, shorten
+from symshape.dims import hint_of
 
 _Event = dict[str, Any]
 _Scope = Label | str
@@ -74,7 +74,7 @@ def _memory(report: Report, call: CostedCall) -> dict[str, int]:
     """The most that is in use during the call: as measured, or else as predicted."""
     if report.measured_peak_memory:
         return dict(report.workload.measured.allocated.get(call, {}))
-    values = {device: value_at_hints(peak) for device, peak in report.timeline.peaks([call], {}).items()}
+    values = {device: hint_of(peak) for device, peak in report.timeline.peaks([call], {}).items()}
     return {device: value for device, value in values.items() if value is not None}
 
 
@@ -82,7 +82,7 @@ def _details(call: CostedCall, cost: CallCost) -> dict[str, Any]:
     return {
         "inputs": shorten(", ".join(str(view.geometry) for view in call.inputs), 400),
         "outputs": shorten(", ".join(str(view.geometry) for view in call.outputs), 400),
-        "flops": "unknown" if cost.lacks_flops else value_at_hints(sum(cost.flops)),
-        "bytes_moved": "unknown" if cost.lacks_bytes else value_at_hints(cost.bytes_moved),
+        "flops": "unknown" if cost.lacks_flops else hint_of(sum(cost.flops)),
+        "bytes_moved": "unknown" if cost.lacks_bytes else hint_of(cost.bytes_moved),
         "source": call.place,
     }

@@ -1,6 +1,5 @@
 """Make a node of each span, in one pass from the inside out."""
 
-import re
 from collections.abc import Hashable
 from functools import cached_property, partial
 from itertools import islice
@@ -19,6 +18,7 @@ from profiler.trace.model import (
     DEVICE_TIME_ATTR,
     ESTIMATE_ATTR,
     MODULE_ATTR,
+    OPERATOR_NAME,
     PROCESS_ID,
     node_attrs,
     process_node,
@@ -26,7 +26,6 @@ from profiler.trace.model import (
 )
 from profiler.trace.values import UNKNOWN
 
-_OPERATOR_NAME = re.compile(r"\w+::\w+")
 _COLLECTIVE_FIELDS = ("collective_name", "in_msg_nelems", "out_msg_nelems", "dtype", "pg_name", "pg_size")
 _CONVOLUTIONS = frozenset(f"aten::conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3))
 _LOOKAHEAD = 200
@@ -147,7 +146,7 @@ def _usual_attributes(span: Span, call: DerivedCall) -> dict[str, int | str]:
     attributes: dict[str, int | str] = {"tid": span.tid, "fw_tid": event.args.forward_thread}
     if event.cat == "user_annotation":
         return attributes | {"scope": LABEL_SCOPE}
-    if _OPERATOR_NAME.fullmatch(name):
+    if OPERATOR_NAME.fullmatch(name):
         return attributes | {"op_schema": call.op.schema.text if call.op else name + ANY_SCHEMA}
     if event.args.kernel_file is not None or name.startswith("triton_"):
         return attributes | {"kernel_backend": "triton", "kernel_file": event.args.kernel_file or ""}

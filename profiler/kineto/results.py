@@ -19,14 +19,8 @@ _RETURN_THE_LAST = (
     *("einsum", "concat", "stack", "to", "_to_copy", "contiguous", "clone", "_pin_memory", "pin_memory"),
     *("zeros", "ones", "full", "rand", "randn", "randint", "new_zeros", "new_ones", "new_full"),
     *("zeros_like", "ones_like", "full_like", "rand_like", "randn_like", "log_softmax", "softmax"),
-    *(
-        "where",
-        "nonzero_numpy",
-        "one_hot",
-        "repeat_interleave",
-        "index_put",
-        "binary_cross_entropy_with_logits",
-    ),
+    *("where", "nonzero_numpy", "one_hot", "repeat_interleave", "index_put"),
+    "binary_cross_entropy_with_logits",
 )
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from profiler.lifting.errors import UnsettledError, unsettled
 from profiler.lifting.sizes import Sizes, format_point
 from profiler.trace import Node, Trace
+from profiler.trace.model import OPERATOR_NAME
 from symshape.base import shorten
 
-_OPERATOR_NAME = re.compile(r"\w+::\w+")
 _NUMBER = re.compile(r"\d+")
 
 
@@ -84,5 +84,5 @@ def _entries(trace: Trace, root: Node) -> Iterator[Entry]:
         depth, node = pending.pop()
         children = [] if node.is_aten else [each for each in trace.children(node) if not each.is_thread]
         is_operator = node.is_aten or (bool(node.op_schema) and not children)
-        yield Entry(depth, node, is_operator and _OPERATOR_NAME.fullmatch(node.name) is not None)
+        yield Entry(depth, node, is_operator and OPERATOR_NAME.fullmatch(node.name) is not None)
         pending += [(depth + 1, child) for child in reversed(children)]

@@ -7,11 +7,11 @@ from profiler.lifting.formula_templates import Values
 from profiler.lifting.numbers import Numbers
 from profiler.lifting.sizes import DataSize, Sizes
 from profiler.trace import Node, tensors_in
+from profiler.trace.model import READS_AN_ELEMENT
 from symshape.base import plural, shorten
 from symshape.dims import Expr, format_expr, parse_expr, symbols_of
 from symshape.program import Names
 
-_READS_ONE = ("aten::item", "aten::_local_scalar_dense")
 _READS_ALL = "aten::resolve_neg"  # All that `tolist` and `numpy` leave in a trace.
 
 
@@ -26,7 +26,7 @@ class DataSizes:
         """How many integers Python has read without the trace showing them."""
 
     def note_reads(self, nodes: Sequence[Node]) -> None:
-        if nodes[0].name in _READS_ONE:
+        if nodes[0].name in READS_AN_ELEMENT:
             values = tuple(each for node in nodes for each in node.results() if type(each) is int)
             self._items.add(values)
         elif nodes[0].name == _READS_ALL:

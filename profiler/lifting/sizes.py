@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from profiler.lifting.formula_templates import Values
-from symshape.base import InputError, LimitError, did_you_mean
+from symshape.base import InputError, LimitError, did_you_mean, format_values
 from symshape.dims import Expr, Guard, ShapeEnv, evaluate, symbols_of
 
 Point: TypeAlias = Mapping[str, int]
@@ -17,7 +17,7 @@ _NEARBY = 48
 
 
 def format_point(point: Point) -> str:
-    return ",".join(f"{name}={value}" for name, value in point.items())
+    return format_values(point, ",")
 
 
 def _bad_sizes(message: str) -> InputError:

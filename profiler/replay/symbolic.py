@@ -15,7 +15,17 @@ from profiler.trace import Dim, SymbolicValue, TensorValue, Value, tensors_in
 from profiler.trace.values import UNKNOWN, format_dims
 from symshape import ops
 from symshape.base import InputError, RejectedError, UnsupportedError
-from symshape.dims import Int, ShapeEnv, SymInt, instantiate, known, parse_expr, symbols_of
+from symshape.dims import (
+    Int,
+    ShapeEnv,
+    SymInt,
+    hint_of,
+    instantiate,
+    known,
+    parse_expr,
+    symbols_of,
+    symbols_of_all,
+)
 from symshape.ops import OpOverload, Tensor, leaves, map_values
 from symshape.tensor import Storage
 
@@ -61,7 +71,7 @@ def has_expressions(values: list[Value]) -> bool:
 def judge_symbolically(op: OpOverload, recorded: list[Value], results: list[Value]) -> SymbolicVerdict:
     """Raises `UnsupportedError` if the rule can tell at none of the hints."""
     expressions = {dim: parse_expr(dim) for dim in _dims_in([recorded, results]) if isinstance(dim, str)}
-    names = sorted(frozenset().union(*map(symbols_of, expressions.values())))
+    names = sorted(symbols_of_all(expressions.values()))
     numbers = number_operands(op.schema, recorded)
     failures, refusal = [], None
     for hints in _HINTS:
@@ -92,7 +102,7 @@ def judge_symbolically(op: OpOverload, recorded: list[Value], results: list[Valu
 
 
 def _agree_at_hints(a: Int, b: Int) -> bool:
-    return bool(getattr(a, "hint", a) == getattr(b, "hint", b))
+    return hint_of(a) == hint_of(b)
 
 
 def _sizes_in(derived: list[Any]) -> Iterator[SymInt]:

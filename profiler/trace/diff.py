@@ -6,7 +6,7 @@ from typing import Any, Literal
 import attrs
 from msgspec.structs import replace
 
-from profiler.trace.model import Node, Trace
+from profiler.trace.model import READS_AN_ELEMENT, Node, Trace
 from profiler.trace.summary import signature, title
 from profiler.trace.values import (
     DeviceValue,
@@ -20,7 +20,6 @@ from profiler.trace.values import (
 from symshape.base import collector_paused, shorten
 
 _Pair = tuple[int | None, int | None]
-_RETURN_AN_ELEMENT = ("aten::item", "aten::_local_scalar_dense")
 _RUN = 3  # This many equal names in a row show that two lists are in step again.
 
 
@@ -70,7 +69,7 @@ class _Comparison:
             inputs, outputs = a.arguments(), a.results()
         with self.b.locating_errors():
             sides = {"inputs": (inputs, b.arguments())}
-            if a.name not in _RETURN_AN_ELEMENT or a.outputs.types != b.outputs.types:
+            if a.name not in READS_AN_ELEMENT or a.outputs.types != b.outputs.types:
                 sides["outputs"] = outputs, b.results()
         for place, (left, right) in sides.items():
             if self.a.profiler_facts and not self.b.profiler_facts:

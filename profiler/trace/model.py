@@ -1,6 +1,7 @@
 """A trace: a header, and nodes that form a tree through their parents' ids."""
 
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -30,6 +31,9 @@ DATA_FLOW_KEY = "data_flow"  # False in the header if no id of a tensor holds be
 PROFILER_KEY = "torch_profiler"  # In the header of a trace that was read from torch.profiler's.
 ANY_SCHEMA = "(...) -> ..."  # After the name of an operator whose schema is unknown.
 RECORD_SHAPES = "record them with torch.profiler.profile(record_shapes=True)"
+
+OPERATOR_NAME = re.compile(r"\w+::\w+")
+READS_AN_ELEMENT = ("aten::item", "aten::_local_scalar_dense")
 
 OPERATOR_SCOPE = 0
 BACKWARD_SCOPE = 1

@@ -5,6 +5,7 @@ import math
 from symshape.api.arguments import as_dtype
 from symshape.base import InputError, shorten
 from symshape.ops.foreign import foreign_object
+from symshape.ops.mechanisms.scalars import integer_range
 from symshape.tensor import Category, DType
 
 # The bits of the fraction, the exponent of the smallest normal number, and the largest number.
@@ -47,8 +48,7 @@ class iinfo:
         if dtype.category is not Category.INTEGER:
             raise InputError("bad-argument", f"iinfo takes an integer dtype, got {dtype}")
         self.dtype, self.bits = dtype.name, 8 * dtype.itemsize
-        self.min = -(1 << self.bits - 1) if dtype.is_signed else 0
-        self.max = self.min + (1 << self.bits) - 1
+        self.min, self.max = integer_range(dtype)
 
     def __repr__(self) -> str:
         return f"iinfo(min={self.min}, max={self.max}, dtype={self.dtype})"

@@ -21,11 +21,10 @@ from symshape.base.files import (
     read_bytes,
     read_text,
     source_name,
-    write_bytes,
     write_text,
 )
 from symshape.base.lines import read_lines
-from symshape.base.text import plural, printable, shorten
+from symshape.base.text import format_values, plural, printable, shorten
 
 __all__ = [
     "MIB",
@@ -42,6 +41,7 @@ __all__ = [
     "collector_paused",
     "decode_text",
     "did_you_mean",
+    "format_values",
     "gunzip",
     "plural",
     "printable",
@@ -51,6 +51,5 @@ __all__ = [
     "shorten",
     "source_name",
     "without_our_frames",
-    "write_bytes",
     "write_text",
 ]

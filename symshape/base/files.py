@@ -134,13 +134,10 @@ def _replacing(target: str) -> Iterator[BinaryIO]:
             os.unlink(draft)
 
 
-def write_bytes(path: PathLike, data: bytes) -> None:
+def write_text(path: PathLike, text: str) -> None:
     """Write all or nothing. A name that ends in `.gz` is compressed."""
+    data = text.encode(errors="backslashreplace")
     if os.fspath(path).endswith(".gz"):
         data = gzip.compress(data, compresslevel=6, mtime=0)
     with atomic_output(path) as file:
         file.write(data)
-
-
-def write_text(path: PathLike, text: str) -> None:
-    write_bytes(path, text.encode(errors="backslashreplace"))

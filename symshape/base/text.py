@@ -1,6 +1,7 @@
 """Keep other people's text harmless and short when we show it."""
 
 import re
+from collections.abc import Mapping
 
 # Control characters, line separators, text-direction overrides and lone surrogates.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -17,3 +18,8 @@ def shorten(text: str, width: int = 80) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def format_values(values: Mapping[str, object], separator: str = ", ") -> str:
+    """As in `B=8, S=16`. A name whose value is None is left out."""
+    return separator.join(f"{name}={value}" for name, value in values.items() if value is not None)

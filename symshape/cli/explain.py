@@ -6,7 +6,7 @@ import click
 from symshape.base import InputError, SymshapeError, did_you_mean, printable
 from symshape.cli.options import Bindings, json_option
 from symshape.cli.output import echo, echo_json, echo_table
-from symshape.dims import Expr, ShapeEnv, instantiate, parse_exprs, symbols_of
+from symshape.dims import Expr, ShapeEnv, instantiate, parse_exprs, symbols_of_all
 from symshape.tensor import Shape, TensorImpl
 from symshape.tensor.explanation import (
     ADVICE,
@@ -63,7 +63,7 @@ class _Description:
 
     def _declare_symbols(self) -> ShapeEnv:
         exprs = [*self.sizes, *(self.strides or ()), *self.offset, *(self.reported_sizes or ())]
-        names = sorted(frozenset[str]().union(*map(symbols_of, exprs)))
+        names = sorted(symbols_of_all(exprs))
         for name in sorted(self.hints.keys() - set(names)):
             raise InputError(
                 "unknown-symbol", f"--hint names {name}, which nothing uses{did_you_mean(name, names)}"

@@ -2,12 +2,11 @@
 
 from symshape.devices.card import Card, card_of, targeting
 from symshape.devices.config import CompilationConfig
-from symshape.devices.device import CPU, DEVICE_TYPES, Device, device
+from symshape.devices.device import CPU, Device, device
 from symshape.devices.target import UNKNOWN_DEVICE, Target, VirtualDevice
 
 __all__ = [
     "CPU",
-    "DEVICE_TYPES",
     "UNKNOWN_DEVICE",
     "Card",
     "CompilationConfig",

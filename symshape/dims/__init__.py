@@ -3,16 +3,17 @@
 from symshape.dims.algebra import evaluate, extremum, substitute
 from symshape.dims.conditions import Condition, holds, symbols_in
 from symshape.dims.env import RecordingEnv, ShapeEnv, ambient_env, describe_hints, from_sympy
-from symshape.dims.expr import Expr, Poly, symbols_of, tree_size
+from symshape.dims.expr import Expr, Poly, symbols_of, symbols_of_all, tree_size
 from symshape.dims.guard_pruning import is_speculating, knowledge, run_pruning_guards
 from symshape.dims.guards import ForbiddenGuardError, Guard, calling_line, forbid_guards
-from symshape.dims.parsing import condition_from_ast, expr_from_ast, parse_condition, parse_expr, parse_exprs
+from symshape.dims.parsing import parse_condition, parse_expr, parse_exprs
 from symshape.dims.printing import format_condition, format_expr
 from symshape.dims.questions import (
     env_of,
     expect,
     form_of,
     guard_if_true,
+    hint_of,
     instantiate,
     instantiate_condition,
     known,
@@ -41,12 +42,10 @@ __all__ = [
     "SymInt",
     "ambient_env",
     "calling_line",
-    "condition_from_ast",
     "describe_hints",
     "env_of",
     "evaluate",
     "expect",
-    "expr_from_ast",
     "extremum",
     "forbid_guards",
     "form_of",
@@ -54,6 +53,7 @@ __all__ = [
     "format_expr",
     "from_sympy",
     "guard_if_true",
+    "hint_of",
     "holds",
     "instantiate",
     "instantiate_condition",
@@ -76,6 +76,7 @@ __all__ = [
     "sym_not",
     "symbols_in",
     "symbols_of",
+    "symbols_of_all",
     "translate_sympy",
     "tree_size",
 ]

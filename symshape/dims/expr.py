@@ -145,6 +145,10 @@ def symbols_of(expr: Expr) -> frozenset[str]:
     return expr.symbols if isinstance(expr, Poly) else frozenset()
 
 
+def symbols_of_all(exprs: Iterable[Expr]) -> frozenset[str]:
+    return frozenset().union(*map(symbols_of, exprs))
+
+
 def as_atom(expr: Expr) -> Atom | None:
     if isinstance(expr, Poly) and len(expr.atoms) == 1 and expr.terms == {expr.atoms: 1}:
         return expr.atoms[0]

@@ -101,6 +101,10 @@ def form_of(value: Int) -> Expr:
     return value.form if isinstance(value, SymInt) else value
 
 
+def hint_of(value: Int) -> int | None:
+    return value.hint if isinstance(value, SymInt) else value
+
+
 _OPERATIONS: dict[Kind, Callable[[Int, Int], Int]] = {
     "//": operator.floordiv,
     "%": operator.mod,

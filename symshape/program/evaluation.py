@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from symshape.base import InputError, RejectedError, SymshapeError, plural, shorten
+from symshape.base.text import format_values
 from symshape.devices import VirtualDevice
 from symshape.dims import (
     Int,
@@ -13,6 +14,7 @@ from symshape.dims import (
     SymFloat,
     SymInt,
     format_condition,
+    hint_of,
     instantiate,
     instantiate_condition,
 )
@@ -163,17 +165,13 @@ class Evaluator:
             reason = error.message
             if question is False:
                 text = "the condition" if isinstance(condition, Var) else format_condition(condition)
-                given = ", ".join(f"{name}={value}" for name, value in values.items())
-                reason = f"{text} does not hold" + (given and f" at {given}")
+                reason = f"{text} does not hold" + (f" at {format_values(values)}" if values else "")
             if check.origin is not None:
                 reason += self._how_to_record()
             raise RejectedError(error.code, ": ".join(filter(None, [check.message, reason]))) from None
 
     def _how_to_record(self) -> str:
-        sizes = {
-            name: value if isinstance(value, int) else value.hint for name, value in self.symbols.items()
-        }
-        at = ",".join(f"{name}={size}" for name, size in sizes.items() if size is not None)
+        at = format_values({name: hint_of(value) for name, value in self.symbols.items()}, ",")
         return f"; the code may do something else there, so record it again with --at {at}"
 
     def tensor(self, declared: TensorType) -> Tensor:

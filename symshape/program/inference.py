@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from symshape.base import collector_paused, printable
-from symshape.dims import Expr, Guard, form_of, format_expr
+from symshape.dims import Guard, Int, format_expr
 from symshape.ops import Tensor
 from symshape.program.interpreter import Step, run_program
 from symshape.program.ir import Assign, Function, FunctionCall, Parameter, Program
@@ -45,9 +45,8 @@ class Inference:
         if self._as_json:
             self._record(self._entry, parameter.name, parameter, None, value)
         elif isinstance(value, Tensor) and (value.impl.policy.python or value.impl.policy.custom):
-            self._comments[id(parameter)][f"{describe(value)}, {value.symbolic_status().value} symbolic"] = (
-                None
-            )
+            comment = f"{describe(value)}, {value.symbolic_status().value} symbolic"
+            self._comments[id(parameter)][comment] = None
         elif not isinstance(parameter.type, TensorType) or type_of(value).sizes != parameter.type.sizes:
             self._comment(parameter, value)
 
@@ -122,8 +121,8 @@ def _encode_guard(guard: Guard) -> dict[str, Any]:
     return {"condition": str(guard), "operator": guard.operator, "where": guard.where and str(guard.where)}
 
 
-def _encode_size(size: Expr) -> int | str:
-    return size if isinstance(size, int) else format_expr(size)
+def _encode_size(size: Int) -> int | str:
+    return size if isinstance(size, int) else format_expr(size.form)
 
 
 def _encode(value: Any) -> Any:
@@ -131,9 +130,9 @@ def _encode(value: Any) -> Any:
         sizes, strides, offset = reported_geometry(value)
         return {
             "dtype": value.dtype.name,
-            "sizes": [_encode_size(form_of(size)) for size in sizes],
-            "strides": [_encode_size(form_of(stride)) for stride in strides],
-            "offset": _encode_size(form_of(offset)),
+            "sizes": [_encode_size(size) for size in sizes],
+            "strides": [_encode_size(stride) for stride in strides],
+            "offset": _encode_size(offset),
             "device": str(value.device),
             "status": value.symbolic_status().value,
         }

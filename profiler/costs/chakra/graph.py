@@ -11,13 +11,12 @@ from profiler.costs.call_costs import CallCost
 from profiler.costs.chakra.dependencies import CallOrder, DataDependencies
 from profiler.costs.chakra.groups import Groups
 from profiler.costs.collectives import Collective, collectives_in
-from profiler.costs.maxima import value_at_hints
 from profiler.costs.reports import Report
 from profiler.costs.roofline import calls_on_the_gpu
 from profiler.costs.workload import CostedCall
 from profiler.trace.chakra import ChakraNode, CollectiveType, NodeType
 from symshape.base import InputError, LimitError, Position, plural, shorten
-from symshape.dims import Int
+from symshape.dims import Int, hint_of
 from symshape.tensor import INT64_MAX
 
 # For the kinds on which the simulator aborts, one that sends at least as much.
@@ -137,7 +136,7 @@ class Graph:
         return distance % len(self.groups.of(collective, 0)) or 1
 
     def _value(self, figure: Int) -> int:
-        value = value_at_hints(figure)
+        value = hint_of(figure)
         if value is None:
             missing = shorten(", ".join(name for name, hint in self._report.hints.items() if hint is None))
             message = f"a simulator needs sizes; give {missing} a value with --set"

@@ -18,7 +18,7 @@ from profiler.costs.modules import layer_patterns
 from profiler.costs.roofline import calls_on_the_gpu, flops_per_s, is_causal
 from profiler.costs.totals import Costs
 from profiler.costs.workload import CostedCall, Geometry, Label
-from symshape.dims import Expr, Int, form_of, format_expr, symbols_of
+from symshape.dims import Expr, Int, form_of, format_expr, symbols_of_all
 
 if TYPE_CHECKING:
     from profiler.costs.reports import Report
@@ -128,7 +128,7 @@ class _Packer:
 
     def symbols(self) -> frozenset[str]:
         """Those that some figure needs. A number that the code only reads, as with `item`, is in none."""
-        return frozenset().union(*map(symbols_of, self._formulas))
+        return symbols_of_all(self._formulas)
 
     def _formula(self, figure: Int) -> int:
         return self._formulas[form_of(figure)]

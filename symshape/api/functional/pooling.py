@@ -111,19 +111,13 @@ def _max_unpool(rank: int) -> Callable[..., Tensor]:
                 output_size[2:] if len(output_size) == rank + 2 else output_size, rank, "output_size"
             )
             for size, given, step in zip(sizes, wanted, steps):
+                is_near = (given > size - step) & (given < size + step)
                 message = "output_size {} must be within a stride of {}"
-                require(
-                    (given > size - step) & (given < size + step),
-                    message,
-                    wanted,
-                    sizes,
-                    code="size-mismatch",
-                )
+                require(is_near, message, wanted, sizes, code="size-mismatch")
             sizes = wanted
         if rank == 1:
-            return aten.max_unpool2d.default(input.unsqueeze(-1), indices.unsqueeze(-1), [*sizes, 1]).squeeze(
-                -1
-            )
+            columns = input.unsqueeze(-1), indices.unsqueeze(-1)
+            return aten.max_unpool2d.default(*columns, [*sizes, 1]).squeeze(-1)
         if rank == 2:
             return aten.max_unpool2d.default(input, indices, sizes)
         return aten.max_unpool3d.default(input, indices, sizes, steps, pads)
