@@ -118,3 +118,14 @@ def test_rms_norm_is_one_kernel_in_training_too():
     found = operators(recorded(step, {"B": 3}, device="cuda"))
     assert {"rms_norm", "_fused_rms_norm_backward"} <= found
     assert "pow" not in found
+
+
+@pytest.mark.filterwarnings("ignore:PyTorch was compiled without cuDNN")
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_a_recurrent_layer_keeps_a_reserve_of_unknown_size_for_its_backward(kind):
+    def step(B):
+        kind(8, 8).cuda()(torch.randn(5, B, 8, device="cuda"))[0].sum().backward()
+
+    program = recorded(step, {"B": 3}, device="cuda")
+    assert "_cudnn_rnn_backward" in operators(program)
+    assert "u0" in str(profiler.report(program).peak_memory["cuda:0"])

@@ -138,7 +138,9 @@ class Sizes:
 
     def name_symbols(self, call: Call, results: Sequence[Any]) -> None:
         unnamed = set(call.symbols)
-        self.unnamed.clear()
+        shown = _symbols_in([each.tensor.shape if type(each) is Value else each for each in results])
+        if shown & unnamed or not call.operator.is_composite:
+            self.unnamed.clear()
         for value in results:
             for dim, size in enumerate(value.tensor.shape if type(value) is Value else ()):
                 if isinstance(size, SymInt) and str(size) in unnamed:
