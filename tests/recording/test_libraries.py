@@ -263,6 +263,16 @@ def test_a_number_from_data_may_be_part_of_a_key():
     assert shape_at(recorded(step, {"B": 3}), B=4) == (4, 5)
 
 
+def test_a_size_that_is_a_multiple_of_one_from_data_is_defined():
+    def step(B, S):
+        x = torch.randn(B, S, requires_grad=True)
+        rows = x.masked_select(x[:, :1] > 0).view(-1, S)
+        rows.sum().backward()
+        return torch.ones(rows.size(0), 2)
+
+    assert str(shape_at(recorded(step), B=8, S=5)) == "(u0, 2)"
+
+
 def test_a_size_that_only_the_parts_of_a_call_find_is_defined():
     def step():
         x = torch.ones(4, requires_grad=True)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from symshape.base import Position, SymshapeError, UndecidableError
-from symshape.dims import Int, RecordingEnv, SymBool, SymInt, symbols_in, symbols_of
+from symshape.dims import Int, RecordingEnv, SymBool, SymInt, substitute, symbols_in, symbols_of
 from symshape.dims.conditions import equal
+from symshape.dims.expr import mul
 from symshape.ops import leaves
 from symshape.program import Origin, Symbol
 from symshape.pytorch.recording.data import Data, TooExpensiveError
@@ -143,9 +144,11 @@ class Sizes:
             self.unnamed.clear()
         for value in results:
             for dim, size in enumerate(value.tensor.shape if type(value) is Value else ()):
-                if isinstance(size, SymInt) and str(size) in unnamed:
-                    unnamed.remove(str(size))
-                    self._writer.name_size(size, value, dim)
+                for name in unnamed & _symbols_in([size]):
+                    symbol, factor = self.env.symbols[name], substitute(size.form, {name: 1})
+                    if mul(symbol.form, factor) is size.form:
+                        unnamed.remove(name)
+                        self._writer.name_size(symbol, value, dim, factor)
 
     def name_the_rest(self, why: str) -> None:
         """Those that only the parts of a composite made, which its backward pass may use."""

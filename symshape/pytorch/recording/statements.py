@@ -15,7 +15,7 @@ from symshape.ops import leaves
 from symshape.pytorch.recording.symbolic_numbers import Formula
 from symshape.pytorch.recording.values import Operator, Value
 
-_TO_NAME = frozenset({Value, tuple, list, dict, SymInt, Formula})
+_TO_NAME = frozenset({Value, tuple, list, dict, SymInt, Poly, Formula})
 
 
 @attrs.define(eq=False)
@@ -62,6 +62,8 @@ class Namer:
             return operand and {name: self.operand(each) for name, each in operand.items()}
         if kind is SymInt:
             return self._expression(operand.form)
+        if kind is Poly:
+            return substitute(operand, self._renamed)
         if kind is Formula:
             if operand not in self._variables:
                 value = ir.Compute(operand.operation, self.operand(operand.operands))

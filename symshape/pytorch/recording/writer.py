@@ -11,9 +11,10 @@ import attrs
 from symshape import program as ir
 from symshape.base import LimitError
 from symshape.devices import CPU
-from symshape.dims import Condition, SymInt, form_of
+from symshape.dims import Condition, Expr, SymInt, algebra, expr, form_of
 from symshape.ops import Tensor, overload_names
 from symshape.pytorch.recording.statements import Block, Entry, Namer
+from symshape.pytorch.recording.symbolic_numbers import Formula
 from symshape.pytorch.recording.values import Buffer, Call, Contents, Operator, Value
 from symshape.tensor import DType, Storage
 
@@ -135,10 +136,13 @@ class Writer:
                 self._add(ir.Call, "aten::empty_strided", (meta.sizes, meta.strides), options, result=first)
         self.close(block)
 
-    def name_size(self, symbol: SymInt, value: Value, dim: int) -> None:
-        """Bind a data-dependent symbol to a variable of its name, for later statements to compute with."""
+    def name_size(self, symbol: SymInt, value: Value, dim: int, factor: Expr) -> None:
+        """Bind a data-dependent symbol to a variable of its name. The dim is `factor` times as long."""
         value.is_used = True
-        self._add(ir.Compute, "size", (value, dim), result=symbol)
+        if factor == 1:
+            self._add(ir.Compute, "size", (value, dim), result=symbol)
+        else:
+            self._add(_quotient, Formula("size", (value, dim)), factor, result=symbol)
 
     def data_dependent_size(self, symbol: SymInt, why: str) -> None:
         block = self.open(why, is_observed=False)
@@ -220,6 +224,10 @@ class Writer:
             is_larger = nbytes != form_of(value.tensor.impl.meta.required_nbytes())
             name = f"storage_{first}" if others else None
             yield value, attrs.evolve(kind, storage=name, storage_nbytes=nbytes if is_larger else None)
+
+
+def _quotient(size: ir.Var, factor: Expr) -> Expr:
+    return algebra.floordiv(expr.symbol(size.name), algebra.extremum("max", factor, 1))
 
 
 @cache
