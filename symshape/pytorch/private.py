@@ -76,6 +76,7 @@ _PATHS = {
     "sym_sqrt": "torch:_sym_sqrt",
     "takes_numbers_as_tensors": "torch._C:_should_allow_numbers_as_tensors",
     "throw_on_data_ptr": "torch._C:_set_throw_on_mutable_data_ptr",
+    "functorch": "torch._C:_functorch",
     "tree_leaves": "torch.utils._pytree:tree_leaves",
     "tree_map": "torch.utils._pytree:tree_map",
     "tree_map_with_path": "torch.export.dynamic_shapes:_tree_map_with_path",

@@ -129,3 +129,19 @@ def test_a_recurrent_layer_keeps_a_reserve_of_unknown_size_for_its_backward(kind
     program = recorded(step, {"B": 3}, device="cuda")
     assert "_cudnn_rnn_backward" in operators(program)
     assert "u0" in str(profiler.report(program).peak_memory["cuda:0"])
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda x: nn.DataParallel(nn.Linear(4, 4)).cuda()(x),
+        lambda x: nn.LazyLinear(4).cuda()(x.cuda()),
+        lambda x: torch.vmap(lambda row: row + torch.ones(4, device=row.device) + row.new_ones(4))(x.cuda()),
+    ],
+    ids=["DataParallel", "lazy", "vmap"],
+)
+def test_wrappers_keep_to_the_gpu(run):
+    result = ss.run_program(
+        recorded(lambda B: run(torch.ones(B, 4)), {"B": 3}, device="cuda"), {"B": 5}
+    ).result
+    assert (result.shape, str(result.device)) == ((5, 4), "cuda:0")

@@ -170,6 +170,15 @@ def test_ctc_loss_has_a_backward_pass(reduction):
     assert [each.shape for each in results] == [each.shape for each in step(4, 9)]
 
 
+def test_ctc_loss_takes_its_lengths_as_lists():
+    def step(S):
+        scores = torch.randn(S + 5, 2, 10, requires_grad=True)
+        nn.functional.ctc_loss(scores, torch.ones(2, 3, dtype=torch.long), [6, 5], [3, 2]).backward()
+        return scores.grad
+
+    assert shape_at(recorded(step, {"S": 3}), S=9) == (14, 2, 10)
+
+
 def test_higher_order_operators_run_as_in_eager_mode():
     from torch.nn.attention.flex_attention import flex_attention
 

@@ -81,7 +81,7 @@ def run(recorder: Recorder, call: Call, args: tuple[Any, ...], kwargs: dict[str,
     try:
         if operator.base_name in _RESHAPES and _is_new_view(modelled, call.inputs[0].tensor):
             result = _reshaped(recorder, call, modelled)
-        elif operator.name == "aten::ctc_loss.Tensor":
+        elif operator.base_name == "aten::ctc_loss":
             recorder.writer.assume("the longest target of ctc_loss is as long as its tensors allow")
             result = ctc_loss(*args, **kwargs)
         else:

@@ -11,6 +11,7 @@ from unittest import mock
 import torch
 from torch.utils.checkpoint import DefaultDeviceType
 
+from symshape.base import UnsupportedError
 from symshape.devices import Device
 from symshape.pytorch import private
 from symshape.pytorch.recording.patches import Method, Patches
@@ -112,6 +113,7 @@ class Gpu:
             (torch.Tensor, "to", self._to),
             (torch.nn.Module, "to", _moved),
             (torch.Tensor, "cuda", _moved),
+            (torch.nn.DataParallel, "scatter", _to_the_only_gpu),
             (torch.Tensor, "record_stream", lambda *_: None),
             (torch.Tensor, "pin_memory", lambda _, tensor, *__: torch.ops.aten._pin_memory(tensor)),
             (torch.Tensor, "is_pinned", lambda *_: False),
@@ -124,6 +126,10 @@ class Gpu:
             (torch.amp.GradScaler, "_maybe_opt_step", self._step_anyway),
         ]:
             patches.replace(owner, name, replacement)
+        # A lazy parameter allows a few methods, which it knows by their identity.
+        lazy = torch.nn.parameter.UninitializedTensorMixin
+        allowed = [*lazy._allowed_methods, torch.Tensor.to, torch.Tensor.cuda]
+        undo.enter_context(mock.patch.object(lazy, "_allowed_methods", allowed))
 
     @contextlib.contextmanager
     def _implying(self, device: Device | None) -> Iterator[None]:
@@ -181,6 +187,12 @@ def _made(original: Method, *args: Any, **kwargs: Any) -> Any:
 
 def _moved(original: Method, moved: Any, *args: Any, **kwargs: Any) -> Any:
     return _made(original, moved, *map(named, args[:1]), *args[1:], **kwargs)
+
+
+def _to_the_only_gpu(original: Method, model: Any, inputs: Any, kwargs: Any, devices: list[int]) -> Any:
+    if len(devices) > 1:
+        raise UnsupportedError("no-rule", "DataParallel over several GPUs cannot be recorded; use DDP")
+    return private.tree_map(lambda each: each.cuda() if torch.is_tensor(each) else each, ([inputs], [kwargs]))
 
 
 def _grouped(original: Method, *args: Any) -> Any:

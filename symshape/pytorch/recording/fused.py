@@ -56,6 +56,7 @@ def ctc_loss(
     reduction: int = MEAN,
     zero_infinity: bool = False,
 ) -> Any:
+    input_lengths, target_lengths = map(torch.as_tensor, (input_lengths, target_lengths))
     is_batched = log_probs.dim() == 3
     batch = log_probs if is_batched else log_probs.unsqueeze(1)
     losses = _CtcLoss.apply(batch, targets.long(), input_lengths, target_lengths, blank, zero_infinity)

@@ -112,6 +112,8 @@ class Tensors:
         """A subclass that wraps tensors is where the first of them is."""
         if (buffer := self.buffer_of(tensor)) is not None:
             return buffer.device
+        if private.functorch.is_functorch_wrapped_tensor(tensor):  # as under `vmap` or `grad`
+            return self.device_of(private.functorch.get_unwrapped(tensor))
         try:
             parts = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
         except AttributeError:  # no wrapper, or one that is still being made
