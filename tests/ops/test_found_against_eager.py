@@ -125,3 +125,9 @@ def test_a_split_into_a_list_of_tensors():
         split(whole, [1, 3], out=[Tensor([1, 3])])
     with pytest.raises(ss.UnsupportedError):
         split(whole, [1, 3], out=[Tensor([0]), Tensor([0])])
+
+
+def test_an_out_with_as_many_elements_as_a_range_keeps_its_shape():
+    assert aten.linspace.out(0, 1, 4, out=Tensor([2, 2])).shape == (2, 2)
+    assert aten.fft_rfftfreq.out(6, out=Tensor([2, 2])).shape == (2, 2)
+    assert aten.logspace.out(0, 1, 3, out=Tensor([2, 2])).shape == (3,)

@@ -1,6 +1,7 @@
 """Operators that make a tensor from sizes, or in the likeness of another."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from symshape.devices import Device
@@ -156,13 +157,6 @@ def arange(start: Scalar, end: Scalar, step: Scalar, dtype: DType | None, *optio
     return create((_range_length(*numbers),), dtype, *options)
 
 
-@rule("arange.start_out", sees_out=True, tags=Tag.FACTORY)
-def arange_into(start: Scalar, end: Scalar, step: Scalar, out: Tensor) -> Tensor:
-    """An `out` with as many elements as the range keeps its shape."""
-    result = arange(start, end, step, out.dtype, None, out.device, None)
-    return out if out.numel() == result.numel() else result
-
-
 def _is_integer(number: Scalar) -> bool:
     return scalar_dtype(number).is_integral
 
@@ -258,3 +252,19 @@ def one_sided_frequencies(n: Int, spacing: float, *options: Any) -> Tensor:
     if n < 0:
         unmodelled("a negative n")
     return frequencies(n // 2 + 1, spacing, *options)
+
+
+def _register_range_into(name: str, make: Callable[..., Tensor]) -> None:
+    @rule(name, sees_out=True, tags=Tag.FACTORY)
+    def range_into(*args: Any) -> Tensor:
+        """An `out` with as many elements as the range keeps its shape."""
+        out: Tensor = args[-1]
+        result = make(*args[:-1], out.dtype, None, out.device, None)
+        return out if out.numel() == result.numel() else result
+
+
+_register_range_into("arange.start_out", arange)
+_register_range_into("linspace.out", linspace)
+_register_range_into("logspace.out", logspace)
+_register_range_into("fft_fftfreq.out", frequencies)
+_register_range_into("fft_rfftfreq.out", one_sided_frequencies)
