@@ -127,7 +127,7 @@ def _python_none() -> Iterator[Draft]:
     yield expecting(read(_in_python(PLAIN, {}), "dim"), "result")
 
 
-@CHAPTER.rule("python-symbol", "A symbol returned to an int accessor is pinned by a guard, or rejected")
+@CHAPTER.rule("python-symbol", "A symbol returned to an int accessor is specialized by a guard, or rejected")
 def _python_symbol() -> Iterator[Draft]:
     for tensor, (accessor, query), symbol in product((PLAIN, HINTED), _NUMBER_QUERIES.items(), "tuj"):
         overridden = _in_python(tensor, {query: _holding(accessor, symbol)})

@@ -1,6 +1,8 @@
 """Every choice in which PyTorch's kernels for one device differ from another's, as a named question.
 
 The CPU's answers are those of eager PyTorch. The others are read from its source; see docs/backends.md.
+The sources are torch/_meta_registrations.py and, under aten/src/ATen/native, native_functions.yaml,
+ConvUtils.h, ForeachUtils.h, Normalization.cpp, group_norm.cpp, ChanelShuffle.cpp and the kernels in cuda/.
 """
 
 from collections.abc import Iterator
