@@ -179,15 +179,22 @@ def test_ctc_loss_takes_its_lengths_as_lists():
     assert shape_at(recorded(step, {"S": 3}), S=9) == (14, 2, 10)
 
 
-def test_higher_order_operators_run_as_in_eager_mode():
+def test_higher_order_operators_have_a_backward_pass():
     from torch.nn.attention.flex_attention import flex_attention
 
     def step(B, S):
-        x = torch.randn(B, 2, S, 16)
-        x = torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
-        return flex_attention(x, x, x, lambda score, b, h, i, j: score + (i - j))
+        x = torch.randn(B, 4, S, 16, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+        query = torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+        attended = flex_attention(
+            query, x[:, :2], x[:, :2], lambda score, b, h, i, j: score + (i - j), enable_gqa=True
+        )
+        attended.sum().backward()
+        return x.grad
 
-    assert shape_at(recorded(step), B=5, S=29) == (5, 2, 29, 16)
+    program = recorded(step, device="cuda")
+    assert shape_at(program, B=5, S=29) == (5, 4, 29, 16)
+    assert profiler.report(program, {"B": 2, "S": 4096}).peak_memory["cuda:0"] < 2 * 4096**2
+    assert any("flex_attention" in each.value.args[0] for each in notes(program, "assume"))
 
 
 def test_an_encoder_with_a_padding_mask_keeps_its_padding():

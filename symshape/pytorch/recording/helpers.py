@@ -32,6 +32,7 @@ def replace_helpers(recorder: Recorder, patches: Patches) -> None:
         (torch, "compile", _uncompiled),
         (torch.jit, "script", _unscripted),
         (private.operators, "_compute_keyset", _without_our_keys),
+        (private.operators.HigherOrderOperator, "__call__", partial(_higher_order, recorder)),
         (torch, "_nested_tensor_from_mask_left_aligned", padded),
     ]:
         patches.replace(owner, name, replacement)
@@ -97,5 +98,20 @@ def _unscripted(original: Method, obj: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _without_our_keys(original: Method, *args: Any) -> Any:
-    """`torch.cond` and its like have no kernel for them, and run as they do in eager mode."""
+    """Higher-order operators have no kernel for them, and run as they do in eager mode."""
     return original(*args) - BOTH
+
+
+def _higher_order(recorder: Recorder, original: Method, operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """To differentiate these two, PyTorch would trace their functions with tensors of its own."""
+    if operator.name() == "cond":
+        condition, if_true, if_false, operands = args
+        return (if_true if condition else if_false)(*operands)
+    if operator.name() != "flex_attention":
+        return original(operator, *args, **kwargs)
+    recorder.assume("flex_attention is compiled, and costs what fused attention with no mask does")
+    query, key, value = args[:3]
+    is_grouped = bool(query.shape[1] != key.shape[1])
+    result = torch.nn.functional.scaled_dot_product_attention(query, key, value, enable_gqa=is_grouped)
+    log_sum_exp = query.new_empty(query.shape[:3], dtype=torch.float32)
+    return result, log_sum_exp, log_sum_exp

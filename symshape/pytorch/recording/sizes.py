@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from symshape.base import Position, SymshapeError, UndecidableError
-from symshape.dims import Int, RecordingEnv, SymBool, SymInt, substitute, symbols_in, symbols_of
+from symshape.dims import Int, RecordingEnv, SymBool, SymInt, form_of, substitute, symbols_in, symbols_of
 from symshape.dims.conditions import equal
 from symshape.dims.expr import mul
 from symshape.ops import leaves
@@ -145,8 +145,8 @@ class Sizes:
         for value in results:
             for dim, size in enumerate(value.tensor.shape if type(value) is Value else ()):
                 for name in unnamed & _symbols_in([size]):
-                    symbol, factor = self.env.symbols[name], substitute(size.form, {name: 1})
-                    if mul(symbol.form, factor) is size.form:
+                    symbol, factor = self.env.symbols[name], substitute(form_of(size), {name: 1})
+                    if mul(symbol.form, factor) is form_of(size):
                         unnamed.remove(name)
                         self._writer.name_size(symbol, value, dim, factor)
 
