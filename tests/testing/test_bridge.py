@@ -163,7 +163,7 @@ def test_an_accessor_redefined_in_python_is_never_reached_by_cpp():
 
 def test_a_real_constructor_that_pins_every_size():
     pins = wrapper(None, {}, stored=lambda x: ([int(size) for size in x.shape],))
-    with pytest.raises(AssertionError, match="guard: making it pins every size"):
+    with pytest.raises(AssertionError, match="guard: making it specializes every size"):
         check_subclass(pins)
 
 

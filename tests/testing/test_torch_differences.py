@@ -1,6 +1,7 @@
 """The kit finds each row of docs/torch-differences.md, and eager PyTorch sides with the model."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,10 @@ PAGE = Path(__file__).parents[2] / "docs" / "torch-differences.md"
 ROWS = re.findall(
     r"^\| `([\w.]+)` \| (meta|fake) \|.*\| (.*) \|$", PAGE.read_text(encoding="utf-8"), re.MULTILINE
 )
+
+
+def test_the_reproductions_hold():
+    runpy.run_path(str(PAGE.parent / "examples" / "torch_differences.py"))
 
 
 def test_the_page_lists_enough():

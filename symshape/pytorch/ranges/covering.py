@@ -132,7 +132,7 @@ class _Covering:
         except SizesError as error:
             return error
         except (UndecidableError, UnsupportedError, LimitError):
-            pass  # such as a value that is too dear to compute at these sizes
+            pass  # such as a value that is too expensive to compute at these sizes
         return None
 
     def _region_at(self, point: Point) -> Region:
