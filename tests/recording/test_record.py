@@ -1,6 +1,7 @@
 """`record` as a user meets it: what it runs, what the program says, and what it leaves behind."""
 
 import inspect
+import runpy
 import traceback
 
 import pytest
@@ -370,6 +371,15 @@ def test_safetensors_writes_nothing(tmp_path):
 def test_scripted_code_runs_as_python():
     def step(B):
         return torch.jit.script(lambda x: x + torch.tensor(1.0))(torch.ones(B))
+
+    assert shape_at(recorded(step, {"B": 3}), B=5) == (5,)
+
+
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+def test_the_code_may_import_pytorchs_scripted_classes():
+    def step(B):
+        runpy.run_module("torch.distributed.optim.functional_adadelta", alter_sys=True)
+        return torch.ones(B)
 
     assert shape_at(recorded(step, {"B": 3}), B=5) == (5,)
 

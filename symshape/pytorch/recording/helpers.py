@@ -90,8 +90,8 @@ def _uncompiled(original: Method, model: Any = None, **options: Any) -> Any:
 
 
 def _unscripted(original: Method, obj: Any, *args: Any, **kwargs: Any) -> Any:
-    """PyTorch's own modules need the graphs of what they script."""
-    if is_users(sys._getframe(2)):
+    """PyTorch's own modules need the graphs of the functions that they script."""
+    if isinstance(obj, type) or is_users(sys._getframe(2)):
         return obj
     with for_real():
         return original(obj, *args, **kwargs)
