@@ -216,7 +216,7 @@ def test_the_bridge_needs_no_hypothesis():
 import sys
 sys.modules["hypothesis"] = None
 import torch, symshape as ss
-from symshape.pytorch import capture, from_torch, to_torch
+from symshape.testing import capture, from_torch, to_torch
 print(from_torch(to_torch(ss.run_program(capture(torch.nn.ReLU(), (torch.ones(2, 3),))).result)).shape)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -151,7 +151,8 @@ def test_importing_the_kit_loads_no_torch():
 
 
 @pytest.mark.parametrize(
-    ("missing", "use", "extra"), [("hypothesis", "", "testing"), ("torch", "sst.to_torch(1)", "torch")]
+    ("missing", "use", "extra"),
+    [("hypothesis", "sst.tensors", "testing"), ("torch", "sst.to_torch(1)", "torch")],
 )
 def test_a_missing_extra_gets_one_clear_message(missing, use, extra):
     done = run_python(f"import sys; sys.modules['{missing}'] = None; import symshape.testing as sst; {use}")
