@@ -137,11 +137,23 @@ def test_a_recurrent_layer_keeps_a_reserve_of_unknown_size_for_its_backward(kind
         lambda x: nn.DataParallel(nn.Linear(4, 4)).cuda()(x),
         lambda x: nn.LazyLinear(4).cuda()(x.cuda()),
         lambda x: torch.vmap(lambda row: row + torch.ones(4, device=row.device) + row.new_ones(4))(x.cuda()),
+        lambda x: nn.Linear(4, 4).share_memory().cuda()(x.cuda()),
     ],
-    ids=["DataParallel", "lazy", "vmap"],
+    ids=["DataParallel", "lazy", "vmap", "shared"],
 )
 def test_wrappers_keep_to_the_gpu(run):
     result = ss.run_program(
         recorded(lambda B: run(torch.ones(B, 4)), {"B": 3}, device="cuda"), {"B": 5}
     ).result
     assert (result.shape, str(result.device)) == ((5, 4), "cuda:0")
+
+
+def test_a_script_may_watch_its_memory():
+    def step(B):
+        torch.cuda.memory._record_memory_history()
+        torch.cuda.set_per_process_memory_fraction(0.5)
+        torch.cuda.reset_max_memory_allocated()
+        torch.accelerator.reset_peak_memory_stats()
+        return torch.ones(B + torch.accelerator.max_memory_allocated(), device="cuda")
+
+    assert ss.run_program(recorded(step, {"B": 3}, device="cuda"), {"B": 5}).result.shape == (5,)

@@ -21,16 +21,21 @@ from symshape.pytorch.recording.recorder import Recorder
 _CARD = SimpleNamespace(
     name="symshape sm_80", major=8, minor=0, total_memory=80 << 30, multi_processor_count=108
 )
-_ANSWERS = {
-    **dict.fromkeys(["is_available", "is_bf16_supported"], True),
-    **dict.fromkeys(["is_current_stream_capturing", "_is_in_bad_fork"], False),
-    **dict.fromkeys(["_lazy_init", "init", "set_device", "synchronize", "empty_cache", "set_rng_state"]),
-    **dict.fromkeys(["manual_seed", "manual_seed_all", "reset_peak_memory_stats", "set_stream"]),
-    **dict.fromkeys(["current_device", "_exchange_device", "_maybe_exchange_device"], 0),
+_MEMORY = {
+    **dict.fromkeys(["empty_cache", "reset_peak_memory_stats", "reset_accumulated_memory_stats"]),
     **dict.fromkeys(
         ["memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"], 0
     ),
     "memory_stats": Counter[str](),
+}
+_ANSWERS = {
+    **_MEMORY,
+    **dict.fromkeys(["is_available", "is_bf16_supported"], True),
+    **dict.fromkeys(["is_current_stream_capturing", "_is_in_bad_fork"], False),
+    **dict.fromkeys(["_lazy_init", "init", "set_device", "synchronize", "set_stream", "set_rng_state"]),
+    **dict.fromkeys(["manual_seed", "manual_seed_all", "seed", "seed_all", "ipc_collect"]),
+    **dict.fromkeys(["reset_max_memory_allocated", "set_per_process_memory_fraction"]),
+    **dict.fromkeys(["current_device", "_exchange_device", "_maybe_exchange_device", "initial_seed"], 0),
     "memory_summary": "A recording has no allocator.",
     "device_count": 1,
     "get_device_name": _CARD.name,
@@ -39,7 +44,8 @@ _ANSWERS = {
     "mem_get_info": (_CARD.total_memory, _CARD.total_memory),
 }
 _ACCELERATOR = {
-    **dict.fromkeys(["set_device_index", "set_device_idx", "synchronize", "empty_cache", "set_stream"]),
+    **_MEMORY,
+    **dict.fromkeys(["set_device_index", "set_device_idx", "synchronize", "set_stream"]),
     **dict.fromkeys(["current_device_index", "current_device_idx"], 0),
     "is_available": True,
     "device_count": 1,
@@ -90,6 +96,7 @@ class Gpu:
         for owner, answers in [
             (torch.cuda, _ANSWERS),
             (torch.accelerator, _ACCELERATOR),
+            (torch.cuda.memory, dict.fromkeys(["_record_memory_history", "_dump_snapshot"])),
             (
                 torch.cuda.nvtx,
                 dict.fromkeys(["range_push", "range_pop", "range_start", "range_end", "mark"], 0),

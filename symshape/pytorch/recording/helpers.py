@@ -26,6 +26,7 @@ def replace_helpers(recorder: Recorder, patches: Patches) -> None:
         (torch, "save", unsaved),
         (torch, "load", _load),
         (torch, "asarray", _asarray),
+        (torch.Tensor, "share_memory_", lambda _, tensor: tensor),
         (torch, "set_rng_state", lambda *_: None),
         (torch.utils.data.DataLoader, "_get_iterator", _load_here),
         (ThreadPoolExecutor, "submit", _run_here),
