@@ -118,7 +118,9 @@ def wrapper(policy, answers, stored=lambda x: (x.shape, x.stride(), x.storage_of
         __torch_function__ = torch._C._disabled_torch_function_impl
 
         def __new__(cls, inner):
-            self = cls._make_wrapper_subclass(cls, *stored(inner), dispatch_sizes_strides_policy=policy)
+            self = cls._make_wrapper_subclass(
+                cls, *stored(inner), dtype=inner.dtype, dispatch_sizes_strides_policy=policy
+            )
             self.inner = inner
             return self
 
