@@ -77,6 +77,16 @@ def test_what_is_not_known_says_estimate():
     assert outline(lambda: aten.index(x, [ss.Tensor([4], dtype=ss.bool)])).startswith("index* nonzero*")
 
 
+def test_a_gather_of_whole_rows_still_converts_its_index():
+    x, index = ss.empty(9, 128), ss.empty(5, 1, dtype=ss.int64).expand(5, 128)
+    assert outline(lambda: x.gather(0, index)) == "gather to"
+
+
+def test_a_complex_product_says_estimate_since_an_operand_may_be_conjugated():
+    x = ss.empty(2, 3, 3, dtype=ss.complex64)
+    assert outline(lambda: x.bmm(x)) == "bmm* resolve_conj resolve_conj"
+
+
 def test_a_bag_counts_its_indices_only_if_a_backward_pass_or_a_mean_needs_that():
     operands = ss.Tensor([10, 4]), ss.Tensor([7], dtype=ss.int64), ss.Tensor([3], dtype=ss.int64)
     summed = "_embedding_bag_forward_only empty empty empty empty copy_"

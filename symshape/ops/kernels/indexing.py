@@ -81,7 +81,9 @@ def _walk_index(result: Tensor, index: Tensor) -> None:
 
 @kernel("gather")
 def gather(result: Tensor, self: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> None:
-    if index.numel() != 0 and not _is_expanded_along_rows(result, dim, index, self):
+    if _is_expanded_along_rows(result, dim, index, self):
+        aten.to.dtype(index, DType.int64)
+    elif index.numel() != 0:
         _walk_index(result, index)
 
 

@@ -14,6 +14,7 @@ from symshape.ops.kernels.common import (
     fill,
     into,
     kernel,
+    only_guesses,
     options,
     turns,
 )
@@ -38,6 +39,12 @@ def _is_packed(tensor: Tensor, dim: int, other: int) -> Bool:
     return (tensor.stride(dim) == 1) & is_apart
 
 
+def _resolve_conj(tensor: Tensor) -> None:
+    if tensor.dtype.is_complex:
+        only_guesses()  # it copies a conjugated view, and the model has no such bit
+    aten.resolve_conj.default(tensor)
+
+
 def gemm(result: Tensor, left: Tensor, right: Tensor, addend: Tensor | None = None, beta: Any = 0) -> None:
     if result.numel() == 0:
         return
@@ -49,7 +56,7 @@ def gemm(result: Tensor, left: Tensor, right: Tensor, addend: Tensor | None = No
     if left.shape[1] == 0:
         aten.mul_.Scalar(result, beta)
         return
-    aten.resolve_conj.default(result)
+    _resolve_conj(result)
     fast_dim, stand_in = 0, None
     if _is_packed(result, 0, 1):
         pass
@@ -59,7 +66,7 @@ def gemm(result: Tensor, left: Tensor, right: Tensor, addend: Tensor | None = No
         stand_in = aten.transpose_.default(contiguous(aten.transpose.int(result, 0, 1)), 0, 1)
     for matrix in (left, right):
         if _runs_along(matrix, fast_dim):
-            aten.resolve_conj.default(matrix)
+            _resolve_conj(matrix)
         elif not _runs_along(matrix, 1 - fast_dim):
             aten.clone.default(matrix, memory_format=contiguous_format)
     if stand_in is not None:
@@ -88,8 +95,8 @@ def addmm_activation(result: Tensor, *args: Any) -> None:
 
 
 def _batched(result: Tensor, left: Tensor, right: Tensor, scales: dict[str, Any] | None) -> None:
-    aten.resolve_conj.default(right)
-    aten.resolve_conj.default(left)
+    _resolve_conj(right)
+    _resolve_conj(left)
     if result.numel() == 0:
         return
     if left.shape[2] == 0:
