@@ -65,7 +65,7 @@ class OperatorSweep:
     ) -> tuple[Call, list[Problem]] | None:
         if isinstance(subject, Call):
             return (subject, problems) if (problems := self._judge(subject)) else None
-        dtypes = (DType.float32, DType.float64)
+        dtypes = (DType.float32, DType.float64) if self.is_strict else (DType.float32,)
         generate = partial(draw_call, op=operator_with_rule(subject), dtypes=dtypes, nearly_valid=False)
         found = smallest_failure(generate, self._judge, cost, examples, seed)
         return found and (found.case, found.fault)

@@ -167,7 +167,7 @@ class _Sweep:
         # One pinned size may be what the subclass requires, such as a block's width.
         pins_all = len(free) > 1 and not free & _free_symbols(plain)
         pinning = Problem(
-            "guard", "making it specializes every size to its example value; do not call int() on them"
+            "guard", "making it pins every size to its example value; do not call int() on them"
         )
         return [pinning] * pins_all + subclass_problems(instance)
 

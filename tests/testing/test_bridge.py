@@ -118,9 +118,7 @@ def wrapper(policy, answers, stored=lambda x: (x.shape, x.stride(), x.storage_of
         __torch_function__ = torch._C._disabled_torch_function_impl
 
         def __new__(cls, inner):
-            self = cls._make_wrapper_subclass(
-                cls, *stored(inner), dtype=inner.dtype, dispatch_sizes_strides_policy=policy
-            )
+            self = cls._make_wrapper_subclass(cls, *stored(inner), dispatch_sizes_strides_policy=policy)
             self.inner = inner
             return self
 
@@ -165,7 +163,7 @@ def test_an_accessor_redefined_in_python_is_never_reached_by_cpp():
 
 def test_a_real_constructor_that_pins_every_size():
     pins = wrapper(None, {}, stored=lambda x: ([int(size) for size in x.shape],))
-    with pytest.raises(AssertionError, match="guard: making it specializes every size"):
+    with pytest.raises(AssertionError, match="guard: making it pins every size"):
         check_subclass(pins)
 
 

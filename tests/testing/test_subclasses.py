@@ -122,7 +122,7 @@ def test_a_typo_in_the_constructor_is_no_refusal():
 
 
 def test_a_constructor_that_pins_every_size():
-    with pytest.raises(AssertionError, match="guard: making it specializes every size"):
+    with pytest.raises(AssertionError, match="guard: making it pins every size"):
         check_subclass(lambda x: ss.Tensor([int(size) for size in x.shape]))
     check_subclass(lambda x: ss.Tensor([*x.shape[:-1], int(x.shape[-1])]))
 
