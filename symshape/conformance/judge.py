@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from symshape.base import SymshapeError, shorten
+from symshape.base.text import format_values
 from symshape.conformance.leniency import comparable, with_data_granted
 from symshape.conformance.rules import Vector
 from symshape.conformance.values import Json
@@ -62,7 +63,7 @@ def _outcome_fault(expect: Json, reply: Json) -> str | None:
 def _faults_at(point: Json, reply: Json, ignore: Collection[str]) -> Iterator[str]:
     """Wherever an operator's guards hold, its result must be that of the concrete call."""
     values = point["at"]
-    place = f"at {', '.join(f'{name}={value}' for name, value in values.items())}: " if values else ""
+    place = f"at {format_values(values)}: " if values else ""
     guards = reply.get("guards", [])
     from_data = reply["symbols"] if isinstance(reply.get("symbols"), dict) else {}
     if not isinstance(guards, list) or not all(isinstance(guard, str) for guard in guards):

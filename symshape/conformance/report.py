@@ -35,15 +35,15 @@ def describe_failure(outcome: Outcome) -> list[str]:
     lines = [
         f"vector  {outcome.vector.id}",
         f"case    {outcome.vector.question()}",
-        f"expect  {shorten(json.dumps(outcome.vector.expect), 600)}",
+        f"expect  {_as_text(outcome.vector.expect)}",
     ]
     if outcome.reply is not None:
         lines.append(f"answer  {_as_text(outcome.reply)}")
     return [*lines, f"fault   {outcome.fault}"]
 
 
-def _as_text(reply: Json) -> str:
-    return shorten(json.dumps(reply), 600)
+def _as_text(value: Json) -> str:
+    return shorten(json.dumps(value), 600)
 
 
 def _counts(outcomes: Sequence[Outcome]) -> Json:
@@ -90,12 +90,8 @@ def to_junit(run: Run) -> str:
         )
     if not run.is_ok() and suite.find("*/failure") is None and not run.stop:
         _add_test(suite, "run.command", "failure", "no vector was answered")
-    for attribute, path in {
-        "tests": "*",
-        "failures": "*/failure",
-        "errors": "*/error",
-        "skipped": "*/skipped",
-    }.items():
+    counted = {"tests": "*", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    for attribute, path in counted.items():
         suite.set(attribute, str(len(suite.findall(path))))
     root = ElementTree.Element("testsuites")
     root.append(suite)

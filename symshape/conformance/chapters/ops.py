@@ -36,9 +36,9 @@ def _tensor(
     return {"tensor": {"sizes": list(sizes), "strides": list(strides), "offset": offset, "dtype": dtype}}
 
 
-def _any_layout(dice: Dice, sizes: Sequence[int], gaps: Sequence[int] = (1, 1, 1, 2)) -> Json:
+def _any_layout(dice: Dice, sizes: Sequence[int]) -> Json:
     rank = len(sizes)
-    return _tensor(sizes, strides_in_order(sizes, dice.order(rank), dice.sizes(gaps, rank)))
+    return _tensor(sizes, strides_in_order(sizes, dice.order(rank), dice.sizes((1, 1, 1, 2), rank)))
 
 
 def _case(op: str, args: Sequence[Any], kwargs: Json) -> Json:

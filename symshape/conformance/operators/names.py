@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from symshape.base import InputError, Position, did_you_mean, shorten
+from symshape.base import InputError, did_you_mean, shorten
 from symshape.ops import OpOverload, find_op, overload_names, supported_ops
 
 
@@ -18,7 +18,7 @@ def select_operators(patterns: Iterable[str]) -> list[OpOverload]:
     return list(dict.fromkeys(op for pattern in patterns for op in operators_named(pattern)))
 
 
-def operators_named(pattern: str, where: Position | None = None) -> list[OpOverload]:
+def operators_named(pattern: str) -> list[OpOverload]:
     """A name without an overload stands for the default one, or for all if there is no default."""
     if pattern.lower().replace("_", "-") in ("core", "core-aten"):
         return core_aten()
@@ -41,6 +41,6 @@ def operators_named(pattern: str, where: Position | None = None) -> list[OpOverl
     if overloads := overload_names(name.partition(".")[0]):
         with_rules = ", ".join(each for each in overloads if each in known) or "none of its overloads"
         problem = "has no rule" if name in overloads else "names no overload with a rule"
-        raise InputError("no-rule", f"{shorten(name)} {problem}; there is one for {with_rules}", where)
+        raise InputError("no-rule", f"{shorten(name)} {problem}; there is one for {with_rules}")
     message = f"{shorten(pattern)!r} names no operator{did_you_mean(name, known)}"
-    raise InputError("unknown-operator", f"{message}; give a name, a wildcard, core or all", where)
+    raise InputError("unknown-operator", f"{message}; give a name, a wildcard, core or all")

@@ -4,7 +4,6 @@ from typing import Any
 
 from symshape.dims import Int, sym_min
 from symshape.ops.kernels.common import (
-    accumulator,
     call,
     contiguous,
     depends_on_values,
@@ -16,6 +15,7 @@ from symshape.ops.kernels.common import (
     zeros,
 )
 from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.mechanisms.scalars import accumulator
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
 

@@ -154,7 +154,3 @@ def turns(count: Int) -> range:
     if not isinstance(count, int) or count > MAX_INNER_CALLS // 2:
         unmodelled("a loop over a symbolic size, or a very long one")
     return range(count)
-
-
-def accumulator(dtype: DType) -> DType:
-    return DType.float32 if dtype in (DType.float16, DType.bfloat16) else dtype

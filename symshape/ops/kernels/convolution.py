@@ -17,11 +17,12 @@ from symshape.ops.kernels.common import (
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.convolution_layout import Convolution, requested_format, uses_library
 from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format
+from symshape.ops.mechanisms.scalars import HALF_PRECISION
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.mechanisms.windows import per_dim
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, MemoryFormat, contiguous_format
+from symshape.tensor import MemoryFormat, contiguous_format
 
 Gradients = Sequence[Tensor | None]
 
@@ -31,7 +32,7 @@ adds_no_calls("_nnpack_available")
 def _described(input: Tensor, weight: Tensor, *settings: Any) -> Convolution:
     if input.numel() == 0:
         unmodelled("an empty input")
-    if input.dtype in (DType.bfloat16, DType.float16) or input.dim() == 5:
+    if input.dtype in HALF_PRECISION or input.dim() == 5:
         depends_on_processor()
     stride, padding, dilation, transposed, output_padding, groups = settings[:6]
     rank = input.dim() - 2

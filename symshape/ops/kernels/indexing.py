@@ -5,7 +5,6 @@ from typing import Any
 
 from symshape.dims import Int, sym_equal
 from symshape.ops.kernels.common import (
-    accumulator,
     call,
     contiguous,
     copy,
@@ -22,6 +21,7 @@ from symshape.ops.kernels.common import (
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.promotion import result_type
+from symshape.ops.mechanisms.scalars import accumulator
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.tensor import Tensor

@@ -5,7 +5,6 @@ from typing import Any
 from symshape.dims import Int, product
 from symshape.ops.binding import UNDEFINED
 from symshape.ops.kernels.common import (
-    accumulator,
     contiguous,
     copy,
     each_contiguous,
@@ -18,11 +17,13 @@ from symshape.ops.kernels.common import (
 )
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import suggest_memory_format
+from symshape.ops.mechanisms.scalars import accumulator
 from symshape.ops.mechanisms.statistics import Gradients, Triple
 from symshape.ops.namespace import aten
 from symshape.ops.results import tensors_in
+from symshape.ops.rules.batch_norm import exact_format
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, channels_last, channels_last_3d, contiguous_format
+from symshape.tensor import Shape, contiguous_format
 
 _LEAST_LARGE_IMAGE = 1024
 
@@ -76,12 +77,6 @@ def group_norm_backward(result: Gradients, grad: Tensor, input: Tensor, mean: Te
     return made
 
 
-def _packed_format(tensor: Tensor) -> Any:
-    """The format in which the tensor has no gaps, if any."""
-    forms = (contiguous_format, channels_last, channels_last_3d)
-    return next((form for form in forms if tensor.is_contiguous(form)), None)
-
-
 def _are_contiguous(values: list[Any]) -> bool:
     return all(each.is_contiguous() for each in tensors_in(values))
 
@@ -94,7 +89,7 @@ def _sums_by_rows(input: Tensor) -> bool:
 @kernel("native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats")
 def batch_norm(result: Triple, input: Tensor, *rest: Any) -> Any:
     *parameters, training, _, _ = rest
-    memory_format = _packed_format(input)
+    memory_format = exact_format(input)
     if memory_format is None or input.numel() == 0 or not _are_contiguous(parameters):
         unmodelled("operands with gaps")
     channels, dtype = input.shape[1:2], accumulator(input.dtype)
@@ -119,11 +114,11 @@ def batch_norm_in_evaluation(result: Triple, *args: Any) -> Any:
 
 @kernel("native_batch_norm_backward")
 def batch_norm_backward(result: Gradients, grad: Tensor, input: Tensor, weight: Any, *rest: Any) -> Any:
-    memory_format, channels = _packed_format(input), input.shape[1]
+    memory_format, channels = exact_format(input), input.shape[1]
     suggested = suggest_memory_format(input)
     made = [] if result[0] is None else [aten.empty_like.default(input, memory_format=suggested)]
     made += [empty(each) for each in result[1:] if each is not None]
-    if memory_format is None or _packed_format(grad) is None or suggest_memory_format(grad) is not suggested:
+    if memory_format is None or exact_format(grad) is None or suggest_memory_format(grad) is not suggested:
         unmodelled("operands with gaps")
     if not _are_contiguous([weight, rest]):
         unmodelled("parameters with gaps")

@@ -19,6 +19,7 @@ from symshape.ops.kernels.common import (
     turns,
 )
 from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.mechanisms.scalars import HALF_PRECISION
 from symshape.ops.namespace import aten
 from symshape.ops.rules import matrix_products
 from symshape.ops.tensor import Tensor
@@ -110,7 +111,7 @@ def _batched(result: Tensor, left: Tensor, right: Tensor, scales: dict[str, Any]
         are_packed &= _is_packed(operand, 2, 1) | _is_packed(operand, 1, 2)
     if are_packed | (result.shape[1] * result.shape[2] * left.shape[2] < _LEAST_FOR_BLAS):
         return
-    if result.dtype in (DType.bfloat16, DType.float16):
+    if result.dtype in HALF_PRECISION:
         unmodelled("a product that some processors give to oneDNN")
     for index in turns(result.shape[0]):
         out, second, first = (aten.select.int(each, 0, index) for each in (result, right, left))

@@ -4,7 +4,6 @@ from typing import Any
 
 from symshape.dims import product, sym_equal
 from symshape.ops.kernels.common import (
-    accumulator,
     call,
     contiguous,
     converted,
@@ -20,6 +19,7 @@ from symshape.ops.kernels.common import (
 )
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.reduction import Dims
+from symshape.ops.mechanisms.scalars import accumulator
 from symshape.ops.namespace import aten
 from symshape.ops.registry import find_op
 from symshape.ops.results import tensors_in

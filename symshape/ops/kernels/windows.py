@@ -4,7 +4,6 @@ from typing import Any
 
 from symshape.dims import Int, sym_equal
 from symshape.ops.kernels.common import (
-    accumulator,
     contiguous,
     copy,
     depends_on_autograd,
@@ -15,6 +14,7 @@ from symshape.ops.kernels.common import (
 )
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import suggest_memory_format
+from symshape.ops.mechanisms.scalars import accumulator
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.results import tensors_in

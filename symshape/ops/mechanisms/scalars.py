@@ -24,8 +24,7 @@ _LARGEST_FLOAT = {
     DType.bfloat16: (2 - 2**-7) * 2.0**127,
     DType.float32: (2 - 2**-23) * 2.0**127,
 }
-_HALF_PRECISION = (DType.float16, DType.bfloat16)
-_UNSIGNED = (DType.uint8, DType.uint16, DType.uint32, DType.uint64)
+HALF_PRECISION = (DType.float16, DType.bfloat16)
 
 
 def require_kind(dtype: DType, kinds: frozenset[Category], name: str = "self") -> None:
@@ -37,7 +36,12 @@ def require_kind(dtype: DType, kinds: frozenset[Category], name: str = "self") -
 def integer_range(dtype: DType) -> tuple[int, int]:
     """The least and the greatest value of an integral dtype."""
     count = 2 if dtype is DType.bool else 1 << 8 * dtype.itemsize
-    return (0, count - 1) if dtype is DType.bool or dtype in _UNSIGNED else (-count // 2, count // 2 - 1)
+    return (-count // 2, count // 2 - 1) if dtype.is_signed else (0, count - 1)
+
+
+def accumulator(dtype: DType) -> DType:
+    """The dtype in which a kernel computes."""
+    return DType.float32 if dtype in HALF_PRECISION else dtype
 
 
 def require_fits(value: Scalar, dtype: DType, name: str) -> None:
@@ -49,7 +53,7 @@ def require_fits(value: Scalar, dtype: DType, name: str) -> None:
 def require_fill_value(tensor: Tensor, value: Scalar) -> None:
     """A lone half-precision element takes any real number, and becomes infinite if need be."""
     dtype = tensor.dtype
-    if dtype in _HALF_PRECISION and type(value) in (int, float) and not _fits(value, dtype):
+    if dtype in HALF_PRECISION and type(value) in (int, float) and not _fits(value, dtype):
         message = "the fill value must fit in {}, got {}"
         require(tensor.numel() == 1, message, dtype, value, code="overflow")
     else:
@@ -58,9 +62,8 @@ def require_fill_value(tensor: Tensor, value: Scalar) -> None:
 
 def with_parameters(result: Tensor, *parameters: Scalar) -> Tensor:
     """The result, if the numbers that a kernel takes fit the dtype that it computes in."""
-    dtype = DType.float32 if result.dtype in _HALF_PRECISION else result.dtype
     for parameter in parameters:
-        require_fits(parameter, dtype, "a scalar argument")
+        require_fits(parameter, accumulator(result.dtype), "a scalar argument")
     return result
 
 

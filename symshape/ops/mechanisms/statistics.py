@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.checks import require_dtype, require_same_dtype
+from symshape.ops.mechanisms.scalars import HALF_PRECISION
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, promote_types
 
@@ -23,7 +24,7 @@ def parameter_dtype(input: Tensor, **parameters: Tensor | None) -> DType:
     require_same_dtype(**parameters)
     for name, parameter in parameters.items():
         if parameter is not None and parameter.dtype is not input.dtype:
-            is_narrow = input.dtype in (DType.float16, DType.bfloat16)
+            is_narrow = input.dtype in HALF_PRECISION
             require_dtype(parameter, (input.dtype, DType.float32) if is_narrow else input.dtype, name)
             return parameter.dtype
     return input.dtype

@@ -107,6 +107,12 @@ def whole_division(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
     return promoted(self, other, kinds=REAL_NUMBERS)
 
 
+_POLYNOMIALS = [f"{shift}chebyshev_polynomial_{kind}" for shift in ("", "shifted_") for kind in "tuvw"]
+_POLYNOMIALS += "hermite_polynomial_h", "hermite_polynomial_he"
+_POLYNOMIALS += "laguerre_polynomial_l", "legendre_polynomial_p"
+
+
+@rule(*with_out(*(f"special_{name}" for name in ("zeta", *_POLYNOMIALS))), casts=True, tags=Tag.ARITHMETIC)
 @elementwise_rule(*with_out("atan2"), "copysign.Tensor", "copysign.Scalar", "copysign.out", tags=Tag.PROMOTES)
 @elementwise_rule(
     "xlogy.Tensor", "xlogy.Scalar_Other", "xlogy.Scalar_Self", "special_xlog1py", tags=Tag.PROMOTES
@@ -223,22 +229,6 @@ def ldexp(self: Tensor, other: Tensor) -> Any:
     if self.dtype.is_integral or self.dtype is DType.float32:
         return aten.mul.Tensor(self, aten.pow.Scalar(2.0, other))
     return aten.mul.Tensor(self, aten.pow.Tensor_Tensor(fresh(self, ()), other))
-
-
-_POLYNOMIALS = [f"{shift}chebyshev_polynomial_{kind}" for shift in ("", "shifted_") for kind in "tuvw"]
-_POLYNOMIALS += [
-    "hermite_polynomial_h",
-    "hermite_polynomial_he",
-    "laguerre_polynomial_l",
-    "legendre_polynomial_p",
-]
-
-
-@rule(
-    *with_out("special_zeta", *(f"special_{name}" for name in _POLYNOMIALS)), casts=True, tags=Tag.ARITHMETIC
-)
-def real_function_of_two(self: Tensor, other: Tensor) -> Tensor:
-    return promoted(self, other, kinds=FLOATING, floating=True)
 
 
 register_aliases(subtract="sub", multiply="mul", divide="div", true_divide="div")

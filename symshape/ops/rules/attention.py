@@ -15,13 +15,13 @@ from symshape.ops.mechanisms.checks import (
     trusted,
 )
 from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.scalars import HALF_PRECISION
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType
 
-_NARROW = (DType.float16, DType.bfloat16)
 _ALIGNMENT = 8
 """Of a head's width for flash attention, and of the mask's rows for efficient attention."""
 
@@ -150,7 +150,7 @@ def attention_by_parts(
 
 
 def _widened(tensor: Tensor) -> Tensor:
-    return aten.to.dtype(tensor, DType.float32) if tensor.dtype in _NARROW else tensor
+    return aten.to.dtype(tensor, DType.float32) if tensor.dtype in HALF_PRECISION else tensor
 
 
 def _with_heads_of(query: Tensor, tensor: Tensor, name: str) -> Tensor:

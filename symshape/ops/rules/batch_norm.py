@@ -37,7 +37,7 @@ _CUDNN_MAX_BATCH = {True: 880_801, False: 65_535}
 _MIOPEN_MAX_RANK = 5
 
 
-def _exact_format(tensor: Tensor) -> MemoryFormat | None:
+def exact_format(tensor: Tensor) -> MemoryFormat | None:
     return next(filter(tensor.is_contiguous, (contiguous_format, channels_last, channels_last_3d)), None)
 
 
@@ -46,7 +46,7 @@ def _like_input(input: Tensor, is_vectorised: Callable[[], bool]) -> Tensor:
     if not backends.has_vectorised_batch_norm(input):
         return fresh_like(input)
     suggested = suggest_memory_format(input)
-    if input.dim() >= 4 and (exact := _exact_format(input)) not in (None, suggested) and is_vectorised():
+    if input.dim() >= 4 and (exact := exact_format(input)) not in (None, suggested) and is_vectorised():
         return fresh(input, memory_format=exact or suggested)
     return fresh(input, memory_format=suggested)
 
@@ -76,7 +76,7 @@ def native_batch_norm(input: Tensor, *rest: Any) -> Triple:
 
     def is_vectorised() -> bool:
         is_packed = all(each.is_contiguous() for each in parameters if each is not None)
-        return is_packed and _exact_format(input) is not None
+        return is_packed and exact_format(input) is not None
 
     _require_per_channel(input, is_vectorised, **named)
     has_mean, has_var = (each is not None for each in parameters[2:])
@@ -128,14 +128,14 @@ def native_batch_norm_backward(grad_out: Tensor, input: Tensor, *rest: Any) -> G
         dtype = input.dtype if weight is None else weight.dtype
 
     def is_vectorised() -> bool:
-        is_packed = _exact_format(grad_out) is not None
+        is_packed = exact_format(grad_out) is not None
         return is_packed and suggest_memory_format(grad_out) is suggest_memory_format(input)
 
     grad_input = None
     if output_mask[0] and backends.has_vectorised_batch_norm(input):
         grad_input = _like_input(input, is_vectorised)
     elif output_mask[0]:
-        grad_input = fresh(input, memory_format=_exact_format(input) or contiguous_format)
+        grad_input = fresh(input, memory_format=exact_format(input) or contiguous_format)
     per_channel = [fresh(input, input.shape[1:2], dtype) if wanted else None for wanted in output_mask[1:]]
     return grad_input, *per_channel
 

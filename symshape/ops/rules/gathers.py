@@ -16,7 +16,7 @@ from symshape.ops.mechanisms.checks import (
     wrap_dim,
 )
 from symshape.ops.mechanisms.outputs import fresh, fresh_like
-from symshape.ops.mechanisms.scalars import INEXACT, require_fits, require_kind
+from symshape.ops.mechanisms.scalars import HALF_PRECISION, INEXACT, require_fits, require_kind
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
@@ -221,7 +221,7 @@ def index_reduce(
     self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, include_self: bool
 ) -> Tensor:
     _require_reduction(reduce, ("prod", "mean", "amax", "amin"))
-    if reduce == "prod" and self.dtype in (DType.float16, DType.bfloat16):
+    if reduce == "prod" and self.dtype in HALF_PRECISION:
         unmodelled("a product in 16 bits, on some of which PyTorch fails")
     result = index_add(self, dim, index, source, 1)
     _require_something_to_index(_extent(self)[dim], index)

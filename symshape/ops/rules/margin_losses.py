@@ -96,13 +96,8 @@ def multilabel_margin_loss_forward(self: Tensor, target: Tensor, reduction: Int)
     require_dtype(target, DType.int64, "target")
     require_rank(target, 2 if self.dim() == 2 else (0, 1), "target")
     message = "target must have self's shape {}, got {}"
-    require(
-        sym_equal(target.shape or (1,), self.shape or (1,)),
-        message,
-        self.shape,
-        target.shape,
-        code="size-mismatch",
-    )
+    agree = sym_equal(target.shape or (1,), self.shape or (1,))
+    require(agree, message, self.shape, target.shape, code="size-mismatch")
     return fresh(self, self.shape[:-1] if reduction == NONE else ()), fresh(self, target.shape)
 
 

@@ -16,6 +16,7 @@ from symshape.ops.mechanisms.checks import (
     unmodelled,
 )
 from symshape.ops.mechanisms.outputs import fresh
+from symshape.ops.mechanisms.scalars import HALF_PRECISION
 from symshape.ops.registry import rule
 from symshape.ops.rules.matrix_products import addmm, baddbmm, bmm, mm, product_shape
 from symshape.ops.tensor import Tensor
@@ -95,17 +96,12 @@ def _require_plain_scale(
         require_one_element(scale, name)
     else:
         require_shape(scale, by_rows, name)
-        require(
-            scale.stride(1) == 1,
-            "{} must have a last stride of 1, got {}",
-            name,
-            scale.stride(),
-            code="memory-format",
-        )
+        message = "{} must have a last stride of 1, got {}"
+        require(scale.stride(1) == 1, message, name, scale.stride(), code="memory-format")
 
 
 def _widened(product: Tensor, out_dtype: DType) -> Tensor:
-    is_narrow = product.dtype in (DType.float16, DType.bfloat16)
+    is_narrow = product.dtype in HALF_PRECISION
     fits = out_dtype is product.dtype or (is_narrow and out_dtype is DType.float32)
     message = "out_dtype must be the operands' {}, or float32 for 16 bits, got {}"
     require(fits, message, product.dtype, out_dtype, code="dtype")
