@@ -1,6 +1,6 @@
 """The parts of an operator's answer that a comparison can be told to ignore."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias, get_args
 
 from symshape.base import InputError, did_you_mean
@@ -18,11 +18,13 @@ Aspect: TypeAlias = Literal[
 ]
 
 
-def aspects(names: str | Collection[str]) -> frozenset[str]:
+def aspects(names: str | Collection[str], allowed: Sequence[str] = get_args(Aspect)) -> frozenset[str]:
     """Check a user's `ignore` option."""
-    chosen = frozenset([names] if isinstance(names, str) else names)
-    allowed = get_args(Aspect)
-    for name in sorted(chosen - set(allowed)):
-        message = f"cannot ignore {name!r}{did_you_mean(name, allowed)}; choose from {', '.join(allowed)}"
-        raise InputError("bad-argument", message)
-    return chosen
+    if not isinstance(names, Collection):
+        raise InputError("bad-argument", f"ignore must be a name or a list of names, got {names!r}")
+    chosen = [names] if isinstance(names, str) else list(names)
+    for name in chosen:
+        if name not in allowed:
+            problem = f"cannot ignore {name!r}{did_you_mean(str(name), allowed)}"
+            raise InputError("bad-argument", f"{problem}; choose from {', '.join(allowed)}")
+    return frozenset(chosen)

@@ -24,7 +24,7 @@ COMMON_DTYPES = (
     DType.complex64,
     DType.complex128,
 )
-_CHANNELS_LAST = {len(order): order for order in CHANNELS_LAST_ORDER.values()}
+CHANNELS_LAST_BY_RANK = {len(order): order for order in CHANNELS_LAST_ORDER.values()}
 
 
 def draw_size(choose: Chooser, low: int = 0, high: int = 8) -> int:
@@ -96,8 +96,8 @@ def _draw_order(choose: Chooser, rank: int, kinds: Collection[LayoutKind]) -> Se
     """The dims from the one that varies fastest."""
     row_major = range(rank - 1, -1, -1)
     kind = choose.pick((None, None, "permuted", "channels_last")) if rank > 1 else None
-    if kind == "channels_last" and kind in kinds and rank in _CHANNELS_LAST:
-        return _CHANNELS_LAST[rank]
+    if kind == "channels_last" and kind in kinds and rank in CHANNELS_LAST_BY_RANK:
+        return CHANNELS_LAST_BY_RANK[rank]
     return choose.shuffled(row_major) if kind and "permuted" in kinds else row_major
 
 

@@ -25,6 +25,11 @@ class Failure(NamedTuple, Generic[Case, Fault]):
     tape: Tape
 
 
+def require_count(name: str, value: object) -> None:
+    if type(value) is not int or value < 1:
+        raise InputError("bad-argument", f"{name} must be a positive integer, got {value!r}")
+
+
 def smallest_failure(
     generate: Callable[[Chooser], Case],
     judge: Callable[[Case], Fault | None],
@@ -33,8 +38,7 @@ def smallest_failure(
     seed: int,
 ) -> Failure[Case, Fault] | None:
     """The cheapest case found for which `judge` returns a fault, or `None` if there is none."""
-    if type(examples) is not int or examples < 1:
-        raise InputError("bad-argument", f"examples must be a positive integer, got {examples!r}")
+    require_count("examples", examples)
     random = Random(seed)
     failures: list[Failure[Case, Fault]] = []
     for _ in range(examples):

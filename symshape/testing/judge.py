@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 import attrs
 
 from symshape.base import InputError, SymshapeError, UndecidableError, UnsupportedError
+from symshape.base.text import format_values
 from symshape.dims import ShapeEnv, SymInt, env_of, evaluate
 from symshape.generation.calls import Call, copied, function_name, is_built_in, source
 from symshape.pytorch import require_torch
@@ -217,5 +218,4 @@ def _number_at(point: Point, value: Any) -> Any:
 def _circumstances(call: Call, guards: Iterable[object], point: Point) -> str:
     if not point:
         return ""
-    values = ", ".join(f"{name}={value}" for name, value in point.items())
-    return f"{call} with guards [{', '.join(map(str, guards))}], compared at {values}"
+    return f"{call} with guards [{', '.join(map(str, guards))}], compared at {format_values(point)}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import attrs
 
-from symshape.base import InputError, did_you_mean, shorten
+from symshape.base import shorten
 from symshape.dims import (
     Guard,
     Int,
@@ -19,7 +19,7 @@ from symshape.dims import (
     symbols_in,
     symbols_of,
 )
-from symshape.generation.aspects import Aspect
+from symshape.generation.aspects import Aspect, aspects
 from symshape.ops import Tensor, leaves
 from symshape.ops.results import map_values
 from symshape.tensor import DType, Shape, Snapshot
@@ -31,16 +31,8 @@ UNKNOWN: Any = object()
 Ignorable: TypeAlias = Literal[Aspect, "accepts_more", "specialization", "bounds"]
 
 
-def ignored(names: str | Collection[str], allowed: Sequence[str] = get_args(Ignorable)) -> frozenset[str]:
-    """Check a user's `ignore` option."""
-    if not isinstance(names, Collection):
-        raise InputError("bad-argument", f"ignore must be a name or a list of names, got {names!r}")
-    chosen = [names] if isinstance(names, str) else list(names)
-    for name in chosen:
-        if name not in allowed:
-            problem = f"cannot ignore {name!r}{did_you_mean(str(name), allowed)}"
-            raise InputError("bad-argument", f"{problem}; choose from {', '.join(allowed)}")
-    return frozenset(chosen)
+def ignored(names: str | Collection[str]) -> frozenset[str]:
+    return aspects(names, get_args(Ignorable))
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 
 from symshape.base import InputError, did_you_mean
-from symshape.dims import Expr, evaluate, parse_exprs, symbols_of
+from symshape.dims import Expr, evaluate, parse_exprs, symbols_of, symbols_of_all
 
 Shapes = Mapping[str, Sequence[int]]
 """By argument: a tensor's sizes, the items of a list of integers, or one integer."""
@@ -32,7 +32,7 @@ class Patterns:
 
     @property
     def symbols(self) -> list[str]:
-        return sorted({name for sizes in self.by_argument.values() for s in sizes for name in symbols_of(s)})
+        return sorted(symbols_of_all(size for sizes in self.by_argument.values() for size in sizes))
 
     def at(self, point: Mapping[str, int]) -> Shapes | None:
         """The shapes when the symbols have these values, unless a size is then negative or undefined."""

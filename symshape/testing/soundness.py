@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from symshape.base import InputError, plural
+from symshape.base.text import format_values
 from symshape.dims import ShapeEnv, env_of
 from symshape.generation.aspects import Aspect
 from symshape.generation.calls import copied, function_name, source
@@ -47,7 +48,7 @@ def check_soundness(
         if found := differences(symbolic, concrete, passed_over, point):
             name = function_name(function, "your_function")
             rows = {
-                "at": ", ".join(f"{key}={value}" for key, value in point.items()),
+                "at": format_values(point),
                 "guards": ", ".join(map(str, env.guards + env.checks)) or "none",
                 "on symbols": symbolic,
                 "on numbers": concrete,

@@ -13,6 +13,7 @@ from symshape.generation.arguments import draw_call
 from symshape.generation.calls import Call, built_in_operators, operator_with_rule
 from symshape.generation.choices import Chooser
 from symshape.generation.geometry import COMMON_DTYPES, LAYOUT_KINDS, LayoutKind
+from symshape.generation.search import require_count
 from symshape.ops import OpOverload, Tensor
 from symshape.program import Program
 from symshape.tensor import MAX_RANK, DType, SizesStridesPolicy
@@ -70,8 +71,7 @@ def broadcastable_shapes(
     count: int = 2, *, max_rank: int = 5, max_size: int = 8
 ) -> st.SearchStrategy[BroadcastableShapes]:
     """Shapes that broadcast together, with the shape that they give. They shrink to equal shapes."""
-    if type(count) is not int or count < 1:
-        raise InputError("bad-argument", f"count must be a positive integer, got {count!r}")
+    require_count("count", count)
 
     def generate(choose: Chooser, bound: tuple[int, ...]) -> BroadcastableShapes:
         inputs = tuple(tuple(geometry.draw_broadcastable(choose, bound)) for _ in range(count))
@@ -164,6 +164,5 @@ def operator_calls(
 
 def programs(*, max_calls: int = 8, symbolic: bool = True) -> st.SearchStrategy[Program]:
     """Programs of one function that run at any value of their symbols. They shrink to a single call."""
-    if type(max_calls) is not int or max_calls < 1:
-        raise InputError("bad-argument", f"max_calls must be a positive integer, got {max_calls!r}")
+    require_count("max_calls", max_calls)
     return _drawn(draw_program, max_calls, symbolic)

@@ -8,6 +8,7 @@ import attrs
 
 from symshape.base import InputError
 from symshape.dims import ShapeEnv, SymInt
+from symshape.generation.aspects import aspects
 from symshape.generation.calls import Call, declarations, function_name, source
 from symshape.generation.choices import Chooser
 from symshape.generation.geometry import complexity, draw_shape, draw_tensor
@@ -16,7 +17,7 @@ from symshape.ops import OpOverload, Tensor
 from symshape.pytorch import require_torch, to_torch
 from symshape.tensor import DType
 from symshape.testing.instances import Problem, ProblemKind, is_torch_class, subclass_problems
-from symshape.testing.outcomes import CODING_MISTAKES, ignored
+from symshape.testing.outcomes import CODING_MISTAKES
 from symshape.testing.reports import checker, failure
 from symshape.testing.symbols import symbolized
 from symshape.testing.tally import Tally, least_valid
@@ -65,7 +66,7 @@ def check_subclass(
     where: only try the layouts, given as concrete symshape tensors, for which this returns true.
     min_valid: fail if fewer instances were made, or fewer calls of a named operator were compared.
     """
-    passed_over, least = ignored(ignore, get_args(ProblemKind)), least_valid(min_valid, examples)
+    passed_over, least = aspects(ignore, get_args(ProblemKind)), least_valid(min_valid, examples)
     if tensors not in (None, "symshape", "torch"):
         raise InputError("bad-argument", f"tensors must be symshape or torch, got {tensors!r}")
     uses_torch = callable(subject) and (is_torch_class(subject) if tensors is None else tensors == "torch")

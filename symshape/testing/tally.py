@@ -3,6 +3,7 @@
 import attrs
 
 from symshape.base import InputError, plural
+from symshape.generation.search import require_count
 
 _ENOUGH = 10
 
@@ -27,7 +28,6 @@ class Tally:
 
 def least_valid(min_valid: int | None, examples: int) -> int:
     """Check the two options, and give `min_valid` its default: a tenth of the examples, from 1 to 10."""
-    for name, value in (("examples", examples), ("min_valid", 1 if min_valid is None else min_valid)):
-        if type(value) is not int or value < 1:
-            raise InputError("bad-argument", f"{name} must be a positive integer, got {value!r}")
+    require_count("examples", examples)
+    require_count("min_valid", 1 if min_valid is None else min_valid)
     return min_valid or max(1, min(examples // 10, _ENOUGH))

@@ -19,10 +19,11 @@ from symshape.base import (
     plural,
     shorten,
 )
+from symshape.base.text import format_values
 from symshape.dims import Condition, Guard, SymBool, evaluate, form_of, parse_condition, symbols_in
 from symshape.program import Assign, Check, Note, statements_in
 from symshape.pytorch.ranges.indices import Requirement, index_requirements
-from symshape.pytorch.ranges.results import Region, Regions, SizesError, format_sizes
+from symshape.pytorch.ranges.results import Region, Regions, SizesError
 from symshape.pytorch.ranges.search import Point, Ranges, Search, all_hold, without_implied
 from symshape.pytorch.recording import scripts
 from symshape.pytorch.recording.origins import is_users, short_path
@@ -105,7 +106,7 @@ class _Covering:
             if point is None:
                 return Regions(self.regions)
             if is_spent:
-                raise self._not_covered(f"the smallest sizes left are {format_sizes(point)}")
+                raise self._not_covered(f"the smallest sizes left are {format_values(point)}")
             self.regions.append(self._region_at(point))
             search.regions.append([each.condition for each in self.regions[-1].conditions])
             on_region()
@@ -152,7 +153,7 @@ class _Covering:
             raise
         except Exception as error:
             if isinstance(error, SymshapeError) and not isinstance(error, RejectedError):
-                error.add_note(f"while recording at {format_sizes(point)}")
+                error.add_note(f"while recording at {format_values(point)}")
                 raise
             text = str(error) if isinstance(error, SymshapeError) else f"{type(error).__name__}: {error}"
             where = _place_of(error)
@@ -192,7 +193,7 @@ class _Covering:
 
     def _failure(self, point: Point, problem: str, where: Position | None) -> SizesError:
         lines = [
-            f"{self.name} fails at {format_sizes(point)}",
+            f"{self.name} fails at {format_values(point)}",
             f"  {where}: {shorten(problem, 1000)}" if where else f"  {shorten(problem, 1000)}",
             *(["It runs where:", *Regions(self.regions).lines()] if self.regions else []),
         ]

@@ -11,10 +11,6 @@ MAX_RECORDINGS = 100
 _MOST_SHOWN = 12
 
 
-def format_sizes(sizes: Mapping[str, int]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in sizes.items())
-
-
 @attrs.frozen
 class Region:
     """Sizes at which the code takes one path, and runs."""

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import attrs
 import torch
 
+from symshape.generation.geometry import CHANNELS_LAST_BY_RANK
 from symshape.testing.custom_ops.cases import (
     Case,
     Path,
@@ -27,7 +28,6 @@ Change: TypeAlias = Callable[[Case], Case]
 """Made for one case, but safe on any other, so that changes can be combined."""
 FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool)
-_CHANNELS_LAST = {4: (1, 3, 2, 0), 5: (1, 4, 3, 2, 0)}
 
 
 def _of_tensors(paths: Sequence[Path], change: Callable[..., TensorArg], *args: Any) -> Change:
@@ -55,7 +55,11 @@ def layout_changes(case: Case, written: Collection[int]) -> Iterator[Change]:
     for paths, tensor in _alone_and_together(case, lambda each: len(each.sizes)):
         rank = len(tensor.sizes)
         plain = tensor.contiguous().order
-        orders = [*permutations(plain)] if rank < 4 else [plain, plain[::-1], _CHANNELS_LAST.get(rank, plain)]
+        orders = (
+            [*permutations(plain)]
+            if rank < 4
+            else [plain, plain[::-1], CHANNELS_LAST_BY_RANK.get(rank, plain)]
+        )
         orders += [(*plain[:dim], plain[dim + 1], plain[dim], *plain[dim + 2 :]) for dim in range(rank - 1)]
         yield from (_of_tensors(paths, _in_order, order) for order in dict.fromkeys(orders))
         steps = (2,) if any(path[0] in written for path in paths) else (2, 0)
