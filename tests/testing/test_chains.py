@@ -27,7 +27,7 @@ LENGTH, MAX_ELEMENTS = 8, 5000
 # These trust their callers, or fail on values that earlier calls may have made.
 UNFIT = re.compile(
     r"^(?!aten::)|::_|backward|cudnn|miopen|batch_norm|pin_|stream|linalg|inverse|power|entropy"
-    r"|quantile|histogram|segment"
+    r"|quantile|histogram|segment|::lu_"
 )
 
 
