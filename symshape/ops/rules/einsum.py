@@ -89,11 +89,11 @@ def einsum(equation: str, tensors: tuple[Tensor, ...], path: Shape | None) -> Te
         require(0 <= first < second < len(operands), message, len(operands), first, second)
         right, left = operands.pop(second), operands.pop(first)
         finished = [dim for dim in summed_dims if all(other.shape[dim] == 1 for other in operands)]
-        operands.insert(0 if path is None else len(operands), _contracted(left, right, finished))
+        operands.insert(0 if path is None else len(operands), contracted(left, right, finished))
     return aten.view.default(operands[0], operands[0].shape[: len(kept)]) if summed else operands[0]
 
 
-def _contracted(left: Tensor, right: Tensor, dims: list[int]) -> Tensor:
+def contracted(left: Tensor, right: Tensor, dims: list[int]) -> Tensor:
     """The product, summed over `dims`, which stay as dims of size 1."""
     shared = [dim for dim in dims if left.shape[dim] != 1 and right.shape[dim] != 1]
     left, right = (_summed(each, [dim for dim in dims if dim not in shared]) for each in (left, right))

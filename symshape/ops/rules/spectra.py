@@ -25,7 +25,8 @@ Sizes: TypeAlias = dict[int, Int | None]
 def _promoted(self: Tensor, to_complex: bool) -> Tensor:
     dtype = to_floating(self.dtype)
     require(dtype is not DType.bfloat16, "self must not be bfloat16", code="dtype")
-    return aten.to.dtype(self, dtype.to_complex() if to_complex and not dtype.is_complex else dtype)
+    dtype = dtype.to_complex() if to_complex and not dtype.is_complex else dtype
+    return self if self.dtype is dtype else aten.to.dtype(self, dtype)
 
 
 def _resized(self: Tensor, sizes: Sizes) -> Tensor:
@@ -53,7 +54,7 @@ def _from_real(self: Tensor, sizes: Sizes, forward: bool, onesided: bool = True)
         return aten._fft_r2c.default(signal, [*sizes], 0, onesided)
     spectrum = aten._fft_r2c.default(signal, (last,), 0, onesided)
     if not others:
-        return aten.conj.default(spectrum)
+        return aten._conj.default(spectrum)
     return aten._fft_c2c.default(aten.conj_physical.default(spectrum), others, 0, False)
 
 
