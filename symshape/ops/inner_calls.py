@@ -7,7 +7,9 @@ changes no answer and adds no guard. What it called is kept as a script, and pla
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -35,12 +37,23 @@ class Declaration(NamedTuple):
     any_device: bool
     unless: Callable[..., bool] | None = None
     """Tells from the arguments where a composite's parts are not those of PyTorch."""
-    left_to_rule: Callable[[], bool] | None = None
+    left_to_rule: Callable[..., bool] | None = None
 
 
 declarations: dict[str, Declaration] = {}
 """By the overload's full name."""
 _scripts: dict[tuple[Any, ...], Script] = {}
+saver: ContextVar[str | None] = ContextVar("saver", default=None)
+"""The operator, such as `aten::silu_`, whose calls are known to save tensors for a backward."""
+
+
+@contextmanager
+def saved_by(name: str | None) -> Iterator[None]:
+    token = saver.set(name)
+    try:
+        yield
+    finally:
+        saver.reset(token)
 
 
 @cache
@@ -55,7 +68,7 @@ def run_with_inner_calls(op: OpOverload, bound: Sequence[Any], run: Callable[...
     # A derived `out=` overload is declared only for a kernel's call, which comes without `args`.
     if args and op.name in out_forms():
         hooks.note_estimate()
-    key: list[Any] = [op]
+    key: list[Any] = [op, saver.get()]
     tensors: list[Tensor] = []
     is_plain = describe(bound, key, tensors)
     if not is_plain:
@@ -64,7 +77,7 @@ def run_with_inner_calls(op: OpOverload, bound: Sequence[Any], run: Callable[...
     if declaration is None or op.tags is Tag.CUSTOM or not _applies(declaration, tensors, is_plain):
         hooks.note_estimate()
         return run(*args)
-    if declaration.function is None or (declaration.left_to_rule and declaration.left_to_rule()):
+    if declaration.function is None or (declaration.left_to_rule and declaration.left_to_rule(*bound)):
         if declaration.unless and declaration.unless(*bound):
             hooks.note_estimate()
         return run(*args)

@@ -7,7 +7,9 @@ from symshape.ops.kernels.common import (
     into,
     kernel,
     options,
+    passing_on_saving,
     placeholder,
+    saves_original,
 )
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.namespace import aten
@@ -23,6 +25,15 @@ def hardtanh(result: Tensor, self: Tensor, *limits: Any) -> Tensor:
 @kernel("hardtanh_")
 def hardtanh_in_place(result: Tensor, self: Tensor, *limits: Any) -> None:
     into(aten.hardtanh.out, self, result, self, *limits)
+
+
+saves_original("hardtanh_")
+
+
+@kernel("relu6_")
+def relu6_in_place(result: Tensor, self: Tensor) -> Any:
+    with passing_on_saving("relu6_", "hardtanh_"):
+        return aten.hardtanh_.default(self, 0, 6)
 
 
 @kernel("hardtanh.out")
@@ -78,3 +89,22 @@ def glu_backward(result: Tensor, grad: Tensor, self: Tensor, dim: int) -> Any:
 def prelu_backward(result: tuple[Tensor, Tensor], grad: Tensor, self: Tensor, weight: Tensor) -> Any:
     outs = [placeholder(each) for each in result]
     return [iterator.resize(out, each, [self, weight, grad]) for out, each in zip(outs, result)]
+
+
+@kernel("celu")
+def celu(result: Tensor, self: Tensor, alpha: Any) -> Any:
+    return aten.elu.default(self, alpha, 1.0, 1 / alpha)
+
+
+@kernel("alpha_dropout")
+def alpha_dropout(result: Tensor, self: Tensor, p: float, train: bool) -> Any:
+    if p == 0 or not train or self.numel() == 0:
+        return None
+    if p == 1:
+        unmodelled("dropping everything")
+    saturation = 1.7580993408473766  # The product of SELU's two constants.
+    scale = ((saturation**2 * p + 1) * (1 - p)) ** -0.5
+    noise = aten.bernoulli_.float(aten.empty_like.default(self), 1 - p)
+    shift = aten.mul_.Scalar(aten.add.Scalar(noise, -1), saturation * scale)
+    aten.add_.Scalar(shift, saturation * scale * p)
+    return aten.add_.Tensor(aten.mul.Tensor(self, aten.mul_.Scalar(noise, scale)), shift)

@@ -5,13 +5,14 @@ makes. If one of them allocates the result, it returns that tensor, so that the 
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from symshape.dims import Int, sym_equal
 from symshape.ops import hooks
 from symshape.ops.binding import UNDEFINED
 from symshape.ops.dispatcher import OpOverload
-from symshape.ops.inner_calls import Declaration, declarations, run_with_inner_calls
+from symshape.ops.inner_calls import Declaration, declarations, run_with_inner_calls, saved_by, saver
 from symshape.ops.inner_scripts import MAX_INNER_CALLS
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import fresh, view
@@ -31,12 +32,12 @@ def _declare(names: Iterable[str], declaration: Declaration) -> None:
 
 
 def kernel(
-    *names: str, any_device: bool = False, left_to_rule: Callable[[], bool] | None = None
+    *names: str, any_device: bool = False, left_to_rule: Callable[..., bool] | None = None
 ) -> Callable[[Function], Function]:
     """Declare the inner calls of the overloads. A string may hold several names, with spaces between.
 
     any_device: the calls do not depend on the back end, as those of a view do not.
-    left_to_rule: tells when the rule itself makes the calls.
+    left_to_rule: tells from the arguments when the rule itself makes the calls.
     """
 
     def register(function: Function) -> Function:
@@ -44,6 +45,26 @@ def kernel(
         return function
 
     return register
+
+
+def saves_original(*names: str) -> None:
+    """Autograd clones what these declared overloads overwrite, if their backward needs it."""
+    for name in " ".join(names).split():
+        declared = declarations[f"aten::{name}"]
+
+        def inner(
+            result: Any, self: Tensor, *rest: Any, name: str = name, then: Any = declared.function
+        ) -> Any:
+            if saver.get() == f"aten::{name.partition('.')[0]}":
+                aten.clone.default(self)
+            return then and then(result, self, *rest)
+
+        declarations[f"aten::{name}"] = declared._replace(function=inner)
+
+
+def passing_on_saving(name: str, part: str, guess: bool = False) -> AbstractContextManager[None]:
+    """Within the block, `part` saves for a backward if the composite `name` does."""
+    return saved_by(f"aten::{part}" if guess or saver.get() == f"aten::{name}" else None)
 
 
 def adds_no_calls(*names: str, any_device: bool = False, unless: Callable[..., bool] | None = None) -> None:

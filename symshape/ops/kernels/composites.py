@@ -4,6 +4,8 @@ from typing import Any
 
 from symshape.dims import known
 from symshape.ops.kernels.common import adds_no_calls, call, kernel
+from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.namespace import aten
 from symshape.ops.registry import find_op, overload_names
 from symshape.ops.results import tensors_in
 from symshape.ops.schema import pytorch_schemas
@@ -45,7 +47,7 @@ adds_no_calls(
 adds_no_calls(
     "linear einsum outer tile diff argsort argsort.stable repeat_interleave.self_int sum_to_size pad",
     "softmax.int log_softmax.int layer_norm batch_norm _weight_norm",
-    "dropout dropout_ feature_dropout feature_dropout_ relu6 relu6_ selu selu_ prelu log_sigmoid",
+    "dropout dropout_ feature_dropout feature_dropout_ relu6 selu selu_ prelu log_sigmoid",
     "max_pool1d_with_indices max_pool2d max_pool3d avg_pool1d grid_sampler",
     "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d nll_loss nll_loss2d l1_loss",
     "embedding_backward gather_backward index_select_backward value_selecting_reduction_backward",
@@ -78,10 +80,9 @@ adds_no_calls(
     ),
 )
 adds_no_calls("rms_norm _fused_rms_norm", unless=lambda input, *_: not known(input.impl.sym_is_contiguous()))
-adds_no_calls("nll_loss_nd", unless=lambda self, *_: self.dim() not in (1, 2, 4))
 adds_no_calls(
-    "cross_entropy_loss",
-    unless=lambda self, target, *rest: bool(rest[-1]) or target.dtype.is_floating_point,
+    *(f"fft_{name}{rank}" for name in ("fft", "ifft", "rfft", "irfft") for rank in ("", "2", "n")),
+    "fft_fftshift fft_ifftshift conj pairwise_distance",
 )
 
 
@@ -96,6 +97,7 @@ def _passes_on(name: str, target: str, *extra: Any) -> None:
 for _name, _target in {
     "max.other": "maximum",
     "min.other": "minimum",
+    "_conj": "alias",
     "clip": "clamp",
     "clip_": "clamp_",
     "item": "_local_scalar_dense",
@@ -126,3 +128,15 @@ _passes_on("mul.Scalar", "mul.Tensor")
 _passes_on("relu", "clamp_min", 0)
 _passes_on("relu_", "clamp_min_", 0)
 _passes_on("index_put_", "_index_put_impl_", False)
+
+
+@kernel("ger")
+def ger(result: Any, *vectors: Any) -> Any:
+    return aten.outer.default(*vectors)
+
+
+@kernel("vdot")
+def vdot(result: Any, *vectors: Any) -> Any:
+    if result.dtype.is_complex:
+        unmodelled("complex vectors")
+    return aten.dot.default(*vectors)

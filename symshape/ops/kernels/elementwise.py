@@ -6,7 +6,17 @@ from typing import Any
 from symshape.dims import sym_equal
 from symshape.ops.binding import wrap_number
 from symshape.ops.kernels import iterator
-from symshape.ops.kernels.common import adds_no_calls, call, converted, copy, fill, into, kernel, placeholder
+from symshape.ops.kernels.common import (
+    adds_no_calls,
+    call,
+    converted,
+    copy,
+    fill,
+    into,
+    kernel,
+    placeholder,
+    saves_original,
+)
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.promotion import result_type, to_floating
 from symshape.ops.namespace import aten
@@ -240,3 +250,7 @@ def masked_fill(result: Tensor, self: Tensor, mask: Tensor, value: Any) -> Any:
 @kernel("isnan", any_device=True)
 def isnan(result: Tensor, self: Tensor) -> Any:
     return aten.ne.Tensor(self, self)
+
+
+saves_original("mul_.Tensor div_.Tensor pow_.Scalar clamp_ clamp_min_ clamp_max_ abs_ log_ log1p_")
+saves_original("silu_ gelu_ mish_ hardswish_ hardsigmoid_ threshold_")

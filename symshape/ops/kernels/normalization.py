@@ -6,6 +6,7 @@ from symshape.dims import Int, product
 from symshape.ops.binding import UNDEFINED
 from symshape.ops.kernels.common import (
     contiguous,
+    converted,
     copy,
     each_contiguous,
     empty,
@@ -23,7 +24,7 @@ from symshape.ops.namespace import aten
 from symshape.ops.results import tensors_in
 from symshape.ops.rules.batch_norm import exact_format
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, contiguous_format
+from symshape.tensor import DType, Shape, contiguous_format
 
 _LEAST_LARGE_IMAGE = 1024
 
@@ -119,7 +120,9 @@ def batch_norm_backward(result: Gradients, grad: Tensor, input: Tensor, weight: 
     made = [] if result[0] is None else [aten.empty_like.default(input, memory_format=suggested)]
     made += [empty(each) for each in result[1:] if each is not None]
     if memory_format is None or exact_format(grad) is None or suggest_memory_format(grad) is not suggested:
-        unmodelled("operands with gaps")
+        grad = converted(grad, DType.float32) if grad.dtype is DType.float16 else grad
+        aten.sum.dim_IntList(grad, (0, *range(2, grad.dim())))
+        return made
     if not _are_contiguous([weight, rest]):
         unmodelled("parameters with gaps")
     if result[0] is not None:

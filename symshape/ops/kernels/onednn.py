@@ -49,8 +49,8 @@ def _spreads_channels_last(conv: Convolution) -> bool:
     return bool(conv.groups == 1) and conv.input.dim() == 4 and all(gap == 1 for gap in conv.dilation)
 
 
-def _copied_out(result: Tensor, own: Tensor, is_channels_last: bool = False) -> Tensor:
-    strides = strides_for(result.shape, channels_last if is_channels_last else contiguous_format)
+def _copied_out(result: Tensor, own: Tensor, strides: Shape | None = None) -> Tensor:
+    strides = strides or strides_for(result.shape, contiguous_format)
     dense = contiguous(aten.as_strided_.default(empty(result), result.shape, strides))
     note_workspace(own)
     return aten.resize_.default(dense, result.shape, memory_format=contiguous_format)
@@ -65,7 +65,7 @@ def _convolve(
     is_channels_last = spreads and _spreads_channels_last(conv)
     own = _in_blocks(result) if _has_blocks(conv) and not is_channels_last else unseen(result)
     note_workspace(own, unseen(conv.weight), *_copies(conv, source))
-    return _copied_out(result, own, is_channels_last)
+    return _copied_out(result, own, strides_for(result.shape, channels_last) if is_channels_last else None)
 
 
 def forward(result: Tensor, conv: Convolution) -> Any:
@@ -88,6 +88,14 @@ def plain_forward(
     return forward(result, Convolution(input, weight, stride, padding, dilation, False, (), groups))
 
 
+def _weight_strides(conv: Convolution) -> Shape | None:
+    """A depthwise window that is taller than the image is left to a matrix product, with outputs last."""
+    if conv.input.dim() != 4 or conv.transposed or conv.groups == 1:
+        return None
+    outputs, inputs, height, width = conv.weight.shape
+    return (1, outputs, width * outputs, outputs) if inputs == 1 and conv.input.shape[2] < height else None
+
+
 def backward(
     result: Sequence[Tensor | None], grad: Tensor, conv: Convolution, memory_format: MemoryFormat
 ) -> Any:
@@ -101,7 +109,7 @@ def backward(
     note_workspace(own, *(() if is_packed else _copies(conv, grad, conv.input)))
     if of_bias is not None:
         of_bias = _copied_out(of_bias, unseen(of_bias))
-    dense = _copied_out(conv.weight, own)
+    dense = _copied_out(conv.weight, own, _weight_strides(conv) if is_packed else None)
     if is_packed:
         depends_on_processor()  # oneDNN may leave it in a layout that needs one more copy.
         dense = aten.to.dtype_layout(dense, memory_format=memory_format)

@@ -17,11 +17,13 @@ from symshape.ops.kernels.common import (
     only_guesses,
     options,
     turns,
+    zeros,
 )
-from symshape.ops.mechanisms.checks import unmodelled
+from symshape.ops.mechanisms.checks import unmodelled, wrap_dims
 from symshape.ops.mechanisms.scalars import HALF_PRECISION
 from symshape.ops.namespace import aten
 from symshape.ops.rules import matrix_products
+from symshape.ops.rules.einsum import contracted
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, contiguous_format
 
@@ -206,3 +208,39 @@ def addmv_in_place(result: Tensor, self: Tensor, matrix: Tensor, vector: Tensor,
         unmodelled("an expanded vector")
     if not (_is_packed(matrix, 0, 1) or _is_packed(matrix, 1, 0)):
         contiguous(matrix)
+
+
+@kernel("bilinear")
+def bilinear(result: Tensor, x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+    left, right = (aten.reshape.default(each, (-1, each.shape[-1])) for each in (x1, x2))
+    out = aten._trilinear.default(left, weight, right, (1, 3), (0,), (1, 2), (2, 3))
+    out = aten.reshape.default(out, (*x1.shape[:-1], weight.shape[0]))
+    return out if bias is None else aten.add.Tensor(out, bias)
+
+
+@kernel("_trilinear")
+def trilinear(result: Tensor, *args: Any) -> Any:
+    """Two contractions for each index along the unrolled dim."""
+    operands, unrolled, rank = list(args[:3]), args[7], args[0].dim() + len(args[3])
+    *added, summed = (wrap_dims(each, rank) for each in args[3:7])
+    for dim in range(rank):
+        operands = [aten.unsqueeze.default(x, dim) if dim in new else x for x, new in zip(operands, added)]
+    sizes = [max(each.shape[dim] for each in operands) for dim in range(rank)]
+    inner = [dim for dim in sorted(summed) if dim != unrolled]
+    if any(x.numel() == 0 for x in operands) or any(
+        sum(x.shape[d] != 1 for x in operands) < 2 for d in inner
+    ):
+        unmodelled("an empty operand, or a sum along one operand alone")
+    out = zeros(result, [1 if dim in summed else size for dim, size in enumerate(sizes)])
+    for index in turns(sizes[unrolled]):
+
+        def part(which: int, index: int = index) -> Any:
+            return aten.narrow.default(operands[which], unrolled, 0 if unrolled in added[which] else index, 1)
+
+        second = part(1)
+        term = contracted(part(0), second, [dim for dim in inner if dim in added[2]])
+        term = contracted(term, part(2), [dim for dim in inner if dim not in added[2]])
+        aten.add_.Tensor(out if unrolled in summed else aten.narrow.default(out, unrolled, index, 1), term)
+    for dim in sorted(summed, reverse=True):
+        aten.squeeze_.dim(out, dim)
+    return out

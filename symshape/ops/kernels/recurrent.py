@@ -9,6 +9,7 @@ from symshape.ops.kernels.common import (
     depends_on_autograd,
     empty,
     kernel,
+    passing_on_saving,
     turns,
     zeros,
 )
@@ -27,16 +28,17 @@ def _declare(name: str) -> None:
     @kernel(f"{name}_cell")
     def step(result: Any, input: Tensor, state: Any, w_ih: Tensor, w_hh: Tensor, b_ih: Any, b_hh: Any) -> Any:
         depends_on_autograd()
-        return CELLS[name](lambda: linear(input, w_ih, b_ih), states_in(state), w_hh, b_hh)
+        with passing_on_saving(f"{name}_cell", "mul_"):
+            return CELLS[name](lambda: linear(input, w_ih, b_ih), states_in(state), w_hh, b_hh)
 
-    @kernel(f"{name}.input", left_to_rule=backends.expects_backward)
+    @kernel(f"{name}.input", left_to_rule=lambda *_: backends.expects_backward())
     def layers(result: Any, input: Tensor, state: Any, *settings: Any) -> Any:
         depends_on_autograd()
         call(aten.cudnn_is_acceptable.default, input, gives=False)
         layers = Layers(name, input, states_in(state), *settings)
         if not layers.uses_onednn():
             turns(input.shape[layers.batch_first])
-        with backends.expecting_backward(layers.train):
+        with backends.expecting_backward(layers.train), passing_on_saving(name, "mul_", layers.train):
             return layers.run()
 
 

@@ -1,5 +1,6 @@
 """Reductions, scans and sorts."""
 
+import math
 from typing import Any
 
 from symshape.dims import product, sym_equal
@@ -218,6 +219,18 @@ def assertion(result: None, self: Tensor, *message: str) -> None:
 @kernel("logsumexp")
 def logsumexp(result: Tensor, self: Tensor, dims: Dims, keepdim: bool) -> Tensor:
     return into(aten.logsumexp.out, placeholder(result), result, self, dims, keepdim)
+
+
+@kernel("logsumexp.out")
+def logsumexp_into(result: Tensor, self: Tensor, dims: Dims, keepdim: bool, out: Tensor) -> Any:
+    if self.numel() == 0 or not dims or not self.dtype.is_floating_point or out.dtype is not self.dtype:
+        unmodelled("an empty, integer or complex input, or a result that is cast")
+    largest = aten.amax.default(aten.real.default(self), dims, True)
+    shift = largest if keepdim else aten.squeeze.dims(largest, dims)
+    aten.masked_fill_.Scalar(shift, aten.eq.Scalar(aten.abs.default(shift), math.inf), 0)
+    powers = aten.exp_.default(aten.sub.Tensor(self, largest))
+    total = into(aten.sum.IntList_out, out, result, powers, dims, keepdim)
+    return aten.add_.Tensor(aten.log_.default(total), shift)
 
 
 @kernel("_pdist_forward")

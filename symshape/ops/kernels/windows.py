@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from symshape.dims import Int, sym_equal
+from symshape.dims import Int, product, sym_equal
 from symshape.ops.kernels.common import (
     contiguous,
     copy,
     depends_on_autograd,
     empty,
+    fill,
     kernel,
+    options,
     placeholder,
     restrided,
 )
@@ -19,7 +21,7 @@ from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.namespace import aten
 from symshape.ops.results import tensors_in
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, MemoryFormat, channels_last, channels_last_3d, contiguous_format
+from symshape.tensor import DType, MemoryFormat, Shape, channels_last, channels_last_3d, contiguous_format
 
 _MOST_FOR_VECTORIZED = 128
 
@@ -67,6 +69,11 @@ def pool(result: Any, self: Tensor, *_: Any) -> None:
 def pool_backward(result: Tensor, grad: Tensor, self: Tensor, *rest: Any) -> None:
     aten.zero_.default(result)
     _packed_backward([grad, *tensors_in(rest)], result, _format(grad, 2))
+
+
+@kernel("adaptive_max_pool2d_backward")
+def adaptive_max_pool_backward(result: Tensor, grad: Tensor, self: Tensor, indices: Tensor) -> None:
+    _packed_backward([grad, indices], aten.zero_.default(result), _format(self, 2))
 
 
 @kernel("avg_pool3d reflection_pad1d replication_pad1d")
@@ -175,6 +182,45 @@ def grid_sampler(result: Tensor, input: Tensor, *_: Any) -> Tensor:
     if accumulator(input.dtype) is not input.dtype:
         unmodelled("a low-precision input")
     return empty(result)
+
+
+@kernel("grid_sampler_2d_backward")
+def grid_sampler_backward(result: Any, grad: Tensor, input: Tensor, grid: Tensor, *rest: Any) -> Any:
+    if accumulator(input.dtype) is not input.dtype or grad.numel() * input.numel() == 0:
+        unmodelled("a low-precision or empty input")
+    of_input = aten.zeros_like.default(input, memory_format=contiguous_format) if rest[-1][0] else None
+    of_grid = aten.empty_like.default(grid, memory_format=contiguous_format)
+    contiguous(grad)
+    return of_input, of_grid
+
+
+def _base_grid(like: Tensor, size: Shape, align_corners: bool) -> Any:
+    """For each sample and point: its coordinates, last dim first, and a 1."""
+    batch, _, *spatial = size
+    grid = empty(like, (batch, *spatial, len(spatial) + 1))
+    for index, steps in enumerate(reversed(spatial)):
+        column = aten.select.int(grid, -1, index)
+        line = aten.linspace.default(-1, 1, steps, **options(like)) if steps > 1 else empty(like, (1,))
+        if steps > 1 and not align_corners:
+            line = aten.div.Scalar(aten.mul.Scalar(line, steps - 1), steps)
+        for _ in range(index):
+            aten.unsqueeze_.default(line, -1)
+        copy(column, line)
+    fill(aten.select.int(grid, -1, len(spatial)), 1)
+    return aten.view.default(grid, (batch, product(spatial), len(spatial) + 1))
+
+
+@kernel("affine_grid_generator")
+def affine_grid(result: Tensor, theta: Tensor, size: Shape, align_corners: bool) -> Any:
+    points = aten.bmm.default(_base_grid(theta, size, align_corners), aten.transpose.int(theta, 1, 2))
+    return aten.view.default(points, result.shape)
+
+
+@kernel("affine_grid_generator_backward")
+def affine_grid_backward(result: Tensor, grad: Tensor, size: Shape, align_corners: bool) -> Any:
+    grid = aten.transpose.int(_base_grid(grad, size, align_corners), 1, 2)
+    points = aten.reshape.default(grad, (size[0], grid.shape[2], grad.shape[-1]))
+    return aten.transpose.int(aten.bmm.default(grid, points), 1, 2)
 
 
 def _channels_last(tensor: Tensor) -> MemoryFormat:
