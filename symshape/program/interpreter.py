@@ -13,8 +13,9 @@ step whose `result` holds it to the last whose `args` or `kwargs` do, and throug
 `run.inputs` or `run.constants`.
 """
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import attrs
@@ -24,6 +25,7 @@ from symshape.devices import targeting
 from symshape.dims import Int, ShapeEnv
 from symshape.ops import OpOverload, record_function
 from symshape.ops.hooks import unwatched
+from symshape.ops.inner_calls import saved_by
 from symshape.program.evaluation import Evaluation, Evaluator
 from symshape.program.ir import (
     Assign,
@@ -183,8 +185,8 @@ class Interpreter:
         if declared is not ANY and declared != ANY:
             self._evaluator.require_type(value, declared, what)
 
-    def _block(self, body: Iterable[Statement], function: Function, scope: dict[str, Any]) -> Work:
-        for statement in body:
+    def _block(self, body: Sequence[Statement], function: Function, scope: dict[str, Any]) -> Work:
+        for statement, following in zip_longest(body, body[1:]):
             origin = None if isinstance(statement, Label) else statement.origin
             self._at(statement.where if origin is None else origin.position)
             if isinstance(statement, Label):
@@ -195,6 +197,9 @@ class Interpreter:
                 if isinstance(statement.value, FunctionCall):
                     done = yield from self._call(statement.value, scope)
                     self._at(statement.where)
+                elif isinstance(following, Label) and following.name.startswith("saved by "):
+                    with saved_by(following.name.removeprefix("saved by ")):
+                        done = self._evaluator.evaluate(statement, scope)
                 else:
                     done = self._evaluator.evaluate(statement, scope)
                 self._bind(statement, done.result, scope)

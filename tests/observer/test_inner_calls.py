@@ -10,6 +10,7 @@ import pytest
 
 import profiler
 import symshape as ss
+from profiler.observer import trace_program
 from symshape.base import RejectedError, SymshapeError
 from symshape.dims import env_of
 from symshape.generation.arguments import draw_call
@@ -175,3 +176,24 @@ def test_generated_calls_have_the_subtrees_of_the_real_observer():
     report = json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout)
     assert report["differences"] == []
     assert report["counts"]["agrees"] > 0.6 * EXAMPLES * report["operators"]
+
+
+@pytest.mark.torch
+def test_a_recorded_step_shows_the_copies_that_autograd_makes_for_in_place_calls():
+    import torch
+    from torch.nn import functional
+
+    from symshape.pytorch import record
+    from tests.recording.comparison import eager_trace
+
+    layer, cell = torch.nn.GRU(4, 4), torch.nn.GRUCell(4, 4)
+
+    def step(B):
+        layer.zero_grad(), cell.zero_grad()
+        x = cell(layer(functional.silu(torch.randn(2, B, 4), inplace=True))[0][-1])
+        x = functional.relu6(functional.silu(x + 1, inplace=True) + 1, inplace=True)
+        functional.cross_entropy(x, torch.zeros(B, dtype=torch.long), label_smoothing=0.1).backward()
+
+    predicted = trace_program(record(step, {"B": 3}), {"B": 5})[0]
+    nodes, missed = missed_nodes(eager_trace(step, {"B": 5}), predicted)
+    assert (nodes > 300, missed) == (True, {})
