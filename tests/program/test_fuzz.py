@@ -109,3 +109,14 @@ def test_damaged_programs(source):
             error.add_note(f"seed {seed}\n{text}")
             raise
     assert len(outcomes) == 3
+
+
+def test_a_program_chooses_the_kernels_of_attention():
+    attend = "aten.scaled_dot_product_attention(x, x, x)"
+    lines = ["x = aten.transpose(x, 1, 2)", f"a = {attend}", 'attention_kernels("math")', f"b = {attend}"]
+    lines += ['attention_kernels("default")', f"return a, b, {attend}"]
+    text = "def main(x: f32[2, 5, 4, 8]):\n    " + "\n    ".join(lines)
+    results = ss.run_program(ss.parse_program(text)).result
+    assert [each.is_contiguous() for each in results] == [False, True, False]
+    with pytest.raises(ss.SymshapeError, match="some of math, flash"):
+        ss.parse_program(text.replace("math", "fast"))
