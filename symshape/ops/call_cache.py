@@ -44,12 +44,12 @@ def describe(values: Iterable[Any], key: list[Any], tensors: list[Tensor]) -> bo
         elif kind is list or kind is tuple:
             key += (list, len(value))
             for item in value:
-                if type(item) is not int:
-                    if not describe(value, key, tensors):
-                        return False
-                    break
-            else:
-                key += value
+                if type(item) is int:
+                    key.append(item)
+                elif type(item) is SymInt:
+                    key += (item.env, item.form)
+                elif not describe((item,), key, tensors):
+                    return False
         elif kind is SymInt or kind is SymBool:
             key += (value.env, value.form)
         elif kind in _PLAIN_VALUES:

@@ -49,6 +49,7 @@ class OperatorRule:
 
 
 _NOTHING = (None, None, None)
+_WITHOUT_SYMBOLS = frozenset({int, bool, float, str, type(None)})
 _impure_calls = 0
 """Counted so that a rule is not remembered if anything that it called could not be."""
 
@@ -222,7 +223,12 @@ def _check_placement(rule: OperatorRule, tensors: list[Tensor]) -> None:
         meta = tensor.impl.meta
         if meta.layout is not strided and not rule.accepts_any_layout:
             raise UnsupportedError("no-rule", f"its rule is for strided tensors, not {meta.layout} ones")
-        if meta.device == common or rule.mixes_devices or (not meta.sizes and meta.device == CPU):
+        if (
+            meta.device is common
+            or meta.device == common
+            or rule.mixes_devices
+            or (not meta.sizes and meta.device == CPU)
+        ):
             continue
         if common is not None:
             raise RejectedError(
@@ -235,13 +241,13 @@ def _environment(values: Sequence[Any], found: ShapeEnv | None) -> ShapeEnv | No
     """The one environment of the values, which must be `found` if that is given."""
     for value in values:
         kind = type(value)
-        if kind is int or value is None:
+        if kind in _WITHOUT_SYMBOLS:
             continue
-        if kind is Tensor or isinstance(value, Tensor):
+        if kind is tuple or kind is list:
+            env = _environment(value, found)
+        elif kind is Tensor or isinstance(value, Tensor):
             impl = value.impl
             env = impl.meta.env or (None if impl.policy is CONCRETE else _reported_environment(value))
-        elif kind is tuple or kind is list:
-            env = _environment(value, found)
         else:
             env = value.env if kind is SymInt or kind is SymBool else None
         if env is not None and env is not found:
