@@ -62,9 +62,9 @@ def saves_original(*names: str) -> None:
         declarations[f"aten::{name}"] = declared._replace(function=inner)
 
 
-def passing_on_saving(name: str, part: str, guess: bool = False) -> AbstractContextManager[None]:
+def passing_on_saving(name: str, part: str) -> AbstractContextManager[None]:
     """Within the block, `part` saves for a backward if the composite `name` does."""
-    return saved_by(f"aten::{part}" if guess or saver.get() == f"aten::{name}" else None)
+    return saved_by(f"aten::{part}" if saver.get() == f"aten::{name}" else None)
 
 
 def adds_no_calls(*names: str, any_device: bool = False, unless: Callable[..., bool] | None = None) -> None:

@@ -38,7 +38,7 @@ def _declare(name: str) -> None:
         layers = Layers(name, input, states_in(state), *settings)
         if not layers.uses_onednn():
             turns(input.shape[layers.batch_first])
-        with backends.expecting_backward(layers.train), passing_on_saving(name, "mul_", layers.train):
+        with backends.expecting_backward(layers.train), passing_on_saving(name, "mul_"):
             return layers.run()
 
 
