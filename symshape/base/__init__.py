@@ -10,6 +10,7 @@ from symshape.base.errors import (
     UndecidableError,
     UnsupportedError,
     did_you_mean,
+    require_count,
     without_our_frames,
 )
 from symshape.base.files import (
@@ -21,6 +22,7 @@ from symshape.base.files import (
     read_bytes,
     read_text,
     source_name,
+    write_pieces,
     write_text,
 )
 from symshape.base.lines import read_lines
@@ -48,8 +50,10 @@ __all__ = [
     "read_bytes",
     "read_lines",
     "read_text",
+    "require_count",
     "shorten",
     "source_name",
     "without_our_frames",
+    "write_pieces",
     "write_text",
 ]

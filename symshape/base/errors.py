@@ -75,6 +75,11 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
     return f" (did you mean {close[0]}?)" if close else ""
 
 
+def require_count(name: str, value: object) -> None:
+    if type(value) is not int or value < 1:
+        raise InputError("bad-argument", f"{name} must be a positive integer, got {value!r}")
+
+
 def without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
     kept = []
     while traceback is not None:

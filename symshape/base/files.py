@@ -7,8 +7,8 @@ import os
 import stat
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
 from symshape.base.errors import InputError, LimitError, Position
@@ -134,10 +134,14 @@ def _replacing(target: str) -> Iterator[BinaryIO]:
             os.unlink(draft)
 
 
-def write_text(path: PathLike, text: str) -> None:
-    """Write all or nothing. A name that ends in `.gz` is compressed."""
-    data = text.encode(errors="backslashreplace")
-    if os.fspath(path).endswith(".gz"):
-        data = gzip.compress(data, compresslevel=6, mtime=0)
+def write_pieces(path: PathLike, pieces: Iterable[str]) -> None:
+    """Write all or nothing, each piece as it comes. A name that ends in `.gz` is compressed."""
     with atomic_output(path) as file:
-        file.write(data)
+        is_packed = os.fspath(path).endswith(".gz")
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if is_packed else nullcontext(file) as stream:
+            for piece in pieces:
+                stream.write(piece.encode(errors="backslashreplace"))
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_pieces(path, [text])

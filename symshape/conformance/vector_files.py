@@ -1,13 +1,10 @@
 """Files of vectors, one JSON line each."""
 
-import gzip
 import json
-import os
 from collections.abc import Iterable
-from contextlib import nullcontext
 from typing import Any
 
-from symshape.base import InputError, PathLike, Position, atomic_output, read_lines, source_name
+from symshape.base import InputError, PathLike, Position, read_lines, source_name, write_pieces
 from symshape.conformance.answers import MAX_LINE_LENGTH, parse_line
 from symshape.conformance.rules import Vector
 from symshape.conformance.values import FORMAT_VERSION, Json, field, malformed
@@ -19,12 +16,7 @@ _MAX_DEPTH = 32
 
 
 def write_vectors(path: PathLike, vectors: Iterable[Vector]) -> None:
-    """Each is written as it comes. A name that ends in `.gz` is compressed."""
-    with atomic_output(path) as file:
-        is_packed = os.fspath(path).endswith(".gz")
-        with gzip.GzipFile("", "wb", 6, file, mtime=0) if is_packed else nullcontext(file) as stream:
-            for vector in vectors:
-                stream.write(f"{json.dumps(vector.to_json())}\n".encode())
+    write_pieces(path, (json.dumps(vector.to_json()) + "\n" for vector in vectors))
 
 
 def read_vectors(path: PathLike) -> list[Vector]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from random import Random
 from typing import Generic, NamedTuple, TypeVar
 
-from symshape.base import InputError
+from symshape.base import require_count
 from symshape.generation.choices import Chooser
 
 Case = TypeVar("Case")
@@ -23,11 +23,6 @@ class Failure(NamedTuple, Generic[Case, Fault]):
     case: Case
     fault: Fault
     tape: Tape
-
-
-def require_count(name: str, value: object) -> None:
-    if type(value) is not int or value < 1:
-        raise InputError("bad-argument", f"{name} must be a positive integer, got {value!r}")
 
 
 def smallest_failure(

@@ -223,12 +223,7 @@ def _check_placement(rule: OperatorRule, tensors: list[Tensor]) -> None:
         meta = tensor.impl.meta
         if meta.layout is not strided and not rule.accepts_any_layout:
             raise UnsupportedError("no-rule", f"its rule is for strided tensors, not {meta.layout} ones")
-        if (
-            meta.device is common
-            or meta.device == common
-            or rule.mixes_devices
-            or (not meta.sizes and meta.device == CPU)
-        ):
+        if meta.device == common or rule.mixes_devices or (not meta.sizes and meta.device == CPU):
             continue
         if common is not None:
             raise RejectedError(

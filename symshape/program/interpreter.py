@@ -28,6 +28,7 @@ from symshape.ops.hooks import unwatched
 from symshape.ops.inner_calls import saved_by
 from symshape.program.evaluation import Evaluation, Evaluator
 from symshape.program.ir import (
+    SAVED_BY,
     Assign,
     Check,
     Function,
@@ -197,8 +198,8 @@ class Interpreter:
                 if isinstance(statement.value, FunctionCall):
                     done = yield from self._call(statement.value, scope)
                     self._at(statement.where)
-                elif isinstance(following, Label) and following.name.startswith("saved by "):
-                    with saved_by(following.name.removeprefix("saved by ")):
+                elif isinstance(following, Label) and following.name.startswith(SAVED_BY):
+                    with saved_by(following.name.removeprefix(SAVED_BY)):
                         done = self._evaluator.evaluate(statement, scope)
                 else:
                     done = self._evaluator.evaluate(statement, scope)

@@ -177,6 +177,8 @@ class Note:
 
 
 ROLES = ("parameter", "buffer", "gradient", "optimizer_state")
+SAVED_BY = "saved by "
+"""With an operator's name, the label of what the call before it saved for the backward pass."""
 
 
 @attrs.frozen

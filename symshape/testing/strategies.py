@@ -6,14 +6,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from hypothesis import strategies as st
 
-from symshape.base import InputError
+from symshape.base import InputError, require_count
 from symshape.dims import Int, ShapeEnv
 from symshape.generation import geometry
 from symshape.generation.arguments import draw_call
 from symshape.generation.calls import Call, built_in_operators, operator_with_rule
 from symshape.generation.choices import Chooser
 from symshape.generation.geometry import COMMON_DTYPES, LAYOUT_KINDS, LayoutKind
-from symshape.generation.search import require_count
 from symshape.ops import OpOverload, Tensor
 from symshape.program import Program
 from symshape.tensor import MAX_RANK, DType, SizesStridesPolicy

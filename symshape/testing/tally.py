@@ -2,8 +2,7 @@
 
 import attrs
 
-from symshape.base import InputError, plural
-from symshape.generation.search import require_count
+from symshape.base import InputError, plural, require_count
 
 _ENOUGH = 10
 

@@ -18,10 +18,9 @@ from symshape.ops.kernels.common import (
 from symshape.ops.mechanisms.checks import unmodelled
 from symshape.ops.mechanisms.outputs import view
 from symshape.ops.namespace import aten
+from symshape.ops.rules.embedding_bags import BAG_MAX, BAG_MEAN, BAG_SUM
 from symshape.ops.tensor import Tensor
 from symshape.tensor import contiguous_format, preserve_format
-
-_SUM, _MEAN, _MAX = range(3)
 
 
 @kernel("embedding_bag embedding_bag.padding_idx")
@@ -46,7 +45,7 @@ def bags(results: Any, *args: Any, counts_bags: bool = True) -> Any:
             aten.narrow.default(offsets, 0, 0, count) if has_last_offset else offsets,
         )
     sizes = empty(offsets)
-    if counts_bags or mode != _SUM:
+    if counts_bags or mode != BAG_SUM:
         sizes = view(sizes, (count,), (1,))
         if count != 1:
             starts = aten.slice.Tensor(offsets, 0, 0, count - 1)
@@ -57,11 +56,11 @@ def bags(results: Any, *args: Any, counts_bags: bool = True) -> Any:
         aten.sub_.Tensor(end, start)
         copy(aten.select.int(sizes, 0, -1), end)
     maxima = empty(sizes)
-    if mode == _MEAN:
+    if mode == BAG_MEAN:
         least = aten.max.other(sizes, aten.ones_like.default(sizes, memory_format=contiguous_format))
         divisors = aten.unsqueeze.default(aten.to.dtype_layout(least, **options(out)), 1)
         aten.div_.Tensor(out, aten.expand_as.default(divisors, out))
-    if mode != _MAX:
+    if mode != BAG_MAX:
         copy(maxima, sizes)
     return out
 
@@ -86,7 +85,7 @@ def bags_backward(result: Tensor, grad: Tensor, indices: Tensor, offsets: Tensor
 @kernel("_embedding_bag_dense_backward")
 def dense_backward(result: Tensor, grad: Tensor, indices: Tensor, bag_of_index: Tensor, *rest: Any) -> Any:
     _require_usual(indices, bag_of_index, grad)
-    if rest[4] == _MAX or rest[5] is not None:
+    if rest[4] == BAG_MAX or rest[5] is not None:
         unmodelled("the gradient of a maximum, or of a weighted sum")
     out = zeros(result)
     aten.index_select.default(bag_of_index, 0, aten.sort.default(indices)[1])

@@ -23,7 +23,7 @@ from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
 from symshape.tensor import DType, checked_sizes, promote_types
 
-_SUM, _MEAN, _MAX = range(3)
+BAG_SUM, BAG_MEAN, BAG_MAX = range(3)
 
 
 @rule("_embedding_bag", tags=Tag.BAG)
@@ -39,7 +39,7 @@ def embedding_bag(
     padding_idx: Int,
 ) -> tuple[Tensor, ...]:
     """The result, and for the backward: each index's bag, each bag's size and each maximum's index."""
-    require((mode >= _SUM) & (mode <= _MAX), "mode must be 0, 1 or 2, got {}", mode)
+    require((mode >= BAG_SUM) & (mode <= BAG_MAX), "mode must be 0, 1 or 2, got {}", mode)
     require_rank(weight, 2, "weight")
     require_rank(indices, (1, 2), "indices")
     require_rank(offsets, 1, "offsets")
@@ -48,19 +48,19 @@ def embedding_bag(
     message = "indices and offsets must promote to int32 or int64, got {}"
     require(index_dtype in (DType.int32, DType.int64), message, index_dtype, code="dtype")
     if per_sample_weights is not None:
-        require(mode == _SUM, "per_sample_weights needs mode 0, the sum, got {}", mode)
+        require(mode == BAG_SUM, "per_sample_weights needs mode 0, the sum, got {}", mode)
         require_same_dtype(weight=weight, per_sample_weights=per_sample_weights)
         require_shape(per_sample_weights, (indices.numel(),), "per_sample_weights")
     bags = offsets.shape[0] - include_last_offset
     require(bags >= 0, "include_last_offset needs at least one offset")
     shape = (bags, weight.shape[1])
-    skips_bags = mode == _SUM and _sums_directly(weight, per_sample_weights, padding_idx)
+    skips_bags = mode == BAG_SUM and _sums_directly(weight, per_sample_weights, padding_idx)
     if indices.dim() == 2 and not skips_bags and indices.shape[1] != 1:
         unmodelled("2-d indices, of which some kernels read only a part")
     bag_sizes, no_maxima = (
         ((bags,), (bags,)) if backends.bags_have_cpu_layout(weight) else (offsets.shape, (0,))
     )
-    extras = ((0 if skips_bags else indices.shape[0],), bag_sizes, shape if mode == _MAX else no_maxima)
+    extras = ((0 if skips_bags else indices.shape[0],), bag_sizes, shape if mode == BAG_MAX else no_maxima)
     return fresh(weight, shape), *[fresh(weight, sizes, index_dtype) for sizes in extras]
 
 
@@ -77,7 +77,7 @@ def embedding_bag_forward_only(
 ) -> tuple[Tensor, ...]:
     """A sum needs neither the bags' sizes nor the maxima, so the CPU leaves them at the length of offsets."""
     results = embedding_bag(weight, indices, offsets, *rest)
-    if backends.bags_have_cpu_layout(weight) and rest[1] == _SUM:
+    if backends.bags_have_cpu_layout(weight) and rest[1] == BAG_SUM:
         return *results[:2], *[fresh(each, offsets.shape) for each in results[2:]]
     return results
 
@@ -101,7 +101,7 @@ def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest
     if sparse:
         unmodelled("a sparse gradient")
     _require_bags(grad, indices, offsets, offset2bag)
-    require((mode >= _SUM) & (mode <= _MAX), "mode must be 0, 1 or 2, got {}", mode)
+    require((mode >= BAG_SUM) & (mode <= BAG_MAX), "mode must be 0, 1 or 2, got {}", mode)
     with trusted():
         require(
             (offset2bag.shape[0] == indices.shape[0]) | (offset2bag.shape[0] == 0),
@@ -111,7 +111,7 @@ def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest
         require_same_dtype(indices=indices, bag_size=bag_size, maximum_indices=maximum_indices)
         if scales is not None:
             require_shape(scales, indices.shape, "per_sample_weights")
-        if mode == _MAX:
+        if mode == BAG_MAX:
             sizes = grad.shape[:1] if backends.bags_have_cpu_layout(grad) else offsets.shape
             require_shape(bag_size, sizes, "bag_size")
             require_shape(maximum_indices, grad.shape, "maximum_indices")
@@ -123,7 +123,7 @@ def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest
 def per_sample_weights_backward(
     grad: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, offset2bag: Tensor, mode: Int, _: Int
 ) -> Tensor:
-    require(mode == _SUM, "per_sample_weights needs mode 0, the sum, got {}", mode)
+    require(mode == BAG_SUM, "per_sample_weights needs mode 0, the sum, got {}", mode)
     require_contiguous(indices, "indices")
     with trusted():
         _require_bags(grad, indices, fresh(offsets), offset2bag)

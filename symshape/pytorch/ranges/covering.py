@@ -17,6 +17,7 @@ from symshape.base import (
     UndecidableError,
     UnsupportedError,
     plural,
+    require_count,
     shorten,
 )
 from symshape.base.text import format_values
@@ -40,8 +41,7 @@ def cover(
 ) -> Regions:
     if not callable(function):
         raise InputError("bad-argument", f"expected a function of the sizes, got {type(function).__name__}")
-    if type(max_recordings) is not int or max_recordings < 1:
-        raise InputError("bad-argument", f"max_recordings must be a positive integer, got {max_recordings!r}")
+    require_count("max_recordings", max_recordings)
     ranges = _checked(ranges)
     scripts.require_sizes(function, ranges)
     return _Covering(function, ranges, device, name).run(max_recordings, on_region)

@@ -14,6 +14,7 @@ from symshape.base import InputError, SymshapeError, UnsupportedError
 from symshape.devices import CPU, Device
 from symshape.dims import SymInt
 from symshape.ops import UNDEFINED, Tensor, aten, leaves
+from symshape.program.ir import SAVED_BY
 from symshape.pytorch import private
 from symshape.pytorch.recording import attention, collectives, composites, opaque, passing, scalars
 from symshape.pytorch.recording.autocast import OF_CAST_PARTS, Autocast
@@ -149,7 +150,7 @@ class Recorder:
         if self.sizes.unnamed:
             self.sizes.name_the_rest(f"a size that {operator.base_name} finds")
         if made and (saved := [buffer for buffer in made if buffer.handles and not buffer.owners]):
-            writer.allocate(saved, f"saved by {operator.base_name}")
+            writer.allocate(saved, SAVED_BY + operator.base_name)
         assert writer.origin is not None
         self.origins.note_forward(writer.origin, device)
         return result

@@ -217,7 +217,7 @@ def _disarm_survivors(recorder: Recorder) -> None:
     """A tensor that outlives the recording becomes a meta tensor, since a kernel would crash on it."""
     tensors = recorder.tensors
     if any(not buffer.is_outside or buffer.handles > 1 for buffer in tensors.live_buffers()):
-        with for_real(), private.DisableTorchFunction():
+        with for_real():
             for each in gc.get_objects():
                 if issubclass(type(each), torch.Tensor) and tensors.has_no_data(each):
                     sizes = [size if type(size) is int else size.node.hint or 0 for size in each.size()]
