@@ -9,6 +9,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, overload
 
 from symshape.base import InputError, RejectedError
@@ -309,14 +310,16 @@ def sym_not(condition: Bool) -> Bool:
     return ~condition if isinstance(condition, SymBool) else not condition
 
 
-def sym_max(a: Int, b: Int) -> Int:
+def sym_max(a: Int, b: Int, *more: Int) -> Int:
     """`max` that adds no guard."""
+    if more:
+        return reduce(sym_max, (a, b, *more))
     return (a if a > b else b) if type(a) is int and type(b) is int else _extremum("max", a, b)
 
 
-def sym_min(a: Int, b: Int) -> Int:
+def sym_min(a: Int, b: Int, *more: Int) -> Int:
     """`min` that adds no guard."""
-    return _extremum("min", a, b)
+    return reduce(sym_min, (a, b, *more)) if more else _extremum("min", a, b)
 
 
 def _extremum(kind: Literal["min", "max"], a: Int, b: Int) -> Int:

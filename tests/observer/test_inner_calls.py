@@ -83,6 +83,14 @@ def test_a_gather_of_whole_rows_still_converts_its_index():
     assert outline(lambda: x.gather(0, index)) == "gather to"
 
 
+def test_cat_chooses_its_path_by_the_layout_that_out_had_before_it_was_resized():
+    parts = [ss.empty(2, 2, 3, 3, memory_format=ss.channels_last)] * 2
+    fitting = ss.empty(2, 4, 3, 3, memory_format=ss.channels_last)
+    assert outline(lambda: aten.cat.out(parts, 1, out=fitting)) == "cat"
+    unsized = ss.empty(0)
+    assert outline(lambda: aten.cat.out(parts, 1, out=unsized)) == "cat narrow slice as_strided"
+
+
 def test_a_complex_product_says_estimate_since_an_operand_may_be_conjugated():
     x = ss.empty(2, 3, 3, dtype=ss.complex64)
     assert outline(lambda: x.bmm(x)) == "bmm* resolve_conj resolve_conj"

@@ -64,6 +64,11 @@ def test_other_layouts(call, on_cuda, on_cpu):
     assert (call(gpu(4, 6)).stride(), call(ss.empty(4, 6)).stride()) == (on_cuda, on_cpu)
 
 
+def test_eigenvalues_have_the_complex_dtype_of_the_same_precision():
+    values, vectors = aten.linalg_eig(gpu(0, 0).half())
+    assert values.dtype is vectors.dtype is ss.complex32
+
+
 def test_a_shuffle_that_moves_no_channel_is_a_view():
     x = gpu(2, 4, 3)
     shares = [

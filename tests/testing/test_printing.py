@@ -1,7 +1,7 @@
 """What Hypothesis prints of a counterexample builds the same value again."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis.vendor.pretty import pretty
 
 import symshape as ss
@@ -17,6 +17,8 @@ NAMES = {"ss": ss, "with_symbols": sst.with_symbols, "wrapped": sst.wrapped}
     | sst.subclass_tensors()
     | sst.symbolic_ints()
 )
+@example(sst.with_symbols(lambda a, b: ss.sym_max(ss.sym_max(a, b), 1), a={}, b={}))
+@example(sst.with_symbols(lambda a, b: ss.sym_min(ss.sym_min(a, b), 9), a={}, b={}))
 def test_a_value_can_be_pasted(value):
     again = eval(pretty(value), NAMES)
     assert (type(again), repr(again), pretty(again)) == (type(value), repr(value), pretty(value))

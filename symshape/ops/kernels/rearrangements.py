@@ -33,7 +33,7 @@ def cat(result: Tensor, tensors: Sequence[Tensor], dim: int, *out: Tensor) -> No
     parts = [each for each in tensors if not sym_equal(each.shape, (0,))]
     is_one_dtype = all(each.dtype is result.dtype for each in tensors)
     is_packed = len(parts) == len(tensors) and all(
-        each.is_contiguous(memory_format) for each in (*parts, result)
+        each.is_contiguous(memory_format) for each in (*parts, *out)
     )
     if (
         is_one_dtype

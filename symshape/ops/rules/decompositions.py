@@ -28,7 +28,7 @@ from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, promote_types
+from symshape.tensor import DType
 
 
 @rule("_linalg_check_errors", tags=Tag.OTHER)
@@ -192,10 +192,10 @@ def eigvalsh(self: Tensor, triangle: str) -> Any:
 @rule("linalg_eig", flops=lapack.eigenvectors)
 def eig(self: Tensor) -> tuple[Tensor, Tensor]:
     lay_out = fresh if backends.uses_cusolver(self) else by_columns
-    return eigvals(self), lay_out(self, dtype=promote_types(self.dtype, DType.complex64))
+    return eigvals(self), lay_out(self, dtype=self.dtype.to_complex())
 
 
 @rule("linalg_eigvals", flops=lapack.eigenvalues)
 def eigvals(self: Tensor) -> Tensor:
     require_square(self, "self")
-    return fresh(self, self.shape[:-1], promote_types(self.dtype, DType.complex64))
+    return fresh(self, self.shape[:-1], self.dtype.to_complex())
