@@ -73,6 +73,18 @@ def test_the_back_end_is_guarded_only_where_it_changes_the_strides(rank, memory_
     assert len(env.guards) == guards
 
 
+@pytest.mark.parametrize(
+    ("pixel", "weight", "groups", "strides"),
+    [
+        (ss.Tensor([1, 4, 1], [4, 1, 3]), ss.Tensor([4, 2, 1]), 2, (12, 1, 4)),
+        (ss.Tensor([1, 4, 1], [4, 1, 1]), ss.Tensor([4, 2, 1]), 2, (12, 3, 1)),
+        (ss.Tensor([1, 3, 1], [7, 1, 2]), ss.Tensor([6, 1, 1], [6, 3, 4]), 3, (18, 1, 6)),
+    ],
+)
+def test_one_group_of_a_pixel_can_look_channels_last(pixel, weight, groups, strides):
+    assert aten.conv1d(pixel, weight, None, 1, 1, 1, groups).stride() == strides
+
+
 def test_the_backward_gives_only_the_gradients_asked_for():
     x, weight = last(2, 4, 5, 5), ss.empty(6, 4, 3, 3)
     gradients = aten.convolution_backward(

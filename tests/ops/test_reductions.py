@@ -66,6 +66,7 @@ def test_unbacked_sizes_need_a_check_only_where_there_is_no_identity():
         (lambda x: aten.amax(x, [0]), "size-mismatch"),
         (lambda x: aten.linalg_vector_norm(x, float("inf")), "size-mismatch"),
         (lambda x: aten.mean(x, dtype=ss.int64), "dtype"),
+        (lambda x: aten.mean.dtype_out(x * 1j, dtype=ss.float32, out=ss.empty(0)), "dtype"),
         (lambda x: aten.linalg_vector_norm(x, dtype=ss.half), "dtype"),
         (lambda x: aten._softmax(x, 0, True), "dtype"),
         (lambda x: aten.topk(x, 4), "index-range"),

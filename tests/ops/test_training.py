@@ -45,3 +45,9 @@ def test_a_sparse_gradient_gets_no_answer():
     assert aten.gather_backward(ss.empty(3, 1), x, 1, index, False).shape == (3, 4)
     with pytest.raises(ss.UnsupportedError, match="sparse"):
         aten.gather_backward(ss.empty(3, 1), x, 1, index, True)
+
+
+def test_a_reflection_in_2d_compares_the_dtypes_even_of_an_empty_gradient():
+    empty = ss.empty(0, 3, 3, 3)
+    with pytest.raises(ss.RejectedError, match="one dtype"):
+        aten.reflection_pad2d_backward(empty, empty.double(), [0, 0, 0, 0])

@@ -9,6 +9,7 @@ dies. Exits with 1 if a rule differs in a way that `tests/tools/eager_excuses.py
 import argparse
 import json
 import multiprocessing
+import os
 import re
 import resource
 import sys
@@ -63,6 +64,7 @@ def work(jobs, seed, connection, judge):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     torch.set_num_threads(1)
+    os.dup2(2, 1)  # MKL prints its errors to standard output, where they would spoil the report.
     for op, index in jobs:
         connection.send(judge(nth_call(op, index, seed)))
 

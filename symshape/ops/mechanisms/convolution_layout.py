@@ -5,12 +5,19 @@ Where both operands are contiguous, every back end gives a contiguous result, an
 
 from typing import NamedTuple
 
-from symshape.dims import Bool, Int, product, sym_all, sym_any
+from symshape.dims import Bool, Int, known, product, sym_all, sym_any
 from symshape.ops.mechanisms import backends
 from symshape.ops.mechanisms.outputs import fresh, suggest_memory_format, view
 from symshape.ops.mechanisms.shapes import replaced
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, MemoryFormat, Shape, channels_last, contiguous_format
+from symshape.tensor import (
+    DType,
+    MemoryFormat,
+    Shape,
+    channels_last,
+    contiguous_format,
+    has_contiguous_strides,
+)
 
 _ONEDNN_MIN_BATCH = 16
 _ONEDNN_MIN_ELEMENTS = 20480
@@ -58,20 +65,31 @@ def requested_format(call: Convolution) -> MemoryFormat:
 
 
 def result_format(call: Convolution, requested: MemoryFormat, shape: Shape, joined_on: int) -> MemoryFormat:
-    """The format of one result of a call that asks for channels-last.
+    """The format of one result.
 
     Its groups lie along `joined_on`, which is 0 for the weight's gradient and otherwise 1.
     """
+    if requested is contiguous_format and not _groups_may_show_format(call):
+        return requested
     if backends.convolves_with_library(call.input):
         return requested if backends.library_keeps_channels_last(call.input) else contiguous_format
     # The kernel looks again at the repacked operands, in which dims of size 1 may hide the format.
     input, weight = _packed(call.input, requested), _packed(call.weight, requested)
-    if not (_shows(input, requested) or _shows(weight, requested)):
-        return contiguous_format
     packed = call._replace(input=input, weight=weight)
+    if requested is contiguous_format or not (_shows(input, requested) or _shows(weight, requested)):
+        is_revealed = _groups_may_show_format(packed) and _own_kernel_keeps_format(packed, shape, joined_on)
+        return channels_last if is_revealed and not uses_library(call) else contiguous_format
     if requested is channels_last and _own_kernel_keeps_format(packed, shape, joined_on):
         return requested
     return requested if uses_library(call) else contiguous_format
+
+
+def _groups_may_show_format(call: Convolution) -> Bool:
+    """In one pixel with unusual strides, a group can look channels-last although the whole does not."""
+    image = call.input
+    if known(call.groups == 1) or image.dim() != 4 or has_contiguous_strides(image.shape, image.stride()):
+        return False
+    return sym_all(image.shape[dim] == 1 for dim in (0, 2, 3))
 
 
 def _shows(tensor: Tensor, memory_format: MemoryFormat = channels_last) -> bool:

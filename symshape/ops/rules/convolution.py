@@ -27,7 +27,7 @@ from symshape.ops.mechanisms.windows import per_dim, require_length, rule_per_ra
 from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tensor import Tensor
-from symshape.tensor import Shape, can_cast, checked_sizes, contiguous_format, has_contiguous_strides
+from symshape.tensor import Shape, can_cast, checked_sizes, has_contiguous_strides
 
 Convolve: TypeAlias = Callable[..., Tensor]
 
@@ -133,10 +133,7 @@ def _result(call: Convolution, shape: Shape, joined_on: int) -> Tensor:
         image = _result(call.as_2d(), (*shape[:2], 1, shape[2]), joined_on)
         batch, channel, _, column = image.stride()
         return view(image, shape, (batch, channel, column))
-    memory_format = requested_format(call)
-    if memory_format is not contiguous_format:
-        memory_format = result_format(call, memory_format, shape, joined_on)
-    return fresh(call.input, shape, None, memory_format)
+    return fresh(call.input, shape, None, result_format(call, requested_format(call), shape, joined_on))
 
 
 def _skipped_output(input: Tensor, weight: Tensor, shape: Shape) -> Tensor:

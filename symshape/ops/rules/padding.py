@@ -95,7 +95,9 @@ def _register_edge_pad(name: str, spatial: int) -> None:
             _require_reflectable(self, padding, spatial)
         with trusted():
             require_at_least(padded, 1, "the padded sizes")
-        if self.dtype is not grad_output.dtype and self.numel() != 0:
+        if (name, spatial) == ("reflection_pad", 2):  # It alone has no short cut for an empty input.
+            require_same_dtype(grad_output=grad_output, self=self)
+        elif self.dtype is not grad_output.dtype and self.numel() != 0:
             if grad_output.numel() == 0:
                 unmodelled("an empty gradient of another dtype")
             require_same_dtype(grad_output=grad_output, self=self)

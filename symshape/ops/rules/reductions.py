@@ -22,7 +22,7 @@ from symshape.ops.namespace import aten
 from symshape.ops.registry import composite, rule
 from symshape.ops.tags import Tag
 from symshape.ops.tensor import Tensor
-from symshape.tensor import DType, Shape
+from symshape.tensor import DType, Shape, can_cast
 
 
 @rule("sum.dim_IntList", "prod.dim_int", tags=Tag.REDUCTION)
@@ -72,6 +72,12 @@ def mean_into(self: Tensor, dim: Dims, keepdim: bool, dtype: DType | None, out: 
 @rule("mean", tags=Tag.REDUCTION)
 def mean_of_all(self: Tensor, dtype: DType | None) -> Tensor:
     return mean(self, None, False, dtype)
+
+
+@rule("mean.dtype_out", sees_out=True, tags=Tag.REDUCTION)
+def mean_of_all_into(self: Tensor, dtype: DType | None, out: Tensor) -> Tensor:
+    require(can_cast(self.dtype, out.dtype), "{} cannot be cast to {}", self.dtype, out.dtype, code="dtype")
+    return mean_into(self, None, False, dtype, out)
 
 
 @rule("nansum", tags=Tag.REDUCTION)
