@@ -130,6 +130,13 @@ def test_invalid_calls_are_rejected(call, code):
     assert caught.value.code == code
 
 
+@pytest.mark.parametrize(("dtype", "guards"), [(ss.uint8, ["V <= 256"]), (ss.int64, [])])
+def test_a_symbolic_bound_of_random_integers_must_fit_a_narrow_dtype(dtype, guards):
+    env = ss.ShapeEnv()
+    aten.randint(env.symbol("V", min=1, hint=9), [2], dtype=dtype)
+    assert [str(guard) for guard in env.guards] == guards
+
+
 def test_dropout_of_unbacked_sizes_assumes_nothing():
     env = ss.ShapeEnv()
     x = ss.Tensor([env.symbol("B"), env.symbol("S"), 8])
