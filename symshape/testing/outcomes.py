@@ -15,6 +15,7 @@ from symshape.dims import (
     evaluate,
     format_expr,
     holds,
+    known,
     substitute,
     symbols_in,
     symbols_of,
@@ -222,8 +223,18 @@ class _Comparison:
         return [] if 0 in sizes else [stride for size, stride in zip(sizes, tensor.strides) if size != 1]
 
     def _same(self, a: Sequence[Any], b: Sequence[Any]) -> bool:
-        pairs = [(self._value(x), self._value(y)) for x, y in zip(a, b)]
-        return len(a) == len(b) and all(x == y or x is UNKNOWN or y is UNKNOWN for x, y in pairs)
+        return len(a) == len(b) and all(map(self._are_equal, a, b))
+
+    def _are_equal(self, a: Any, b: Any) -> bool:
+        x, y = self._value(a), self._value(b)
+        if x == y or x is UNKNOWN or y is UNKNOWN:
+            return True
+        if not (isinstance(x, str) and isinstance(a, SymInt) and isinstance(b, SymInt)):
+            return False
+        # The second run may know more of a data-dependent size, and so write `u0` for `max(u0, 1)`.
+        rest = substitute(a.form, self.point)
+        assert not isinstance(rest, int)
+        return symbols_of(rest) <= b.env.symbols.keys() and known(SymInt(rest, b.env) == b)
 
     def _value(self, value: Any) -> Any:
         """A number if the point settles it. Otherwise text, which is equal for equal expressions."""

@@ -32,6 +32,15 @@ def test_symbols_that_must_be_equal_are_tried_together():
     assert all(point["K"] == point["L"] for point in points)
 
 
+def test_a_stride_that_is_only_written_more_simply_on_numbers_is_the_same():
+    def distinct_rows(x):
+        return x.new_empty(3, ss.ops.aten._unique2(x)[0].shape[0])
+
+    assert len(check_soundness(distinct_rows, batch(hint=4))) > 20
+    with pytest.raises(AssertionError, match="unsound in sizes"):
+        check_soundness(lambda x: distinct_rows(x).repeat(1, hint(x.shape[0])), batch(min=2, hint=4))
+
+
 def test_a_branch_on_a_hint_is_caught_at_the_smallest_size():
     with pytest.raises(AssertionError, match=r"unsound in sizes\n  at: +B=1\n  guards: +none"):
         check_soundness(lambda x: x[0] if hint(x.shape[0]) == 1 else x, batch(hint=4))
