@@ -92,6 +92,13 @@ def search(d: CallDraft) -> Values:
     return {"self": [*batch, d.size()], **values}
 
 
+@recipe("(nan)?quantile")
+def quantile(d: CallDraft) -> Values:
+    shape, dim = d.shape_and_dim()
+    q = d.choose.pick((0.0, 0.5, 1.0)) if "scalar" in d.schema.overload else d.shape(0, 1)
+    return {"self": shape, "q": q, "dim": None if d.choose.one_in(3) else dim}
+
+
 @recipe("repeat_interleave")
 def repeat_interleave(d: CallDraft) -> Values:
     shape, dim = d.shape_and_dim()
