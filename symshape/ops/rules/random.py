@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from symshape.dims import Int, SymBool, known, sym_equal, sym_not
+from symshape.dims import Int, known, sym_equal, sym_not
 from symshape.ops.mechanisms.broadcasting import broadcast_shapes, require_broadcasts_to
 from symshape.ops.mechanisms.checks import (
     require,
@@ -84,7 +84,7 @@ def random_between(self: Tensor, low: Int, high: Int | None, generator: object =
     if self.dtype.is_integral:
         least, greatest = integer_range(self.dtype)
         fits = (low >= least) & ((low if high is None else high - 1) <= greatest)
-        if self.dtype.itemsize == 8 and isinstance(fits, SymBool):  # A size always fits, and needs no guard.
+        if self.dtype.itemsize == 8:  # A size always fits, and needs no guard.
             fits = not known(sym_not(fits))
         require(fits, "the range {} to {} must fit in {}", low, high, self.dtype, code="overflow")
     require_distinct_elements(self)
